@@ -1,0 +1,1 @@
+"""Reading files, naming labels, and the identity and splits of rows."""

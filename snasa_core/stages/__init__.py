@@ -1,0 +1,1 @@
+"""The steps of the lineage: each reads manifests and writes tables to the lake."""

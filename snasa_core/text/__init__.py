@@ -1,0 +1,1 @@
+"""The text path: cleaning, segmentation, emoji and trigrams."""
