@@ -1,0 +1,43 @@
+"""The three keys of a row. Stored splits depend on them, so these rules are frozen."""
+
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.text.repair import repair
+
+OPENING_WORDS = 8
+
+_NOISE = (
+    r"^\s*rt\s+@ ?\w+(?: _+ \w+)* ?:\s|^\s*rt\s|\B@ ?\w+(?: _+ \w+)*"
+    r"|https?://[!-~]*|https? // t(?: \.)? co / \w+"
+)
+_INVISIBLE = r"[\p{Cf}\x{fe0e}\x{fe0f}]"
+
+
+def text_keys(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The text key and the near-duplicate key.
+
+    The text key ignores encoding damage, case, spacing, links, mentions and retweet prefixes. The
+    near-duplicate key also ignores punctuation, emoji and all after the opening words, so that a
+    truncated retweet shares it with its original.
+    """
+    plain = pc.utf8_lower(pc.utf8_normalize(repair(texts), "NFKD"))
+    plain = pc.replace_substring_regex(plain, _INVISIBLE, "")
+    plain = pc.replace_substring_regex(plain, _NOISE, " ")
+    whole = pc.replace_substring_regex(plain, r"[\s\pZ]+", "")
+    words = pc.utf8_trim(pc.replace_substring_regex(plain, r"[^\pL\pM\pN]+", " "), " ")
+    opening = pc.binary_join(pc.list_slice(pc.split_pattern(words, " "), 0, OPENING_WORDS), " ")
+    return digest(whole), digest(pc.if_else(pc.equal(opening, ""), whole, opening))
+
+
+def row_keys(ids: pa.Array, text_key: np.ndarray) -> np.ndarray:
+    """A post is its id and its text: files that each number their rows from 1 do not collide."""
+    return digest(ids) ^ text_key
+
+
+def digest(strings: pa.Array) -> np.ndarray:
+    hashes = (blake2b(b, digest_size=8).digest() for b in strings.cast(pa.binary()).to_pylist())
+    return np.frombuffer(b"".join(hashes), "<i8")

@@ -1,0 +1,40 @@
+"""How mixed a text is: the share of its words outside its main language or script."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.text.tokens import is_emoticon
+from snasa_core.text.words import Words
+
+# Tags that corpora give to punctuation, emoji, names and words of no one language.
+_NO_LANGUAGE = {"o", "emt", "other", "univ", "ne", "unk", "ambiguous", "mixed", "acro", "rest"}
+
+
+def mixing(words: Words, tags: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The measure, from 0 to 1, and its name: `language` where a text has tags, else `script`.
+
+    Script mixing cannot see English and romanized Hindi mix, so the two are never conflated.
+    """
+    tagged = pc.is_valid(tags)
+    by_language = _minority_share(Words.from_lists(tags).map(_language))
+    by_script = _minority_share(words.map(_script))
+    return pc.if_else(tagged, by_language, by_script), pc.if_else(tagged, "language", "script")
+
+
+def _minority_share(groups: Words) -> np.ndarray:
+    counts = groups.texts.counts(len(groups.distinct) + 1)
+    total = groups.texts.lengths
+    return ((total - counts.max(axis=1).toarray()) / np.maximum(total, 1)).astype(np.float32)
+
+
+def _language(tag: str) -> list[str]:
+    return [] if tag.lower() in _NO_LANGUAGE else [tag.lower()]
+
+
+def _script(word: str) -> list[str]:
+    if not word[0].isalpha() or is_emoticon(word):
+        return []
+    return [unicodedata.name(word[0], "").partition(" ")[0]]
