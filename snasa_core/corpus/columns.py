@@ -1,0 +1,193 @@
+"""Which column holds the text, the label, the id, the time and the language."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from snasa_core.corpus.labels import is_code, is_missing, is_sentiment
+from snasa_core.corpus.options import ReadOptions, Source
+from snasa_core.corpus.records import Sample
+from snasa_core.errors import SnasaError
+
+_RATINGS = "rating ratings stars star starrating estrellas"
+# For each role, groups of usual names, best first. Two columns from one group are ambiguous.
+_USUAL = {
+    "text": [
+        "fulltext",
+        "text texts texto पाठ टेक्स्ट వచనం",
+        "tweettext reviewtext commenttext posttext messagetext reviewbody rawcontent sentimenttext",
+        "tweet tweets review reviews sentence sentences comment comments content body message "
+        "phrase feedback utterance tuit reseña comentario frase oración mensaje contenido opinión "
+        "वाक्य समीक्षा ट्वीट टिप्पणी వాక్యం సమీక్ష",
+        "post caption document",
+    ],
+    "label": [
+        "label labels sentiment sentiments polarity sentimentlabel goldlabel etiqueta sentimiento "
+        "polaridad लेबल भावना లేబుల్ భావం",
+        "class klass clase target emotion",
+        _RATINGS,
+    ],
+    "id": ["idstr", "tweetid statusid postid reviewid commentid sentenceid textid", "id", "uid"],
+    "time": [
+        "createdat",
+        "timestamp datetime createdutc postedat publishedat tweetcreated",
+        "date fecha reviewdate दिनांक तारीख తేదీ",
+        "time",
+    ],
+    "lang": ["lang", "language idioma"],
+}
+# Names like content_hindi or airline_sentiment count when no usual name is present.
+_PARTS = {
+    "text": {"text", "texto", "tweet", "review", "sentence", "comment", "content"},
+    "label": {"label", "sentiment", "polarity"},
+}
+_ABOUT_A_COLUMN = {
+    "id", "date", "time", "url", "count", "length", "score", "confidence", "title", "type", "lang",
+    "language", "author", "source", "no", "number", "predicted", "rating", "created", "location",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file, and what is wanted of it."""
+
+    source: Source
+    labels: bool = True
+    strict_columns: bool = True
+    # False for a file that holds only ids and labels.
+    texts: bool = True
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.source.options
+
+    def named(self, role: str) -> str | None:
+        return getattr(self.options, f"{role}_column", None)
+
+
+@lru_cache(4096)
+def key(name: str) -> str:
+    """A column name without its case, accents, spacing, or the (2) that marks a repeated name."""
+    name = unicodedata.normalize("NFKD", re.sub(r" \(\d+\)$", "", name)).lower()
+    return re.sub(r"[\s_.:*#'\"\ufeff\u200b\u0300-\u036f-]", "", name)
+
+
+_GROUPS = {role: [set(map(key, g.split())) for g in groups] for role, groups in _USUAL.items()}
+
+
+def roles_named(names: Iterable[str], request: Request) -> set[str]:
+    """The roles that these cells would name, taken as a header."""
+    keys = {key(name) for name in names if len(name) < 200} - {""}
+    return {
+        role
+        for role, groups in _GROUPS.items()
+        if key(request.named(role) or "") in keys or any(keys & group for group in groups)
+    }
+
+
+def find_columns(sample: Sample, request: Request, headerless: bool = False) -> dict[str, str]:
+    """Role -> column: as the user named it, else by its usual name, else by what it holds."""
+    columns: dict[str, str] = {}
+    unnamed = []
+    for role in _USUAL:
+        name = request.named(role)
+        if name is not None and (found := _look_up(name, sample)):
+            columns[role] = found
+        elif name is None or key(name) != "none":
+            unnamed.append(role)
+            if name is not None and request.strict_columns and (role != "label" or request.labels):
+                raise SnasaError(
+                    f"has no column {name!r} for --{role}-column. Its columns: {_list(sample)}."
+                )
+    if not request.options.lang:
+        unnamed.remove("lang")
+    if not request.texts:
+        unnamed.remove("text")
+
+    for search in (_by_name, _by_content):
+        for role in ("label", "id", "time", "lang", "text"):
+            if role not in unnamed or role in columns:
+                continue
+            free = {name: cells for name, cells in sample.items() if name not in columns.values()}
+            names = search(role, free, request, headerless)
+            if len(names) == 1:
+                columns[role] = names[0]
+            elif names and (role == "text" or (role == "label" and request.labels)):
+                raise SnasaError(
+                    f"has several columns that could hold the {role}: {_list(names)}. "
+                    f"Choose one with --{role}-column."
+                )
+    if request.texts and "text" not in columns:
+        raise SnasaError(
+            f"has no column of texts that is recognized. Its columns: {_list(sample)}. "
+            "Name one with --text-column."
+        )
+    if request.options.lang and "lang" not in columns and request.strict_columns:
+        raise SnasaError(f"has no lang column, so leave out --lang. Its columns: {_list(sample)}.")
+    return {role: columns[role] for role in _USUAL if role in columns}
+
+
+def mostly(test: Callable[[str], object], cells: Iterable[str | None]) -> bool:
+    """Whether more than half of the cells that hold something pass the test."""
+    values = [cell for cell in cells if cell]
+    verdicts = {v: bool(test(v)) for v in set(values) if len(v) > 12 or not is_missing(v)}
+    votes = [verdicts[value] for value in values if value in verdicts]
+    return 2 * sum(votes) > len(votes)
+
+
+def is_label(value: str) -> bool:
+    return len(value) < 40 and (is_sentiment(value) or is_code(value))
+
+
+def _look_up(name: str, sample: Sample) -> str | None:
+    if name in sample:
+        return name
+    return next((column for column in sample if key(column) == key(name)), None)
+
+
+def _by_name(role: str, free: Sample, request: Request, headerless: bool) -> list[str]:
+    groups = _GROUPS[role]
+    if role == "label" and request.options.stars:
+        groups = [set(_RATINGS.split()), {"score", "overall"}, *groups]
+    for group in groups:
+        if names := [name for name in free if key(name) in group]:
+            return names
+    words = {name: set(re.findall(r"[a-z]+", _snake(name))) for name in free}
+    parts = _PARTS.get(role, set())
+    return [name for name in free if words[name] & parts and not words[name] & _ABOUT_A_COLUMN]
+
+
+def _by_content(role: str, free: Sample, request: Request, headerless: bool) -> list[str]:
+    def having(test: Callable[[str], object]) -> list[str]:
+        return [name for name, cells in free.items() if mostly(test, cells)]
+
+    def counts_up(name: str) -> bool:
+        return len(free[name]) > 3 and len(set(free[name])) == len(free[name])
+
+    if role == "label":
+        words = having(lambda value: len(value) < 40 and is_sentiment(value))
+        if words or not headerless:
+            return words
+        mapped = having(request.options.label_map.__contains__)
+        return mapped or [name for name in having(is_code) if not counts_up(name)]
+    if role == "id" and headerless:
+        numbers = having(re.compile(r"\s*\d+([.,]\d+[eE]\+\d+)?\s*").fullmatch)
+        return [name for name in numbers if name == "1"]
+    if role == "text":
+        if len(free) == 1:
+            return list(free)
+        # A header's other columns may be anything: only a lone one with words in it is safe.
+        wordy = having(re.compile(r"[^\W\d_]").search)
+        spaced = [name for name in wordy if mostly(lambda value: " " in value.strip(), free[name])]
+        return spaced or wordy
+    return []
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def _list(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in list(names)[:30])

@@ -1,0 +1,120 @@
+"""CSV and TSV, with any usual separator."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+
+from snasa_core.corpus import limits
+from snasa_core.corpus.columns import Request, find_columns, is_label, mostly, roles_named
+from snasa_core.corpus.formats.grid import GridRow, find_layout, named_header, usual_width
+from snasa_core.corpus.opening import lines_of
+from snasa_core.corpus.records import Records, chunked
+from snasa_core.errors import SnasaError
+
+_SEPARATORS = "\t;,|"
+# With this in the separator's place, every line is one cell.
+_ONE_COLUMN = "\x1f"
+
+
+def read_delimited(request: Request, head: list[str]) -> Records:
+    separator = _given(request) or find_separator(request, head, lenient=True) or _ONE_COLUMN
+
+    def rows() -> Iterator[GridRow]:
+        return split_rows(lines_of(request.source), separator)
+
+    first_rows = list(islice(rows(), len(head)))
+    layout = find_layout(first_rows, request)
+    return Records(
+        "tsv" if separator == "\t" else "csv",
+        layout.names,
+        lambda: chunked(layout.names, layout.fit(rows())),
+        find_columns(layout.sample(first_rows), request, headerless=layout.header is None),
+    )
+
+
+def find_separator(request: Request, head: list[str], lenient: bool = False) -> str | None:
+    """The separator that makes a table of these lines: by its header, else by its shape.
+
+    Commas occur in any text, so rows of equal width are enough only if `lenient`.
+    """
+    best, best_score = None, (0, False, 0.0)
+    for separator in _SEPARATORS + _ONE_COLUMN:
+        rows = [cells for _, _, cells in split_rows(head[:200], separator)]
+        if not rows:
+            continue
+        at = named_header(rows, request)
+        width, share = usual_width(rows[at or 0 :])
+        if at is None:
+            roles = 0
+            columns = zip_longest(*(cells for cells in rows if len(cells) == width))
+            labelled = width > 1 and share >= 0.5 and any(mostly(is_label, c) for c in columns)
+            regular = width > 1 and share > 0.9 and (lenient or separator == "\t")
+            if not (labelled or regular):
+                continue
+        else:
+            roles, labelled = len(roles_named(rows[at], request)), len(rows[at]) > 1
+            if labelled == (separator == _ONE_COLUMN):
+                continue
+            if not lenient and roles == 1 and (share <= 0.9 or (at and separator != "\t")):
+                continue
+        if (score := (roles, labelled, share)) > best_score:
+            best, best_score = separator, score
+    return best
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
+    """The rows that are not blank. A quote that opens no proper quoted cell is plain text."""
+    csv.field_size_limit(max(csv.field_size_limit(), 10 * limits.MAX_TEXT_CHARS))
+    fresh = iter(lines)
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(fresh, ""):
+            taken.append(line)
+            yield line
+
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=separator, strict=True, skipinitialspace=separator != " "
+            ):
+                if len(taken) > 1 and _are_rows(taken, separator, len(cells)):
+                    raise csv.Error
+                if joined := "".join(cells).strip():
+                    yield number, len(joined), cells
+                number += len(taken)
+                taken.clear()
+            return
+        except csv.Error:
+            cells = _split_loosely(taken[0].removesuffix("\n"), separator)
+            if "".join(cells).strip():
+                yield number, len(taken[0]), cells
+            number += 1
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether lines between two quotes are whole rows of a TSV file that was never quoted."""
+    filled = [line for line in lines if line.strip()]
+    return separator == "\t" and width > 1 and all(line.count("\t") >= width - 1 for line in filled)
+
+
+def _split_loosely(line: str, separator: str) -> list[str]:
+    mark = re.escape(separator)
+    cell = rf'{mark}(?: *"((?:[^"]|"")*+)" *(?={mark}|$)|([^{mark}]*))'
+    found = re.findall(cell, separator + line)
+    return [quoted.replace('""', '"') or plain for quoted, plain in found]
+
+
+def _given(request: Request) -> str | None:
+    separator = request.options.separator
+    if separator in ("tab", "\\t") or (separator is None and request.options.format == "tsv"):
+        return "\t"
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise SnasaError(f"--separator {separator!r} must be one character, like ';', or tab.")
+    return separator

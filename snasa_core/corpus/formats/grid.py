@@ -1,0 +1,133 @@
+"""What CSV files and worksheets share: finding the header, and fitting rows to it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from snasa_core.corpus.columns import Request, is_label, mostly, roles_named
+from snasa_core.corpus.labels import is_sentiment
+from snasa_core.corpus.limits import MAX_COLUMNS
+from snasa_core.corpus.records import NOT_A_POST, Row, Sample
+from snasa_core.errors import SnasaError
+
+# The line on which a row starts, its size in characters, and its cells. Never a blank row.
+GridRow = tuple[int, int, list[str]]
+
+_TITLE_ROWS = 30
+_NUMBER = re.compile(r"\s*[+-]?\d[\d.,]*([eE]\+\d+)?\s*")
+# SemEval's download script appends the time to a few rows.
+_STRAY_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    # The header as written; None if there is none, and the columns are named 1, 2, ...
+    header: list[str] | None
+    first_line: int
+
+    def fit(self, rows: Iterable[GridRow]) -> Iterator[Row]:
+        """The rows of data, each with one cell for each name."""
+        width, header, first_line = len(self.names), self.header, self.first_line
+        for line, size, cells in rows:
+            if line < first_line:
+                continue
+            problem = None
+            if cells == header:
+                problem = f"{NOT_A_POST}the header again"
+            if len(cells) != width:
+                surplus = "".join(cells[width:]).strip()
+                if len(cells) < width or (surplus and not _STRAY_TIME.fullmatch(surplus)):
+                    problem = f"malformed row: {len(cells)} cells where {width} are expected"
+                cells = (cells + [""] * width)[:width]
+            yield line, size, cells, problem
+
+    def sample(self, head: list[GridRow]) -> Sample:
+        rows = [cells for _, _, cells, problem in self.fit(head) if not problem]
+        return {name: [cells[i] for cells in rows] for i, name in enumerate(self.names)}
+
+
+def find_layout(head: list[GridRow], request: Request) -> Layout:
+    """The layout of a table, from its first rows."""
+    rows = [cells for _, _, cells in head]
+    if not rows:
+        return Layout(["1"], None, 0)
+    at = None if request.options.header is False else named_header(rows, request)
+    if at is None:
+        # A title is a lone cell above a table of several columns.
+        several = 2 * sum(_filled(cells) > 1 for cells in rows) > len(rows)
+        start = next(i for i, cells in enumerate(rows) if not several or _filled(cells) > 1)
+        header = request.options.header
+        if not (_starts_with_header(rows[start:]) if header is None else header):
+            width = max(usual_width(rows)[0], Counter(map(_extent, rows)).most_common(1)[0][0])
+            width = min(width, max(map(_extent, rows)))
+            return Layout(_names([""] * width), None, 0)
+        at = start
+    width = min(len(rows[at]), max(map(_extent, rows[at:])))
+    return Layout(_names(rows[at][:width]), rows[at], head[at][0] + 1)
+
+
+def named_header(rows: list[list[str]], request: Request) -> int | None:
+    """The index of the row that names the most roles, among those above the first label."""
+    best, best_score = None, (0, 0)
+    for index, cells in enumerate(rows[:_TITLE_ROWS]):
+        roles = roles_named(cells, request)
+        if len(roles) < 2 and any(len(cell) < 40 and is_sentiment(cell) for cell in cells):
+            break
+        if len(roles) < 2 and any(map(_NUMBER.fullmatch, cells)):
+            continue  # Data, or a note above the table such as "Date, 2024".
+        below = [row for row in rows[index + 1 : index + 20] if _filled(row) > 1]
+        if _filled(cells) == 1 and ("text" not in roles or (index and below)):
+            continue
+        if roles and (score := (len(roles), _filled(cells))) > best_score:
+            best, best_score = index, score
+    return best
+
+
+def usual_width(rows: list[list[str]]) -> tuple[int, float]:
+    """The commonest number of cells, and the share of rows that have it."""
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    return width, count / len(rows)
+
+
+def _starts_with_header(rows: list[list[str]]) -> bool:
+    """Whether a first row without any usual name differs in kind from those below it."""
+    first, below = rows[0], rows[1:]
+    verdicts = set()
+    for index, cell in enumerate(first):
+        column = [cells[index] for cells in below if index < len(cells)]
+        if not cell.strip():
+            continue
+        if is_label(cell) or _NUMBER.fullmatch(cell) or cell in column:
+            verdicts.add(False)
+        elif mostly(lambda value: is_label(value) or _NUMBER.fullmatch(value), column):
+            verdicts.add(True)
+    if not verdicts and _filled(first) == 1 and (not below or len(" ".join(first).split()) > 1):
+        return False
+    if len(verdicts) != 1:
+        raise SnasaError(
+            f"starts with {' | '.join(first)[:100]!r}, which could be column names or data. "
+            "Say which with --header or --no-header."
+        )
+    return verdicts.pop()
+
+
+def _names(header: list[str]) -> list[str]:
+    if len(header) > MAX_COLUMNS:
+        raise SnasaError(f"has more than {MAX_COLUMNS:,} columns. Save only those you need.")
+    names: list[str] = []
+    for position, cell in enumerate(header, 1):
+        name = cell.strip() or str(position)
+        while name in names:
+            name += f" ({position})"
+        names.append(name)
+    return names
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _extent(cells: list[str]) -> int:
+    return max(position for position, cell in enumerate(cells, 1) if cell.strip())

@@ -1,0 +1,144 @@
+"""Class names, and what the labels in a file mean."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from snasa_core.corpus.limits import MAX_CLASSES
+from snasa_core.corpus.options import ReadOptions, Stars
+from snasa_core.errors import SnasaError
+
+SENTIMENTS = ("very_negative", "negative", "neutral", "positive", "very_positive")
+DROP = "drop"
+
+_SPELLINGS = {
+    "very_negative": "very_neg strongly_negative extremely_negative n+ muy_negativo muy_negativa",
+    "negative": "neg n -ve negativo negativa nakaratmak नकारात्मक ప్రతికూల ప్రతికూలం",
+    "neutral": "neu neut ntl neutro neutra tatasth तटस्थ తటస్థ తటస్థం",
+    "positive": "pos p +ve positivo positiva sakaratmak सकारात्मक సానుకూల సానుకూలం",
+    "very_positive": "very_pos strongly_positive extremely_positive p+ muy_positivo muy_positiva",
+}
+_WORDS = {word: name for name, words in _SPELLINGS.items() for word in [name, *words.split()]}
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "-", "?", "unlabelled", "unlabeled"}
+_SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
+_STARS: dict[Stars, tuple[str, ...]] = {
+    "2-class": ("negative", "negative", DROP, "positive", "positive"),
+    "3-class": ("negative", "negative", "neutral", "positive", "positive"),
+    "4-class": ("very_negative", "negative", DROP, "positive", "very_positive"),
+    "5-class": SENTIMENTS,
+}
+_NUMBER = re.compile(r"[+-]?\d{1,9}([.,]\d{1,20})?")
+_CLASS_NAME = re.compile(r"(?=.*[^\W\d]).{1,40}")
+_LISTED = 8
+
+
+def ordered(labels: Iterable[str]) -> list[str]:
+    """The distinct classes: sentiments from worst to best, then the others alphabetically."""
+    rank = {name: position for position, name in enumerate(SENTIMENTS)}
+    return sorted(set(labels), key=lambda name: (rank.get(name, len(rank)), name.casefold(), name))
+
+
+def fold(value: str) -> str:
+    """One spelling for a label, whatever its case and spacing. 1, +1 and 1.0 are one number."""
+    value = unicodedata.normalize("NFKC", value).replace("−", "-").strip().lower()
+    value = value.removeprefix("__label__").removesuffix(".")
+    if _NUMBER.fullmatch(value):
+        return f"{float(value.replace(',', '.')) + 0:.9g}"
+    return re.sub(r"(?<=\w)(\s+|-)(?=\w)", "_", value)
+
+
+def is_sentiment(value: str) -> bool:
+    return fold(value) in _WORDS
+
+
+def is_missing(value: str) -> bool:
+    return fold(value) in _MISSING
+
+
+def is_code(value: str) -> bool:
+    """Whether a value is a whole number small enough to stand for a class."""
+    return _NUMBER.fullmatch(key := fold(value)) is not None and float(key) in range(-2, 6)
+
+
+def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str | None]:
+    """The class of each label in `examples` (label -> where it occurs), or DROP, or None.
+
+    What is settled for some of a file's labels is never changed by more of them, only refused.
+    """
+    allowed = {fold(name): _WORDS.get(fold(name), name.strip()) for name in options.classes}
+    named = allowed | _named(options, allowed)
+    shown = {fold(value): (value.strip(), where) for value, where in examples.items()}
+    rest = shown.keys() - named.keys() - _MISSING
+
+    known = named | {key: _WORDS[key] for key in rest & _WORDS.keys()}
+    if "n" in rest and any(known.get(key) == "negative" for key in shown.keys() - {"n"}):
+        del known["n"]  # Beside "neg" it may well mean neutral.
+    numbers = {key for key in shown if _NUMBER.fullmatch(key) and known.get(key) != DROP}
+    if "-1" in numbers and numbers <= rest & _SIGNED.keys():
+        known |= {key: _SIGNED[key] for key in numbers}
+
+    unknown = rest - known.keys()
+    own_set = (
+        not allowed
+        and len(unknown) <= MAX_CLASSES
+        and all(_CLASS_NAME.fullmatch(key) for key in unknown)
+        and not any(known.get(key) in SENTIMENTS for key in shown)
+    )
+    if own_set:
+        known |= {key: key for key in unknown}
+    elif allowed:
+        fine = {*allowed.values(), DROP}
+        if outside := {key for key in shown if key in unknown or known.get(key, DROP) not in fine}:
+            raise SnasaError(
+                f"has labels outside --classes {','.join(options.classes)}:"
+                f"{_listing(outside, shown)}Add them to --classes, or rename or drop them: "
+                f"--label-map {_template(outside, shown, DROP)}"
+            )
+    elif unknown:
+        raise _unknown(unknown, shown)
+    return {value: known.get(fold(value)) for value in examples}
+
+
+def _named(options: ReadOptions, allowed: dict[str, str]) -> dict[str, str]:
+    named = {}
+    if options.stars:
+        named = {str(count): name for count, name in enumerate(_STARS[options.stars], 1)}
+    for value, name in options.label_map.items():
+        if not (key := fold(name)):
+            raise SnasaError(f"--label-map gives {value!r} no class. Name one, or write {DROP}.")
+        named[fold(value)] = allowed.get(key) or _WORDS.get(key, key)
+    return named
+
+
+def _unknown(keys: set[str], shown: dict[str, tuple[str, str]]) -> SnasaError:
+    listing, template = _listing(keys, shown), _template(keys, shown, "CLASS")
+    if len(keys) > MAX_CLASSES:
+        return SnasaError(
+            f"has more than {MAX_CLASSES} different labels:{listing}"
+            "Name the right column with --label-column (or none), or list them in --classes."
+        )
+    if all(_NUMBER.fullmatch(key) for key in keys):
+        stars = " For star ratings: --stars 3-class." if keys <= set("12345") else ""
+        return SnasaError(
+            f"has numbers for labels, which mean different things in different corpora:{listing}"
+            f"Name them with --label-map {template} (CLASS is negative, neutral, positive, "
+            f"a name of your own, or {DROP}).{stars}"
+        )
+    return SnasaError(
+        f"has labels that are not recognized:{listing}Say what they mean with --label-map "
+        f"{template} (CLASS may be {DROP}), or list all your classes in --classes."
+    )
+
+
+def _first(keys: set[str]) -> list[str]:
+    return sorted(keys, key=lambda k: (float(k) if _NUMBER.fullmatch(k) else math.inf, k))[:_LISTED]
+
+
+def _listing(keys: set[str], shown: dict[str, tuple[str, str]]) -> str:
+    lines = [f"  {shown[key][0][:40]!r}, as on {shown[key][1]}" for key in _first(keys)]
+    return "\n".join(["", *lines, *["  ..."] * (len(keys) > _LISTED), ""])
+
+
+def _template(keys: set[str], shown: dict[str, tuple[str, str]], name: str) -> str:
+    return ",".join(f"{shown[key][0][:40]}={name}" for key in _first(keys))

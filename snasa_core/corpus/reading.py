@@ -1,0 +1,286 @@
+"""The one path from a user's file to rows of id, text and label."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.corpus.columns import Request, find_columns
+from snasa_core.corpus.formats import open_records
+from snasa_core.corpus.ids import rounded_pattern, tidy_ids
+from snasa_core.corpus.label_file import read_label_file
+from snasa_core.corpus.labels import DROP, meanings
+from snasa_core.corpus.limits import MAX_TEXT_CHARS
+from snasa_core.corpus.options import Source
+from snasa_core.corpus.records import NOT_A_POST, Chunk
+from snasa_core.corpus.times import TIME, order_of, parse_times, readings_of
+from snasa_core.errors import SnasaError
+
+ROWS = pa.schema(
+    [
+        ("line", pa.int64()),
+        ("id", pa.string()),
+        ("text", pa.string()),
+        ("label", pa.string()),
+        ("time", TIME),
+        ("tags", pa.list_(pa.string())),
+        ("extra", pa.map_(pa.string(), pa.string())),
+        ("problem", pa.string()),
+        ("dropped", pa.bool_()),
+    ]
+)
+
+_TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".swp", "~")
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "_success")
+_SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
+_MOST_EXAMPLES = 1_000
+
+Verdict = TypeVar("Verdict")
+# A batch in which `label` and `time` are still as the file has them.
+Draft = dict[str, pa.Array]
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or a folder's files at any depth, without hidden and temporary ones."""
+    if not path.exists():
+        raise SnasaError(f"{path} does not exist. Check the path.")
+    if not path.is_dir():
+        return [path]
+
+    def wanted(file: Path) -> bool:
+        names = [part.lower() for part in file.relative_to(path).parts]
+        return file.is_file() and not any(
+            name.startswith((".", "~")) or name.endswith(_TEMPORARY) or name in _LITTER
+            for name in names
+        )
+
+    if files := sorted(filter(wanted, path.rglob("*"))):
+        return files
+    raise SnasaError(f"{path} has no files in it. Pass a file, or a folder that holds some.")
+
+
+def read(source: Source, *, labels: bool = True, strict_columns: bool = True) -> "Reading":
+    """Work out how a file is laid out; `batches()` then reads it. Either can raise SnasaError.
+
+    Without `labels`, the label column is just another extra column. Without `strict_columns`,
+    a column that the options name and the file lacks is looked for under its usual names.
+    """
+    with _about(source.path):
+        return Reading(Request(source, labels, strict_columns))
+
+
+class Reading:
+    """A file as it was understood."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._records = records = open_records(request)
+        self._label_file = None
+        sample = records.sample()
+        columns = dict(records.roles or find_columns(sample, request))
+        if request.options.lang and "lang" not in columns and request.strict_columns:
+            raise SnasaError("has no lang column, so leave out --lang.")
+        if request.labels and request.source.labels:
+            self._label_file = read_label_file(request.source)
+
+        # A column that cannot be read in full as ids or times is passed on as well.
+        passed_on = {"lang"} if request.labels and not self._label_file else {"lang", "label"}
+        if records.format in ("conll", "label-first") and not any(sample["label"]):
+            passed_on.discard("label")
+        if "id" in columns:
+            ids = tidy_ids(pa.array(sample[columns["id"]], pa.string()))
+            self._rounded = rounded_pattern(ids)
+            if pc.any(pc.match_substring_regex(ids, self._rounded)).as_py():
+                passed_on.add("id")
+        if "time" in columns:
+            written = pa.array([cell for cell in sample[columns["time"]] if cell], pa.string())
+            unread = self._unreadable_times(written)
+            if unread:
+                passed_on.add("time")
+            if unread == len(written) > 0:
+                if request.options.date_format or request.named("time") == columns["time"]:
+                    raise SnasaError(
+                        f"has times like {written[0].as_py()[:40]!r} in {columns['time']!r}, which "
+                        "cannot be read. Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
+                    )
+                del columns["time"]
+
+        used = {name for role, name in columns.items() if role not in passed_on}
+        if not request.labels or self._label_file:
+            columns.pop("label", None)
+        self._roles = columns
+        self.format: str = records.format
+        #: Role -> column, for text, label, id, time, lang and tags.
+        self.columns = columns | ({"label": self._label_file.name} if self._label_file else {})
+        #: The keys of `extra`, in the file's order.
+        self.extra_columns = [name for name in records.names if name not in used]
+        #: What else the user should hear, such as sheets that were left out.
+        self.notes = records.notes
+
+    def batches(self) -> Iterator[pa.Table]:
+        """Every record of the file, usable or not, in order, with the schema ROWS."""
+        options = self._request.options
+        options = options.model_copy(
+            update={"label_map": self._records.label_map | options.label_map}
+        )
+        classes = _Settled(self._drafts, _labels_in, partial(meanings, options=options))
+        order = _Settled(self._drafts, _dates_in, order_of)
+        with _about(self._request.source.path):
+            for draft in self._drafts():
+                rows = dict(draft)
+                rows["label"] = _classes(draft["label"], classes.given(draft))
+                unwanted = pc.equal(rows["label"], DROP).fill_null(False)
+                rows["label"] = pc.if_else(unwanted, None, rows["label"])
+                _flag(rows, unwanted, _join("label is dropped: ", draft["label"]), dropped=True)
+
+                rows["time"] = pa.nulls(len(draft["line"]), TIME)
+                if "time" in self._roles:
+                    date_format = options.date_format or order.given(draft)
+                    rows["time"] = parse_times(draft["time"], date_format)
+                rows["extra"] = self._extra(draft, rows)
+                yield pa.table([rows[name] for name in ROWS.names], schema=ROWS)
+
+    def _drafts(self) -> Iterator[Draft]:
+        count = matched = 0
+        for chunk in self._records.chunks():
+            draft = self._draft(chunk)
+            if self._label_file:
+                draft["label"] = self._label_file.labels_for(draft["id"], count)
+                matched += len(chunk.lines) - draft["label"].null_count
+                _flag(draft, draft["label"].is_null(), f"not in {self._label_file.name}")
+            # The label or time of a row that is not used must not get the file refused.
+            for role in ("label", "time"):
+                draft[role] = pc.if_else(draft["problem"].is_null(), draft[role], None)
+            count += len(chunk.lines)
+            yield draft
+        if self._label_file:
+            self._label_file.check(count, matched)
+
+    def _draft(self, chunk: Chunk) -> Draft:
+        nothing = pa.nulls(len(chunk.lines), pa.string())
+        draft = dict.fromkeys(("id", "label", "time", "tags"), nothing)
+        draft |= {role: chunk.cells[name] for role, name in self._roles.items()}
+        draft |= {f"cell {name}": cells for name, cells in chunk.cells.items()}
+        text = draft["text"].fill_null("")
+        draft |= {
+            "line": chunk.lines,
+            "tags": pc.split_pattern(draft["tags"], "\t"),
+            "problem": chunk.problems,
+            "dropped": pc.starts_with(chunk.problems, NOT_A_POST).fill_null(False),
+        }
+        if "id" in self._roles:
+            ids = tidy_ids(draft["id"])
+            draft["id"] = pc.if_else(pc.match_substring_regex(ids, self._rounded), None, ids)
+        if "lang" in draft:
+            codes = pc.utf8_lower(pc.utf8_trim_whitespace(draft["lang"].fill_null("")))
+            wanted = pa.array([code.lower() for code in self._request.options.lang])
+            other = pc.invert(pc.is_in(codes, wanted))
+            _flag(draft, other, _join("other language: ", codes), dropped=True)
+
+        too_long = pc.greater(pc.utf8_length(text), MAX_TEXT_CHARS)
+        _flag(draft, too_long, f"text is over {MAX_TEXT_CHARS:,} characters long")
+        _flag(draft, pc.or_(pc.equal(text, ""), pc.utf8_is_space(text)), "empty text")
+        lost = pc.is_in(text, pa.array(_SPREADSHEET_ERRORS))
+        _flag(draft, lost, "a spreadsheet's error value in place of the text")
+        draft["text"] = text
+        return draft
+
+    def _extra(self, draft: Draft, rows: Draft) -> pa.Array:
+        """The extra columns, and the cell behind any id or time that could not be read."""
+        count, columns = len(draft["line"]), {}
+        lost = {self._roles[role]: rows[role] for role in ("id", "time") if role in self._roles}
+        for name in self._records.names:
+            cells = draft[f"cell {name}"]
+            if name in self.extra_columns:
+                columns[name] = cells
+            elif name in lost and lost[name].null_count:
+                unread = pc.and_(lost[name].is_null(), pc.not_equal(cells, ""))
+                columns[name] = pc.if_else(unread, cells, None)
+        if not columns:
+            return pa.repeat(pa.scalar([], ROWS.field("extra").type), count)
+        values = pa.concat_arrays(list(columns.values()))
+        present = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(columns), count).T
+        row, column = np.nonzero(present)
+        offsets = np.concatenate([[0], present.sum(axis=1).cumsum()]).astype(np.int32)
+        keys = pa.array(list(columns)).take(column)
+        return pa.MapArray.from_arrays(offsets, keys, values.take(column * count + row))
+
+    def _unreadable_times(self, written: pa.Array) -> int:
+        given = self._request.options.date_format
+        forms = [given] if given else ["day-first", "month-first"]
+        return min(parse_times(written, form).null_count for form in forms)
+
+
+class _Settled(Generic[Verdict]):
+    """A question about a whole file, answered from the batches so far whenever they suffice.
+
+    `decide` gets each distinct finding with an example. If it refuses, it is asked again with
+    the findings of the whole file. More findings may make it refuse, but never answer otherwise,
+    so the result does not depend on where batches end.
+    """
+
+    def __init__(
+        self,
+        drafts: Callable[[], Iterator[Draft]],
+        find: Callable[[Draft], tuple[pa.Array, pa.Array]],
+        decide: Callable[[Mapping[str, str]], Verdict],
+    ) -> None:
+        self._drafts, self._find, self._decide = drafts, find, decide
+        self._examples: dict[str, str] = {}
+
+    def given(self, draft: Draft) -> Verdict:
+        self._note(draft)
+        try:
+            return self._decide(self._examples)
+        except SnasaError:
+            for other in self._drafts():
+                if len(self._examples) > _MOST_EXAMPLES:
+                    break
+                self._note(other)
+            return self._decide(self._examples)
+
+    def _note(self, draft: Draft) -> None:
+        findings, shown = self._find(draft)
+        distinct = findings.unique().drop_null()
+        firsts = pc.index_in(distinct, findings)
+        columns = distinct, draft["line"].take(firsts), shown.take(firsts)
+        for finding, line, example in zip(*(c.to_pylist() for c in columns), strict=True):
+            self._examples.setdefault(finding, f"line {line}: {example[:70]!r}")
+
+
+def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
+    return draft["label"], draft["text"]
+
+
+def _dates_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
+    return readings_of(draft["time"]), draft["time"]
+
+
+def _classes(labels: pa.Array, meaning: dict[str, str | None]) -> pa.Array:
+    positions = pc.index_in(labels, pa.array(list(meaning), pa.string()))
+    return pa.array(list(meaning.values()), pa.string()).take(positions)
+
+
+def _flag(rows: Draft, where: pa.Array, problem: str | pa.Array, dropped: bool = False) -> None:
+    """Give a problem to those of the rows that have none yet."""
+    new = pc.and_(where, rows["problem"].is_null())
+    if new.true_count:
+        rows["problem"] = pc.if_else(new, problem, rows["problem"])
+        rows["dropped"] = pc.if_else(new, dropped, rows["dropped"])
+
+
+def _join(prefix: str, values: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(prefix, values, "")
+
+
+@contextmanager
+def _about(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except SnasaError as error:
+        raise SnasaError(f"{path}: {error}") from error
