@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -83,7 +83,7 @@ def roles_named(names: Iterable[str], request: Request) -> set[str]:
     return {
         role
         for role, groups in _GROUPS.items()
-        if key(request.named(role) or "") in keys or any(keys & group for group in groups)
+        if any(keys & group for group in [*groups, {key(n) for n in _as_named(role, request)}])
     }
 
 
@@ -93,7 +93,7 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
     unnamed = []
     for role in _USUAL:
         name = request.named(role)
-        if name is not None and (found := _look_up(name, sample)):
+        if name is not None and (found := _look_up(name, sample, role == "text")):
             columns[role] = found
         elif name is None or key(name) != "none":
             unnamed.append(role)
@@ -110,7 +110,8 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
         for role in ("label", "id", "time", "lang", "text"):
             if role not in unnamed or role in columns:
                 continue
-            free = {name: cells for name, cells in sample.items() if name not in columns.values()}
+            taken = {part for name in columns.values() for part in parts_of(name, sample)}
+            free = {name: cells for name, cells in sample.items() if name not in taken}
             names = search(role, free, request, headerless)
             if len(names) == 1:
                 columns[role] = names[0]
@@ -141,10 +142,18 @@ def is_label(value: str) -> bool:
     return len(value) < 40 and (is_sentiment(value) or is_code(value))
 
 
-def _look_up(name: str, sample: Sample) -> str | None:
+def parts_of(column: str, names: Container[str]) -> list[str]:
+    """The columns behind a name: `title+body` joins two, unless one is really called that."""
+    return [column] if column in names else column.split("+")
+
+
+def _look_up(name: str, sample: Sample, joinable: bool) -> str | None:
     if name in sample:
         return name
-    return next((column for column in sample if key(column) == key(name)), None)
+    if found := next((column for column in sample if key(column) == key(name)), None):
+        return found
+    parts = [_look_up(part, sample, False) for part in name.split("+")] if joinable else [None]
+    return "+".join(map(str, parts)) if all(parts) else None
 
 
 def _by_name(role: str, free: Sample, request: Request, headerless: bool) -> list[str]:
@@ -183,6 +192,12 @@ def _by_content(role: str, free: Sample, request: Request, headerless: bool) -> 
         spaced = [name for name in wordy if mostly(lambda value: " " in value.strip(), free[name])]
         return spaced or wordy
     return []
+
+
+def _as_named(role: str, request: Request) -> list[str]:
+    name = request.named(role) or "none"
+    # A number is a position in a table without a header.
+    return [] if name == "none" or name.isdecimal() else [name, *name.split("+")]
 
 
 def _snake(name: str) -> str:

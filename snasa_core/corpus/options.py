@@ -32,7 +32,7 @@ class ReadOptions(BaseModel):
     sheet: str | None = Field(default=None, description="The one sheet of a workbook to read.")
     text_column: str | None = Field(
         default=None,
-        description="The column of texts: its name, or 1, 2, ... if there is no header.",
+        description="The column of texts: a name, title+body, or 1, 2, ... without a header.",
     )
     label_column: str | None = Field(default=None, description="The column of labels, or 'none'.")
     id_column: str | None = Field(default=None, description="The column of ids, or 'none'.")

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.columns import Request, find_columns
+from snasa_core.corpus.columns import Request, find_columns, parts_of
 from snasa_core.corpus.formats import open_records
 from snasa_core.corpus.ids import rounded_pattern, tidy_ids
 from snasa_core.corpus.label_file import read_label_file
@@ -111,6 +111,8 @@ class Reading:
                 del columns["time"]
 
         used = {name for role, name in columns.items() if role not in passed_on}
+        self._text_parts = parts_of(columns["text"], records.names)
+        used.update(self._text_parts)
         if not request.labels or self._label_file:
             columns.pop("label", None)
         self._roles = columns
@@ -164,9 +166,12 @@ class Reading:
     def _draft(self, chunk: Chunk) -> Draft:
         nothing = pa.nulls(len(chunk.lines), pa.string())
         draft = dict.fromkeys(("id", "label", "time", "tags"), nothing)
-        draft |= {role: chunk.cells[name] for role, name in self._roles.items()}
+        draft |= {role: chunk.cells[name] for role, name in self._roles.items() if role != "text"}
         draft |= {f"cell {name}": cells for name, cells in chunk.cells.items()}
-        text = draft["text"].fill_null("")
+        parts = [chunk.cells[name].fill_null("") for name in self._text_parts]
+        text = parts[0]
+        if len(parts) > 1:
+            text = pc.utf8_trim(pc.binary_join_element_wise(*parts, " "), " ")
         draft |= {
             "line": chunk.lines,
             "tags": pc.split_pattern(draft["tags"], "\t"),
