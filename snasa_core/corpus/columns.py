@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from snasa_core.corpus.labels import is_code, is_missing, is_sentiment
+from snasa_core.corpus.labels import fold, is_code, is_missing, is_sentiment
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.records import Sample
 from snasa_core.errors import SnasaError
@@ -47,6 +47,9 @@ _ABOUT_A_COLUMN = {
     "id", "date", "time", "url", "count", "length", "score", "confidence", "title", "type", "lang",
     "language", "author", "source", "no", "number", "predicted", "rating", "created", "location",
 }  # fmt: skip
+_LETTER = re.compile(r"[^\W\d_]")
+_SPACED = re.compile(r"\S\s+\S")
+_DIGITS = re.compile(r"\s*\d[\d.,]*([eE]\+\d+)?\s*$")
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,9 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
     if not request.texts:
         unnamed.remove("text")
 
+    if request.texts and len(sample) == 1 and not columns and not roles_named(sample, request):
+        columns["text"] = next(iter(sample))
+
     for search in (_by_name, _by_content):
         for role in ("label", "id", "time", "lang", "text"):
             if role not in unnamed or role in columns:
@@ -125,8 +131,6 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
             f"has no column of texts that is recognized. Its columns: {_list(sample)}. "
             "Name one with --text-column."
         )
-    if request.options.lang and "lang" not in columns and request.strict_columns:
-        raise SnasaError(f"has no lang column, so leave out --lang. Its columns: {_list(sample)}.")
     return {role: columns[role] for role in _USUAL if role in columns}
 
 
@@ -172,25 +176,32 @@ def _by_content(role: str, free: Sample, request: Request, headerless: bool) -> 
     def having(test: Callable[[str], object]) -> list[str]:
         return [name for name, cells in free.items() if mostly(test, cells)]
 
-    def counts_up(name: str) -> bool:
-        return len(free[name]) > 3 and len(set(free[name])) == len(free[name])
+    def repeats(name: str) -> bool:
+        return len(set(free[name])) < len(free[name])
 
-    if role == "label":
-        words = having(lambda value: len(value) < 40 and is_sentiment(value))
-        if words or not headerless:
-            return words
-        mapped = having(request.options.label_map.__contains__)
-        return mapped or [name for name in having(is_code) if not counts_up(name)]
-    if role == "id" and headerless:
-        numbers = having(re.compile(r"\s*\d+([.,]\d+[eE]\+\d+)?\s*").fullmatch)
-        return [name for name in numbers if name == "1"]
+    wordy = having(_LETTER.search) if role in ("label", "text") else []
+    spaced = [name for name in wordy if mostly(_SPACED.search, free[name])]
     if role == "text":
-        if len(free) == 1:
-            return list(free)
-        # A header's other columns may be anything: only a lone one with words in it is safe.
-        wordy = having(re.compile(r"[^\W\d_]").search)
-        spaced = [name for name in wordy if mostly(lambda value: " " in value.strip(), free[name])]
-        return spaced or wordy
+        # Under a header, a column of single words is more likely names or places than texts.
+        lone = [name for name in free if len(free) == 1 and not mostly(_DIGITS.match, free[name])]
+        return spaced or (wordy or lone if headerless else [])
+    if role == "id" and headerless:
+        return [name for name in having(_DIGITS.match) if name == "1"]
+    if role != "label":
+        return []
+
+    named = {fold(name) for name in [*request.options.label_map, *request.options.classes]}
+    labels = having(lambda value: len(value) < 40 and (is_sentiment(value) or fold(value) in named))
+    if labels or not headerless:
+        return labels if headerless else [name for name in labels if name in wordy]
+    if codes := [name for name in having(is_code) if repeats(name) or len(free[name]) < 4]:
+        return codes
+    doubtful = [name for name in wordy if name not in spaced and (spaced or repeats(name))]
+    if doubtful and len(free) > 1 and request.labels and not request.source.labels:
+        raise SnasaError(
+            f"has no header, and column {doubtful[0]} may or may not hold labels. "
+            f"Pass --label-column {doubtful[0]} or --label-column none."
+        )
     return []
 
 

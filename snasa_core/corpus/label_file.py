@@ -65,6 +65,11 @@ def _ids_and_labels(request: Request) -> tuple[pa.Array | None, pa.Array]:
     if (column := roles.get("label", others[0] if len(others) == 1 else None)) is None:
         raise SnasaError("has no column of labels that is recognized. Use --label-column.")
 
+    if "id" not in roles and len(records.names) > 1:
+        if len(records.names) > 2:
+            raise SnasaError("has no column of ids that is recognized. Use --id-column.")
+        roles = roles | {"id": next(name for name in records.names if name != column)}
+
     labels: list[str] = []
     by_id: dict[str, str] = {}
     for chunk in records.chunks():

@@ -28,7 +28,7 @@ _STARS: dict[Stars, tuple[str, ...]] = {
     "4-class": ("very_negative", "negative", DROP, "positive", "very_positive"),
     "5-class": SENTIMENTS,
 }
-_NUMBER = re.compile(r"[+-]?\d{1,9}([.,]\d{1,20})?")
+_NUMBER = re.compile(r"[+-]?\d{1,9}([.,]\d{1,20})?(e[+-]\d\d)?")
 _CLASS_NAME = re.compile(r"(?=.*[^\W\d]).{1,40}")
 _LISTED = 8
 
@@ -41,7 +41,7 @@ def ordered(labels: Iterable[str]) -> list[str]:
 
 def fold(value: str) -> str:
     """One spelling for a label, whatever its case and spacing. 1, +1 and 1.0 are one number."""
-    value = unicodedata.normalize("NFKC", value).replace("−", "-").strip().lower()
+    value = unicodedata.normalize("NFKC", value).replace("−", "-").strip().strip("\"'").lower()
     value = value.removeprefix("__label__").removesuffix(".")
     if _NUMBER.fullmatch(value):
         return f"{float(value.replace(',', '.')) + 0:.9g}"
@@ -66,9 +66,10 @@ def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str
 
     What is settled for some of a file's labels is never changed by more of them, only refused.
     """
-    allowed = {fold(name): _WORDS.get(fold(name), name.strip()) for name in options.classes}
+    allowed = {fold(name): _class(name) for name in options.classes}
     named = allowed | _named(options, allowed)
-    shown = {fold(value): (value.strip(), where) for value, where in examples.items()}
+    # Reversed, so that a label keeps the spelling it had first.
+    shown = {fold(value): (value.strip(), where) for value, where in reversed([*examples.items()])}
     rest = shown.keys() - named.keys() - _MISSING
 
     known = named | {key: _WORDS[key] for key in rest & _WORDS.keys()}
@@ -82,11 +83,12 @@ def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str
     own_set = (
         not allowed
         and len(unknown) <= MAX_CLASSES
-        and all(_CLASS_NAME.fullmatch(key) for key in unknown)
+        and all(_CLASS_NAME.fullmatch(key) and key != DROP for key in unknown)
         and not any(known.get(key) in SENTIMENTS for key in shown)
     )
     if own_set:
-        known |= {key: key for key in unknown}
+        targets = {fold(name): name for name in named.values()}
+        known |= {key: targets.get(key, shown[key][0]) for key in unknown}
     elif allowed:
         fine = {*allowed.values(), DROP}
         if outside := {key for key in shown if key in unknown or known.get(key, DROP) not in fine}:
@@ -100,6 +102,11 @@ def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str
     return {value: known.get(fold(value)) for value in examples}
 
 
+def _class(name: str) -> str:
+    """A class as the user typed it. Here a single letter is their own name, not a sentiment."""
+    return _WORDS.get(fold(name), name.strip()) if len(fold(name)) > 1 else name.strip()
+
+
 def _named(options: ReadOptions, allowed: dict[str, str]) -> dict[str, str]:
     named = {}
     if options.stars:
@@ -107,7 +114,7 @@ def _named(options: ReadOptions, allowed: dict[str, str]) -> dict[str, str]:
     for value, name in options.label_map.items():
         if not (key := fold(name)):
             raise SnasaError(f"--label-map gives {value!r} no class. Name one, or write {DROP}.")
-        named[fold(value)] = allowed.get(key) or _WORDS.get(key, key)
+        named[fold(value)] = DROP if key == DROP else allowed.get(key, _class(name))
     return named
 
 

@@ -1,24 +1,25 @@
 """The one path from a user's file to rows of id, text and label."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.columns import Request, find_columns, parts_of
+from snasa_core.corpus.columns import Request, find_columns, mostly, parts_of
 from snasa_core.corpus.formats import open_records
 from snasa_core.corpus.ids import rounded_pattern, tidy_ids
 from snasa_core.corpus.label_file import read_label_file
 from snasa_core.corpus.labels import DROP, meanings
 from snasa_core.corpus.limits import MAX_TEXT_CHARS
 from snasa_core.corpus.options import Source
-from snasa_core.corpus.records import NOT_A_POST, Chunk
-from snasa_core.corpus.times import TIME, order_of, parse_times, readings_of
+from snasa_core.corpus.records import NOT_A_POST, Chunk, Sample
+from snasa_core.corpus.settling import Draft, Settled
+from snasa_core.corpus.times import ORDERS, TIME, date_format, parse_times, readings_of
 from snasa_core.errors import SnasaError
 
 ROWS = pa.schema(
@@ -38,11 +39,7 @@ ROWS = pa.schema(
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".swp", "~")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "_success")
 _SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
-_MOST_EXAMPLES = 1_000
-
-Verdict = TypeVar("Verdict")
-# A batch in which `label` and `time` are still as the file has them.
-Draft = dict[str, pa.Array]
+_NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
 
 
 def files_in(path: Path) -> list[Path]:
@@ -80,74 +77,90 @@ class Reading:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._records = records = open_records(request)
-        self._label_file = None
         sample = records.sample()
-        columns = dict(records.roles or find_columns(sample, request))
-        if request.options.lang and "lang" not in columns and request.strict_columns:
-            raise SnasaError("has no lang column, so leave out --lang.")
+        found = records.roles or find_columns(sample, request)
+        self._roles = {r: c for r, c in found.items() if r == "text" or request.named(r) != "none"}
+        self._text_parts = parts_of(found["text"], records.names)
+        self._check(sample)
+
+        self._label_file = None
         if request.labels and request.source.labels:
             self._label_file = read_label_file(request.source)
-
+        if self._label_file or not request.labels:
+            self._roles.pop("label", None)
         # A column that cannot be read in full as ids or times is passed on as well.
-        passed_on = {"lang"} if request.labels and not self._label_file else {"lang", "label"}
-        if records.format in ("conll", "label-first") and not any(sample["label"]):
-            passed_on.discard("label")
-        if "id" in columns:
-            ids = tidy_ids(pa.array(sample[columns["id"]], pa.string()))
-            self._rounded = rounded_pattern(ids)
-            if pc.any(pc.match_substring_regex(ids, self._rounded)).as_py():
-                passed_on.add("id")
-        if "time" in columns:
-            written = pa.array([cell for cell in sample[columns["time"]] if cell], pa.string())
-            unread = self._unreadable_times(written)
-            if unread:
-                passed_on.add("time")
-            if unread == len(written) > 0:
-                if request.options.date_format or request.named("time") == columns["time"]:
-                    raise SnasaError(
-                        f"has times like {written[0].as_py()[:40]!r} in {columns['time']!r}, which "
-                        "cannot be read. Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
-                    )
-                del columns["time"]
+        partly_read = {"lang": True, "id": self._has_rounded_ids(sample)}
+        partly_read["time"] = self._has_unreadable_times(sample)
+        used = {name for role, name in self._roles.items() if not partly_read.get(role)}
+        if "tags" in found and not any(sample["label"]):
+            used.add("label")  # The format has a place for labels, but this file has none.
 
-        used = {name for role, name in columns.items() if role not in passed_on}
-        self._text_parts = parts_of(columns["text"], records.names)
-        used.update(self._text_parts)
-        if not request.labels or self._label_file:
-            columns.pop("label", None)
-        self._roles = columns
         self.format: str = records.format
         #: Role -> column, for text, label, id, time, lang and tags.
-        self.columns = columns | ({"label": self._label_file.name} if self._label_file else {})
+        self.columns = self._roles | ({"label": self._label_file.name} if self._label_file else {})
         #: The keys of `extra`, in the file's order.
-        self.extra_columns = [name for name in records.names if name not in used]
+        self.extra_columns = [n for n in records.names if n not in {*used, *self._text_parts}]
         #: What else the user should hear, such as sheets that were left out.
         self.notes = records.notes
 
     def batches(self) -> Iterator[pa.Table]:
         """Every record of the file, usable or not, in order, with the schema ROWS."""
         options = self._request.options
-        options = options.model_copy(
-            update={"label_map": self._records.label_map | options.label_map}
-        )
-        classes = _Settled(self._drafts, _labels_in, partial(meanings, options=options))
-        order = _Settled(self._drafts, _dates_in, order_of)
+        label_map = self._records.label_map | options.label_map
+        options = options.model_copy(update={"label_map": label_map})
+
+        def whole_file() -> Iterator[Draft]:
+            return (draft for _, draft in self._drafts())
+
+        classes = Settled(whole_file, _labels_in, partial(meanings, options=options))
+        form = Settled(whole_file, _dates_in, partial(date_format, given=options.date_format))
         with _about(self._request.source.path):
-            for draft in self._drafts():
+            for chunk, draft in self._drafts():
                 rows = dict(draft)
                 rows["label"] = _classes(draft["label"], classes.given(draft))
                 unwanted = pc.equal(rows["label"], DROP).fill_null(False)
                 rows["label"] = pc.if_else(unwanted, None, rows["label"])
                 _flag(rows, unwanted, _join("label is dropped: ", draft["label"]), dropped=True)
 
-                rows["time"] = pa.nulls(len(draft["line"]), TIME)
+                rows["time"] = pa.nulls(len(chunk.lines), TIME)
                 if "time" in self._roles:
-                    date_format = options.date_format or order.given(draft)
-                    rows["time"] = parse_times(draft["time"], date_format)
-                rows["extra"] = self._extra(draft, rows)
+                    rows["time"] = parse_times(draft["time"], form.given(draft))
+                rows["extra"] = self._extra(chunk, rows)
                 yield pa.table([rows[name] for name in ROWS.names], schema=ROWS)
 
-    def _drafts(self) -> Iterator[Draft]:
+    def _check(self, sample: Sample) -> None:
+        request = self._request
+        if request.options.lang and "lang" not in self._roles and request.strict_columns:
+            raise SnasaError("has no lang or language column, so leave out --lang.")
+        structured = self._records.format in ("json", "jsonl", "parquet")
+        if structured and mostly(_NESTED.fullmatch, sample[self._text_parts[0]]):
+            raise SnasaError(
+                f"has lists or objects in {self._text_parts[0]!r}, where texts are expected. "
+                "Make each one string, or name another column with --text-column."
+            )
+
+    def _has_rounded_ids(self, sample: Sample) -> bool:
+        ids = tidy_ids(pa.array(sample[self._roles["id"]] if "id" in self._roles else [], "string"))
+        self._rounded = rounded_pattern(ids)
+        return bool(pc.match_substring_regex(ids, self._rounded).true_count)
+
+    def _has_unreadable_times(self, sample: Sample) -> bool:
+        """A column without any readable time loses its role, or is refused if the user chose it."""
+        if (column := self._roles.get("time")) is None:
+            return False
+        written = pa.array([cell for cell in sample[column] if cell], pa.string())
+        given = self._request.options.date_format
+        unread = min(parse_times(written, f).null_count for f in ([given] if given else ORDERS))
+        if unread == len(written) > 0:
+            if given or self._request.named("time"):
+                raise SnasaError(
+                    f"has times like {written[0].as_py()[:40]!r} in {column!r}, which cannot be "
+                    "read. Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
+                )
+            del self._roles["time"]
+        return unread > 0
+
+    def _drafts(self) -> Iterator[tuple[Chunk, Draft]]:
         count = matched = 0
         for chunk in self._records.chunks():
             draft = self._draft(chunk)
@@ -159,7 +172,7 @@ class Reading:
             for role in ("label", "time"):
                 draft[role] = pc.if_else(draft["problem"].is_null(), draft[role], None)
             count += len(chunk.lines)
-            yield draft
+            yield chunk, draft
         if self._label_file:
             self._label_file.check(count, matched)
 
@@ -167,7 +180,6 @@ class Reading:
         nothing = pa.nulls(len(chunk.lines), pa.string())
         draft = dict.fromkeys(("id", "label", "time", "tags"), nothing)
         draft |= {role: chunk.cells[name] for role, name in self._roles.items() if role != "text"}
-        draft |= {f"cell {name}": cells for name, cells in chunk.cells.items()}
         parts = [chunk.cells[name].fill_null("") for name in self._text_parts]
         text = parts[0]
         if len(parts) > 1:
@@ -195,12 +207,11 @@ class Reading:
         draft["text"] = text
         return draft
 
-    def _extra(self, draft: Draft, rows: Draft) -> pa.Array:
+    def _extra(self, chunk: Chunk, rows: Draft) -> pa.Array:
         """The extra columns, and the cell behind any id or time that could not be read."""
-        count, columns = len(draft["line"]), {}
+        count, columns = len(chunk.lines), {}
         lost = {self._roles[role]: rows[role] for role in ("id", "time") if role in self._roles}
-        for name in self._records.names:
-            cells = draft[f"cell {name}"]
+        for name, cells in chunk.cells.items():
             if name in self.extra_columns:
                 columns[name] = cells
             elif name in lost and lost[name].null_count:
@@ -214,48 +225,6 @@ class Reading:
         offsets = np.concatenate([[0], present.sum(axis=1).cumsum()]).astype(np.int32)
         keys = pa.array(list(columns)).take(column)
         return pa.MapArray.from_arrays(offsets, keys, values.take(column * count + row))
-
-    def _unreadable_times(self, written: pa.Array) -> int:
-        given = self._request.options.date_format
-        forms = [given] if given else ["day-first", "month-first"]
-        return min(parse_times(written, form).null_count for form in forms)
-
-
-class _Settled(Generic[Verdict]):
-    """A question about a whole file, answered from the batches so far whenever they suffice.
-
-    `decide` gets each distinct finding with an example. If it refuses, it is asked again with
-    the findings of the whole file. More findings may make it refuse, but never answer otherwise,
-    so the result does not depend on where batches end.
-    """
-
-    def __init__(
-        self,
-        drafts: Callable[[], Iterator[Draft]],
-        find: Callable[[Draft], tuple[pa.Array, pa.Array]],
-        decide: Callable[[Mapping[str, str]], Verdict],
-    ) -> None:
-        self._drafts, self._find, self._decide = drafts, find, decide
-        self._examples: dict[str, str] = {}
-
-    def given(self, draft: Draft) -> Verdict:
-        self._note(draft)
-        try:
-            return self._decide(self._examples)
-        except SnasaError:
-            for other in self._drafts():
-                if len(self._examples) > _MOST_EXAMPLES:
-                    break
-                self._note(other)
-            return self._decide(self._examples)
-
-    def _note(self, draft: Draft) -> None:
-        findings, shown = self._find(draft)
-        distinct = findings.unique().drop_null()
-        firsts = pc.index_in(distinct, findings)
-        columns = distinct, draft["line"].take(firsts), shown.take(firsts)
-        for finding, line, example in zip(*(c.to_pylist() for c in columns), strict=True):
-            self._examples.setdefault(finding, f"line {line}: {example[:70]!r}")
 
 
 def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:

@@ -36,9 +36,16 @@ def readings_of(values: pa.Array) -> pa.Array:
     return pc.case_when(cases, pa.scalar(None, pa.string()), *ORDERS, "either")
 
 
-def order_of(examples: Mapping[str, str]) -> str:
-    """The one order that fits a file's dates, given an example for each of `readings_of`."""
+def date_format(examples: Mapping[str, str], given: str | None) -> str:
+    """The one format that fits a file's dates, given an example for each of `readings_of`."""
     orders = [order for order in ORDERS if order in examples]
+    if given in ORDERS and (others := set(orders) - {given}):
+        raise SnasaError(
+            f"has a date that cannot be {given}, on {examples[others.pop()]}. "
+            "Correct it, or change --date-format."
+        )
+    if given:
+        return given
     if len(orders) == 2:
         raise SnasaError(
             f"has dates both day-first ({examples['day-first']}) and month-first "
@@ -52,11 +59,11 @@ def order_of(examples: Mapping[str, str]) -> str:
     return orders[0] if orders else "day-first"
 
 
-def parse_times(values: pa.Array, date_format: str) -> pa.Array:
-    """Null where a value is no time. `date_format` is one of ORDERS, or a strptime pattern."""
+def parse_times(values: pa.Array, form: str) -> pa.Array:
+    """Null where a value is no time. `form` is one of ORDERS, or a strptime pattern."""
     values = pc.utf8_trim_whitespace(values)
     values = pc.if_else(pc.equal(values, ""), None, values)
-    if date_format in ORDERS:
+    if form in ORDERS:
         # Most files have one standard form throughout, which Arrow reads at full speed.
         for standard in (
             lambda some: some.cast(TIME),
@@ -69,13 +76,13 @@ def parse_times(values: pa.Array, date_format: str) -> pa.Array:
             except pa.ArrowInvalid:
                 continue
         values = pc.replace_substring_regex(values, r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b", r"\120\2")
-        values = pc.replace_substring_regex(values, _YEAR_LAST, ORDERS[date_format])
+        values = pc.replace_substring_regex(values, _YEAR_LAST, ORDERS[form])
         return _parse_each(values, ["ISO8601", _TWITTER, "mixed"])
-    if "%" not in date_format:
+    if "%" not in form:
         raise SnasaError(
-            f"--date-format {date_format} is not day-first, month-first or a pattern like %d/%m/%Y."
+            f"--date-format {form} is not day-first, month-first or a pattern like %d/%m/%Y."
         )
-    return _parse_each(values, [date_format, "ISO8601"])
+    return _parse_each(values, [form, "ISO8601"])
 
 
 def _parse_each(values: pa.Array, formats: list[str]) -> pa.Array:

@@ -39,6 +39,7 @@ _UNREADABLE = {
 _HEAD_CHARS = 2_000_000
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _JSON_OBJECT = re.compile(r"""\s*\{\s*["'].*""", re.S)
+_JSON_GOES_ON = re.compile(r'\s*\{(\s*".*[\[{])?\s*')
 _JSON_ARRAY = re.compile(r'\[\s*(\{|\[|\]\s*$|"(?:[^"\\]|\\.)*+"\s*[,\]])')
 
 
@@ -73,7 +74,7 @@ def _recognize(request: Request, head: list[str]) -> Format:
         return "csv"
     if ending in ("xlsx", "parquet"):
         return "xlsx" if ending == "xlsx" else "parquet"
-    if _JSON_ARRAY.match(text):
+    if _JSON_ARRAY.match(text) or _JSON_GOES_ON.fullmatch(filled[0]):
         return "json"
     objects = [line.rstrip(" \t,").endswith("}") for line in filled if line.startswith("{")]
     if 2 * sum(objects) > len(filled) or (ending in ("jsonl", "ndjson") and any(objects)):
@@ -92,7 +93,7 @@ def _recognize(request: Request, head: list[str]) -> Format:
         return "fasttext"
     if ending in ("csv", "tsv") or options.header is not None:
         return "csv"
-    if delimited.find_separator(request, head):
+    if (options.text_column and request.strict_columns) or delimited.find_separator(request, head):
         return "csv"
     if request.source.labels is None and request.texts and lines.start_with_labels(head):
         return "label-first"

@@ -9,6 +9,7 @@ from itertools import islice, zip_longest
 from snasa_core.corpus import limits
 from snasa_core.corpus.columns import Request, find_columns, is_label, mostly, roles_named
 from snasa_core.corpus.formats.grid import GridRow, find_layout, named_header, usual_width
+from snasa_core.corpus.labels import is_sentiment
 from snasa_core.corpus.opening import lines_of
 from snasa_core.corpus.records import Records, chunked
 from snasa_core.errors import SnasaError
@@ -31,6 +32,7 @@ def read_delimited(request: Request, head: list[str]) -> Records:
         layout.names,
         lambda: chunked(layout.names, layout.fit(rows())),
         find_columns(layout.sample(first_rows), request, headerless=layout.header is None),
+        notes=list(layout.notes),
     )
 
 
@@ -76,7 +78,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
             taken.append(line)
             yield line
 
-    number = 1
+    number, repeated = 1, 0
     while True:
         try:
             for cells in csv.reader(
@@ -89,7 +91,12 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
                 number += len(taken)
                 taken.clear()
             return
-        except csv.Error:
+        except csv.Error as error:
+            repeated += len(taken)
+            if repeated > 20 * number + 100_000:
+                raise SnasaError(
+                    f"has quotes that never close, from line {number} on. Export it again as CSV."
+                ) from error
             cells = _split_loosely(taken[0].removesuffix("\n"), separator)
             if "".join(cells).strip():
                 yield number, len(taken[0]), cells
@@ -99,9 +106,11 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether lines between two quotes are whole rows of a TSV file that was never quoted."""
-    filled = [line for line in lines if line.strip()]
-    return separator == "\t" and width > 1 and all(line.count("\t") >= width - 1 for line in filled)
+    """Whether the lines between two stray quotes are whole rows, rather than one long cell."""
+    return width > 1 and all(
+        len(cells) >= width and (separator == "\t" or any(map(is_sentiment, cells)))
+        for cells in (line.split(separator) for line in lines if line.strip())
+    )
 
 
 def _split_loosely(line: str, separator: str) -> list[str]:

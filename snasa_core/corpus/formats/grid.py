@@ -15,6 +15,8 @@ from snasa_core.errors import SnasaError
 GridRow = tuple[int, int, list[str]]
 
 _TITLE_ROWS = 30
+_TOTALS = {"Total", "TOTAL", "Grand Total"}
+_WORD = re.compile(r"[^\W\d]{2}")
 _NUMBER = re.compile(r"\s*[+-]?\d[\d.,]*([eE]\+\d+)?\s*")
 # SemEval's download script appends the time to a few rows.
 _STRAY_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
@@ -26,6 +28,7 @@ class Layout:
     # The header as written; None if there is none, and the columns are named 1, 2, ...
     header: list[str] | None
     first_line: int
+    notes: tuple[str, ...] = ()
 
     def fit(self, rows: Iterable[GridRow]) -> Iterator[Row]:
         """The rows of data, each with one cell for each name."""
@@ -36,6 +39,8 @@ class Layout:
             problem = None
             if cells == header:
                 problem = f"{NOT_A_POST}the header again"
+            elif cells[0] in _TOTALS and width > 1 and not _WORD.search("".join(cells[1:])):
+                problem = f"{NOT_A_POST}a row of totals"
             if len(cells) != width:
                 surplus = "".join(cells[width:]).strip()
                 if len(cells) < width or (surplus and not _STRAY_TIME.fullmatch(surplus)):
@@ -60,12 +65,12 @@ def find_layout(head: list[GridRow], request: Request) -> Layout:
         start = next(i for i, cells in enumerate(rows) if not several or _filled(cells) > 1)
         header = request.options.header
         if not (_starts_with_header(rows[start:]) if header is None else header):
-            width = max(usual_width(rows)[0], Counter(map(_extent, rows)).most_common(1)[0][0])
-            width = min(width, max(map(_extent, rows)))
+            width = min(usual_width(rows[start:])[0], max(map(_extent, rows)))
             return Layout(_names([""] * width), None, 0)
         at = start
     width = min(len(rows[at]), max(map(_extent, rows[at:])))
-    return Layout(_names(rows[at][:width]), rows[at], head[at][0] + 1)
+    notes = (f"the header is on line {head[at][0]}; what is above it was left out",) if at else ()
+    return Layout(_names(rows[at][:width]), rows[at], head[at][0] + 1, notes)
 
 
 def named_header(rows: list[list[str]], request: Request) -> int | None:
@@ -77,9 +82,12 @@ def named_header(rows: list[list[str]], request: Request) -> int | None:
             break
         if len(roles) < 2 and any(map(_NUMBER.fullmatch, cells)):
             continue  # Data, or a note above the table such as "Date, 2024".
-        below = [row for row in rows[index + 1 : index + 20] if _filled(row) > 1]
-        if _filled(cells) == 1 and ("text" not in roles or (index and below)):
-            continue
+        if _filled(cells) == 1:
+            wider = any(_filled(row) > 1 for row in rows[index + 1 : index + 20])
+            if "text" not in roles or (index and wider) or index > 2:
+                continue
+        elif len(roles) < 2 and any(_filled(row) >= _filled(cells) for row in rows[:index]):
+            continue  # Rows like it came before, so it is data that happens to say "review".
         if roles and (score := (len(roles), _filled(cells))) > best_score:
             best, best_score = index, score
     return best

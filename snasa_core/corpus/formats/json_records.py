@@ -11,6 +11,7 @@ from snasa_core.corpus import limits
 from snasa_core.corpus.columns import Request, key, roles_named
 from snasa_core.corpus.formats import tweets
 from snasa_core.corpus.formats.json_values import TOO_DEEP, document_values, line_values
+from snasa_core.corpus.formats.spool import Spool
 from snasa_core.corpus.records import NOT_A_POST, Chunk, Records
 from snasa_core.errors import SnasaError
 
@@ -18,31 +19,31 @@ from snasa_core.errors import SnasaError
 Item = dict[str, Any] | str
 Block = tuple[list[int], list[Item]]
 
+# Few enough parsed objects to stay in the processor's cache.
+_BLOCK_ROWS = 2_000
+
 
 def read_json(request: Request, head: list[str], per_line: bool = False) -> Records:
-    blocks = partial(_blocks, request, line_values if per_line else document_values)
-    # Any record can add a key, so the columns are known only after a pass through the file.
+    # Any record can add a key, so the columns are known only once the whole file is parsed.
     spellings: dict[str, list[str]] = {}
-    for _, items in blocks():
-        for shape in dict.fromkeys([tuple(item) for item in items if type(item) is dict]):
+    spool = Spool()
+    for lines, items in _blocks(request, line_values if per_line else document_values):
+        records = [item if type(item) is dict else {} for item in items]
+        problems = [item if type(item) is str else None for item in items]
+        for shape in dict.fromkeys(map(tuple, records)):
             _add_keys(shape, spellings)
-
-    def chunks() -> Iterator[Chunk]:
-        for lines, items in blocks():
-            records = [item if type(item) is dict else {} for item in items]
-            problems = [item if type(item) is str else None for item in items]
-            cells = {name: _column(records, keys) for name, keys in spellings.items()}
-            yield Chunk(pa.array(lines, pa.int64()), cells, pa.array(problems, pa.string()))
-
-    spellings = spellings or {"text": ["text"]}
-    return Records("jsonl" if per_line else "json", list(spellings), chunks)
+        cells = {name: _column(records, keys) for name, keys in spellings.items()}
+        spool.add(Chunk(pa.array(lines, pa.int64()), cells, pa.array(problems, pa.string())))
+    names = list(spellings) or ["text"]
+    return Records("jsonl" if per_line else "json", names, partial(spool.chunks, names))
 
 
 def strings(values: list[Any]) -> pa.Array:
     """Strings as they are, null and NaN as null, and anything else as JSON."""
-    if set(map(type, values)) <= {str, type(None)}:
+    try:
         return pa.array(values, pa.string())
-    return pa.array([_string(value) for value in values], pa.string())
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return pa.array([_string(value) for value in values], pa.string())
 
 
 def _string(value: Any) -> str | None:
@@ -57,9 +58,8 @@ def _string(value: Any) -> str | None:
 
 def _add_keys(shape: tuple[str, ...], spellings: dict[str, list[str]]) -> None:
     """`Text` in one record and `text` in another are one column; in the same record, two."""
-    known = {name for names in spellings.values() for name in names}
     for name in shape:
-        if name not in known:
+        if name not in spellings and not any(name in names for names in spellings.values()):
             alike = (c for c in spellings if key(c) == key(name) and c not in shape)
             spellings.setdefault(next(alike, name), []).append(name)
         if len(spellings) > limits.MAX_COLUMNS:
@@ -80,8 +80,11 @@ def _blocks(request: Request, values: Callable[..., Iterator[tuple[int, str]]]) 
     lines: list[int] = []
     items: list[Item] = []
     size = 0
+    step = min(_BLOCK_ROWS, limits.BATCH_ROWS)
     plain = tweets.KEYS.isdisjoint
     for line, text in values(request.source):
+        if text.isspace():
+            continue
         try:
             value = from_json(text, cache_strings="keys")
         except ValueError as error:
@@ -96,10 +99,9 @@ def _blocks(request: Request, values: Callable[..., Iterator[tuple[int, str]]]) 
                 items += _unwrap(value, request)
                 lines += [line] * (len(items) - len(lines))
         size += len(text)
-        if size >= limits.BATCH_CHARS or len(items) >= limits.BATCH_ROWS:
-            for start in range(0, len(items), limits.BATCH_ROWS):
-                end = start + limits.BATCH_ROWS
-                yield lines[start:end], items[start:end]
+        if size >= limits.BATCH_CHARS or len(items) >= step:
+            for start in range(0, len(items), step):
+                yield lines[start : start + step], items[start : start + step]
             lines, items, size = [], [], 0
     if items:
         yield lines, items
@@ -124,10 +126,13 @@ def _unwrap(value: Any, request: Request) -> list[Item]:
         records = list(tweets.on_page(value))
         if isinstance(names := value.get("columns"), list):  # pandas, orient="split".
             records = [_named(names, row) for row in records]
+        elif isinstance(value["data"], dict):  # Fields beside it, such as a label, belong to it.
+            records = [{n: v for n, v in value.items() if n not in nested} | records[0]]
         return [item for record in records for item in _unwrap(record, request)]
     if len(value) == 1 and isinstance(value.get("tweet"), dict):
         return _unwrap(value["tweet"], request)
     lists = [v for v in nested.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    lists = [v for v in lists if len(value) == 1 or "text" in roles_named(v[0], request)]
     if len(lists) == 1:
         return [item for record in lists[0] for item in _unwrap(record, request)]
     if len(nested) == len(value) and "text" in roles_named(value, request):

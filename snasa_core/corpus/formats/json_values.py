@@ -20,7 +20,7 @@ _DECODER = json.JSONDecoder(parse_int=str)
 
 def line_values(source: Source) -> Iterator[tuple[int, str]]:
     """Each line of JSON Lines, with its number."""
-    return (item for item in enumerate(lines_of(source), 1) if not item[1].isspace())
+    return enumerate(lines_of(source), 1)
 
 
 def document_values(source: Source) -> Iterator[tuple[int, str]]:

@@ -73,7 +73,7 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _with_tags(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, str | None]]:
-    """Each line, with the tags under it if the next line has one for each word after the label."""
+    """Each line, with the language tags that stand directly under it, if any do."""
     held: tuple[int, str] | None = None
     for number, line in lines:
         if held and number == held[0] + 1 and _are_tags(line, held[1]):
@@ -88,7 +88,7 @@ def _with_tags(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, str
 
 
 def _are_tags(line: str, above: str) -> bool:
-    if not _LANGUAGE_TAGS.fullmatch(line):
+    if not _LANGUAGE_TAGS.fullmatch(line) or is_label(line.split()[0]):
         return False
-    tags = line.split()
-    return not is_label(tags[0]) and len(tags) == len(re.findall(r"[^ \t]+", above)) - 1
+    label, *words = above.split()
+    return label.endswith(":") or len(words) == len(line.split())

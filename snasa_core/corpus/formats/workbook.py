@@ -30,6 +30,7 @@ def read_workbook(request: Request, head: list[str]) -> Records:
     places = []
     for sheet in sheets:
         roles = sheet.roles | roles
+        notes += [f"sheet {sheet.title!r}: {note}" for note in sheet.layout.notes]
         renamed = {name: roles[role] for role, name in sheet.roles.items()}
         places.append({renamed.get(name, name): i for i, name in enumerate(sheet.layout.names)})
         names += [name for name in places[-1] if name not in names]

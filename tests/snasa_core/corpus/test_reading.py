@@ -1,0 +1,247 @@
+import gzip
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from snasa_core.corpus import limits
+from snasa_core.corpus.options import ReadOptions, Source
+from snasa_core.corpus.reading import files_in, read
+from snasa_core.errors import SnasaError
+
+INPUTS = Path(__file__).parent / "inputs"
+EXPECTED = json.loads((INPUTS / "expected.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("arrival", ["as it is", "without a name", "gzipped", "row by row"])
+@pytest.mark.parametrize("name", EXPECTED)
+def test_files_as_users_bring_them(name, arrival, saved, rows_in, monkeypatch):
+    path = INPUTS / name
+    if arrival == "without a name":
+        path = saved(path.read_bytes(), "stdin")
+    elif arrival == "gzipped":
+        path = saved(gzip.compress(path.read_bytes()), f"{name}.gz")
+    elif arrival == "row by row":
+        monkeypatch.setattr(limits, "BATCH_ROWS", 1)
+        monkeypatch.setattr(limits, "BATCH_CHARS", 7)
+
+    if EXPECTED[name] == "refuse":
+        with pytest.raises(SnasaError, match=r"(?s)'0'.*ghatiya.*'2'.*badiya.*--label-map"):
+            rows_in(path)
+        assert rows_in(path, "label", labels=False) == [None] * 3
+        return
+    rows = [row for row in rows_in(path) if not row["dropped"]]
+    assert [{key: row[key] for key in EXPECTED[name][0]} for row in rows] == EXPECTED[name]
+    assert not any(row["problem"] for row in rows)
+
+
+def test_what_was_understood(saved, rows_in):
+    path = saved("Export\nCity,Tweet ID,Tweet,Sentiment,Date,Likes\nPune,7,wah,POS,2024-03-01,\n")
+    reading = read(Source(path))
+    assert reading.format == "csv"
+    assert reading.columns == {
+        "text": "Tweet", "label": "Sentiment", "id": "Tweet ID", "time": "Date",
+    }  # fmt: skip
+    assert reading.extra_columns == ["City", "Likes"]
+    assert "line 2" in reading.notes[0]
+    assert rows_in(path, "line extra") == [(3, {"City": "Pune", "Likes": ""})]
+
+
+def test_without_labels_the_label_column_is_only_carried(saved, rows_in):
+    path = saved("text,label,sentiment\nwah,7,x\n,8,y\n")
+    assert rows_in(path, "text label extra problem", labels=False, classes=["a"]) == [
+        ("wah", None, {"label": "7", "sentiment": "x"}, None),
+        ("", None, {"label": "8", "sentiment": "y"}, "empty text"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("a,b\nwah ji,x\n", {"text_column": "A", "label_column": "b"}, ("wah ji", "x")),
+        (
+            "title,body,label\nwah,kya baat,p\n",
+            {"text_column": "title+body"},
+            ("wah kya baat", "positive"),
+        ),
+        ("text,label\nwah,3\n", {"label_column": "none"}, ("wah", None)),
+        (
+            "clean_text,text,airline_sentiment,sentiment_confidence\na,b,neg,1\n",
+            {},
+            ("b", "negative"),
+        ),
+        (
+            "who,what they said,mood\nravi,kya baat hai,pos\nsita,bura laga,neg\n",
+            {},
+            ("kya baat hai", "positive"),
+        ),
+        ("text,category\nwah,phones\n", {}, ("wah", None)),
+        ("text,label,rating\nwah,neg,5\n", {"stars": "3-class"}, ("wah", "positive")),
+        (
+            "kya baat,joy\nbura laga,anger\n",
+            {"header": False, "label_column": "2"},
+            ("kya baat", "joy"),
+        ),
+    ],
+)
+def test_columns(content, options, expected, saved, rows_in):
+    assert rows_in(saved(content), "text label", **options)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("review,comment,label\na,b,pos\n", {}, "'review', 'comment'.*--text-column"),
+        ("text,text\na,b\n", {}, "--text-column"),
+        ("text,label,sentiment\na,pos,neg\n", {}, "--label-column"),
+        ("id,user,label\n1,ravi,pos\n", {}, "no column of texts"),
+        ("id,likes,label\n1,30,pos\n", {}, "no column of texts"),
+        ("text,label\na,pos\n", {"text_column": "body"}, "no column 'body'.*'text', 'label'"),
+        ("kya baat,joy\nbura laga,anger\n", {}, "--header or --no-header"),
+        ("kya baat,joy\nbura laga,anger\nwah ji,joy\n", {}, "--label-column 2"),
+        ("text\nwah\n", {"lang": ["hi"]}, "leave out --lang"),
+        ("text\nwah\n", {"encoding": "klingon"}, "--encoding klingon"),
+        ("text\nwah\n", {"separator": "::"}, "one character"),
+        (" \n\n", {}, "is empty"),
+        (b"\xd0\xcf\x11\xe0 old", {}, "Save it as .xlsx"),
+        (b"PK\x03\x04 cut short", {}, "not a readable xlsx"),
+        (b"PAR1 cut short", {}, "not readable Parquet"),
+        (gzip.compress(b"text\nwah\n" * 99)[:-12], {}, "gzip data is damaged"),
+        (bytes(range(32)) * 9, {}, "is not text"),
+        ("text\nबढ़िया\n".encode() * 9 + b"\xff", {"encoding": "utf-8"}, "--encoding"),
+    ],
+)
+def test_refusals_name_the_file_and_the_fix(content, options, message, saved, rows_in):
+    with pytest.raises(SnasaError, match=rf"file\.csv: .*{message}"):
+        rows_in(saved(content), **options)
+
+
+def test_inherited_column_names_fall_back_to_the_usual_ones(saved, rows_in):
+    inherited = {"text_column": "body", "label_column": "y", "lang": ["hi"], "strict": False}
+    assert rows_in(saved("tweet,label\nwah,pos\n"), "text label", **inherited) == [
+        ("wah", "positive")
+    ]
+
+
+def test_unusable_rows_stay_in_place_with_a_reason(saved, rows_in):
+    long = "बहुत " * 4_000
+    lines = ["text,label", f"{long},pos", " ,what", "a,b,c", "#NAME?,neg", f"{long * 6},pos"]
+    rows = rows_in(saved("\n".join([*lines, "text,label", "Total,5"])), "line problem dropped")
+    assert rows == [
+        (2, None, False),
+        (3, "empty text", False),
+        (4, "malformed row: 3 cells where 2 are expected", False),
+        (5, "a spreadsheet's error value in place of the text", False),
+        (6, "text is over 100,000 characters long", False),
+        (7, "not a post: the header again", True),
+        (8, "not a post: a row of totals", True),
+    ]
+
+
+def test_an_endless_line_is_refused(saved, rows_in, monkeypatch):
+    monkeypatch.setattr("snasa_core.corpus.opening.MAX_RECORD_CHARS", 50)
+    with pytest.raises(SnasaError, match="line 2 is over the limit"):
+        rows_in(saved("text\n" + "a" * 99))
+
+
+def test_utf8_after_a_long_ascii_start(saved, rows_in):
+    path = saved("text\n" + ("plain " * 200 + "\n") * 1_000 + "qué బాగుంది\n")
+    assert rows_in(path, "text")[-1] == "qué బాగుంది"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_batches_are_bounded(name, saved, monkeypatch):
+    path = saved("text\n" + "wah\n" * 25 if name == "a.csv" else '{"text": "wah"}\n' * 25, name)
+    monkeypatch.setattr(limits, "BATCH_ROWS", 10)
+    assert [len(batch) for batch in read(Source(path)).batches()] == [10, 10, 5]
+    monkeypatch.setattr(limits, "BATCH_CHARS", 1)
+    assert [len(batch) for batch in read(Source(path)).batches()] == [1] * 25
+
+
+def test_lang_narrows_a_dump(saved, rows_in):
+    path = saved("text,lang,label\na,HI,pos\nb,fr,quoi\nc,te,neg\n")
+    assert rows_in(path, "problem dropped", lang=["hi", "te"]) == [
+        (None, False), ("other language: fr", True), (None, False),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("written", "ids"),
+    [
+        (["1.4E+18", "12"], [None, "12"]),
+        (["1400000000000010000", "1400000000000020000"], [None, None]),
+        (["1400000000000010000", "1400000000000020001"], None),
+        (["007", "12e45"], None),
+        (["12.0", "nan"], ["12", None]),
+    ],
+)
+def test_rounded_ids_are_no_ids_but_are_carried(written, ids, saved, rows_in):
+    rows = rows_in(saved("id,text\n" + "".join(f"{value},wah\n" for value in written)))
+    assert [row["id"] for row in rows] == (ids or written)
+    assert all(r["extra"]["id"] == w for r, w in zip(rows, written, strict=True) if not r["id"])
+
+
+@pytest.mark.parametrize(
+    ("written", "options"),
+    [
+        ("2024-03-15T10:30:00Z", {}),
+        ("2024-03-15 16:00:00+05:30", {}),
+        ("2024-03-15 10:30", {}),
+        ("2024/3/15 10:30", {}),
+        ("Fri Mar 15 10:30:00 +0000 2024", {}),
+        ("15/03/2024 10:30", {}),
+        ("15.03.24 10:30", {}),
+        ("3/15/2024 10:30 AM", {}),
+        ("15 March 2024 10:30", {}),
+        ("Mar 15, 2024 10:30", {}),
+        ("1710498600", {}),
+        ("1710498600000", {}),
+        ("45366.4375", {}),
+        ("10h30 le 15 03 2024", {"date_format": "%Hh%M le %d %m %Y"}),
+    ],
+)
+def test_times(written, options, saved, rows_in):
+    moment = datetime(2024, 3, 15, 10, 30, tzinfo=UTC)
+    assert rows_in(saved(f"text;date\na;{written}\n"), "time", **options) == [moment]
+    beside_others = saved(f"text;date\na;{written}\nb;\nc;soon\n")
+    assert rows_in(beside_others, "time", **options) == [moment, None, None]
+    assert rows_in(beside_others, "extra", **options)[2] == {"date": "soon"}
+
+
+def test_the_order_of_day_and_month_is_settled_by_the_whole_file(saved, rows_in, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_ROWS", 1)
+
+    def month(*dates, **options):
+        path = saved("text,date\n" + "".join(f"wah,{date}\n" for date in dates))
+        return rows_in(path, "time", **options)[0].month
+
+    assert month("01/02/2024", "13/02/2024") == 2
+    assert month("01/02/2024", "02/13/2024") == 1
+    assert month("01/02/2024", date_format="month-first") == 1
+    with pytest.raises(SnasaError, match=r"line 2: '01/02/2024'.*--date-format day-first"):
+        month("01/02/2024", "03/04/2024")
+    with pytest.raises(SnasaError, match="both day-first"):
+        month("13/02/2024", "02/13/2024")
+    with pytest.raises(SnasaError, match="cannot be day-first, on line 3"):
+        month("01/02/2024", "02/13/2024", date_format="day-first")
+
+
+def test_a_time_of_day_alone_is_an_extra_column(saved, rows_in):
+    path = saved("text,time\nwah,10:30\n")
+    assert rows_in(path, "time extra") == [(None, {"time": "10:30"})]
+    with pytest.raises(SnasaError, match="--date-format"):
+        read(Source(path, ReadOptions(time_column="time")))
+
+
+def test_folders(tmp_path):
+    for name in ["b.csv", "a/x.txt", ".hidden", "~$b.xlsx", "c.csv.part", ".git/x", "Thumbs.db"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert files_in(tmp_path) == [tmp_path / "a/x.txt", tmp_path / "b.csv"]
+    assert files_in(tmp_path / "b.csv") == [tmp_path / "b.csv"]
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(SnasaError, match="no files"):
+        files_in(tmp_path / "empty")
+    with pytest.raises(SnasaError, match="does not exist"):
+        files_in(tmp_path / "missing")
