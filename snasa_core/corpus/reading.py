@@ -39,6 +39,8 @@ ROWS = pa.schema(
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".swp", "~")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "_success")
 _SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
+# What is left of Hindi or Telugu words after Excel saves them as plain CSV.
+_QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
 _NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
 
 
@@ -204,6 +206,8 @@ class Reading:
         _flag(draft, pc.or_(pc.equal(text, ""), pc.utf8_is_space(text)), "empty text")
         lost = pc.is_in(text, pa.array(_SPREADSHEET_ERRORS))
         _flag(draft, lost, "a spreadsheet's error value in place of the text")
+        lost = pc.match_substring_regex(text, _QUESTION_MARKS)
+        _flag(draft, lost, "only question marks: save the original again as CSV UTF-8 or xlsx")
         draft["text"] = text
         return draft
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -61,6 +62,13 @@ def date_format(examples: Mapping[str, str], given: str | None) -> str:
 
 def parse_times(values: pa.Array, form: str) -> pa.Array:
     """Null where a value is no time. `form` is one of ORDERS, or a strptime pattern."""
+    times = _parse(values, form)
+    # Year 1 or 9999 is a placeholder, or a date that was written without its year.
+    first, last = (pa.scalar(datetime(year, 1, 1, tzinfo=UTC), TIME) for year in (1900, 2200))
+    return pc.if_else(pc.and_(pc.greater(times, first), pc.less(times, last)), times, None)
+
+
+def _parse(values: pa.Array, form: str) -> pa.Array:
     values = pc.utf8_trim_whitespace(values)
     values = pc.if_else(pc.equal(values, ""), None, values)
     if form in ORDERS:

@@ -84,7 +84,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
             for cells in csv.reader(
                 feed(), delimiter=separator, strict=True, skipinitialspace=separator != " "
             ):
-                if len(taken) > 1 and _are_rows(taken, separator, len(cells)):
+                if len(taken) > 1 and _are_rows(taken, separator, cells):
                     raise csv.Error
                 if joined := "".join(cells).strip():
                     yield number, len(joined), cells
@@ -105,12 +105,16 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
             taken.clear()
 
 
-def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+def _are_rows(lines: list[str], separator: str, record: list[str]) -> bool:
     """Whether the lines between two stray quotes are whole rows, rather than one long cell."""
-    return width > 1 and all(
-        len(cells) >= width and (separator == "\t" or any(map(is_sentiment, cells)))
-        for cells in (line.split(separator) for line in lines if line.strip())
-    )
+    rows = [line.split(separator) for line in lines if line.strip()]
+    if len(record) < 2 or any(len(cells) < len(record) for cells in rows):
+        return False
+    labelled = [any(map(is_sentiment, cells)) for cells in rows]
+    # Tabs are rare inside texts, so there it is enough that the first line lacks no label.
+    if separator == "\t":
+        return labelled[0] or not any(map(is_sentiment, record))
+    return all(labelled)
 
 
 def _split_loosely(line: str, separator: str) -> list[str]:

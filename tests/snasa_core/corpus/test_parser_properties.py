@@ -5,7 +5,7 @@ import json
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from snasa_core.corpus import limits
@@ -52,6 +52,7 @@ def parse(tmp_path_factory, rows_in):
 
 
 @seeded
+@example([("x\t\né", "positive")], "\t", "\n", False)
 @given(ROWS, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.booleans())
 def test_csv_gives_back_what_was_written(parse, rows, separator, end, quote_all):
     file = io.StringIO()

@@ -139,6 +139,12 @@ def test_unusable_rows_stay_in_place_with_a_reason(saved, rows_in):
     ]
 
 
+def test_words_that_excel_turned_into_question_marks(saved, rows_in):
+    lost, *fine = rows_in(saved("text\n???? ??? ??.\n???\nkya?? ??\n"), "problem")
+    assert "CSV UTF-8" in lost
+    assert fine == [None, None]
+
+
 def test_an_endless_line_is_refused(saved, rows_in, monkeypatch):
     monkeypatch.setattr("snasa_core.corpus.opening.MAX_RECORD_CHARS", 50)
     with pytest.raises(SnasaError, match="line 2 is over the limit"):
@@ -204,8 +210,8 @@ def test_rounded_ids_are_no_ids_but_are_carried(written, ids, saved, rows_in):
 def test_times(written, options, saved, rows_in):
     moment = datetime(2024, 3, 15, 10, 30, tzinfo=UTC)
     assert rows_in(saved(f"text;date\na;{written}\n"), "time", **options) == [moment]
-    beside_others = saved(f"text;date\na;{written}\nb;\nc;soon\n")
-    assert rows_in(beside_others, "time", **options) == [moment, None, None]
+    beside_others = saved(f"text;date\na;{written}\nb;\nc;soon\nd;0001-01-01T00:00+05:00\n")
+    assert rows_in(beside_others, "time", **options) == [moment, None, None, None]
     assert rows_in(beside_others, "extra", **options)[2] == {"date": "soon"}
 
 
