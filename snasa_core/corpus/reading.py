@@ -1,7 +1,7 @@
 """The one path from a user's file to rows of id, text and label."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -44,6 +44,14 @@ _QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
 _NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
 
 
+def is_litter(parts: Iterable[str]) -> bool:
+    """Whether any part of a relative path is a hidden or temporary name."""
+    return any(
+        name.startswith((".", "~")) or name.endswith(_TEMPORARY) or name in _LITTER
+        for name in map(str.lower, parts)
+    )
+
+
 def files_in(path: Path) -> list[Path]:
     """The file itself, or a folder's files at any depth, without hidden and temporary ones."""
     if not path.exists():
@@ -51,14 +59,8 @@ def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
 
-    def wanted(file: Path) -> bool:
-        names = [part.lower() for part in file.relative_to(path).parts]
-        return file.is_file() and not any(
-            name.startswith((".", "~")) or name.endswith(_TEMPORARY) or name in _LITTER
-            for name in names
-        )
-
-    if files := sorted(filter(wanted, path.rglob("*"))):
+    found = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).parts))
+    if files := sorted(filter(Path.is_file, found)):
         return files
     raise SnasaError(f"{path} has no files in it. Pass a file, or a folder that holds some.")
 

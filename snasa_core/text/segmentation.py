@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ _graphemes = regex.compile(r"\P{M}(?:\p{M}*\p{ccc=Virama}\p{L}|\p{M})*|\p{M}+").
 _is_word = regex.compile(r"[\p{L}\p{M}]{3,}").fullmatch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segmenter:
     """`costs` holds each morph's negative log probability. Without morphs, words stay whole."""
 
@@ -48,7 +49,7 @@ class Segmenter:
         return morphs[::-1]
 
 
-def learn_morphs(frequencies: dict[str, float], most: int, seed: int) -> dict[str, float]:
+def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict[str, float]:
     """Train Morfessor on the `most` frequent words; the seed settles ties."""
     import morfessor
 
@@ -67,10 +68,6 @@ def learn_morphs(frequencies: dict[str, float], most: int, seed: int) -> dict[st
     finally:
         random.setstate(state)
     return _costs(model)
-
-
-def resource_file(folder: Path, language: str) -> Path:
-    return folder / "morph" / "morfessor" / f"{language}.model"
 
 
 def read_morphs(file: Path) -> dict[str, float]:

@@ -23,9 +23,26 @@ def trigrams(morphs: Iterable[str]) -> list[str]:
     return [trigram for morph in morphs for trigram in ngrams(morph, [3])]
 
 
+def word_features(segment: Callable[[str], list[str]], trigrams_only: bool) -> Featurizer:
+    """The trigrams of a word's morphs; and then its 4- and 5-grams, its morphs and itself."""
+
+    def features(word: str) -> list[str]:
+        morphs = segment(word)
+        if trigrams_only:
+            return trigrams(morphs)
+        return [*trigrams(morphs), *ngrams(word, [4, 5]), *(MORPH + m for m in morphs), WORD + word]
+
+    return features
+
+
+def sort_of(feature: str) -> str:
+    by_length = "trigram" if len(feature) == 3 else f"{len(feature)}-gram"
+    return {WORD: "word", MORPH: "morph"}.get(feature[0], by_length)
+
+
 def count_features(words: Words, featurize: Featurizer) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for word, frequency in zip(words.distinct, words.frequencies().tolist(), strict=True):
+    for word, frequency in words.counted().items():
         for feature in featurize(word):
             counts[feature] += frequency
     return counts

@@ -45,6 +45,10 @@ class Ragged:
         shift = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         return Ragged.from_lengths(self.values[shift + np.arange(len(shift))], lengths)
 
+    def filter(self, keep: np.ndarray) -> "Ragged":
+        """Keep the values that the mask marks."""
+        return Ragged(self.values[keep], np.concatenate([[0], np.cumsum(keep)])[self.offsets])
+
     def expand(self, table: "Ragged") -> "Ragged":
         """Replace every value `v` by the values of `table`'s list `v`."""
         expanded = table.take(self.values)
@@ -86,9 +90,10 @@ class Words:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def frequencies(self) -> np.ndarray:
-        """How often each distinct word occurs."""
-        return np.bincount(self.texts.values, minlength=len(self.distinct))
+    def counted(self) -> dict[str, int]:
+        """How often each word occurs."""
+        counts = np.bincount(self.texts.values, minlength=len(self.distinct)).tolist()
+        return {word: count for word, count in zip(self.distinct, counts, strict=True) if count}
 
     def take(self, rows: np.ndarray) -> "Words":
         texts = self.texts.take(rows)

@@ -1,0 +1,106 @@
+"""How a step of the lineage becomes a Dagster asset."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+import pyarrow as pa
+
+from assets.metadata import table_metadata
+from snasa_core.errors import SnasaError
+from snasa_core.lake import Manifest
+from snasa_core.project import Project
+from snasa_core.stages.graph import scoring
+from snasa_core.stages.step import Step, materialize
+
+ERROR_TAG = "snasa_error"  # marks a failure whose description is all that a user needs
+SCORING_TAG = "fits_nothing"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A step's output, as its metadata and checks see it."""
+
+    project: Project
+    step: Step
+    manifest: Manifest
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.manifest.facts[self.step.stage.name]
+
+    def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
+        return self.project.lake.read(self.manifest, table, columns)
+
+
+# A claim about a step's output. It gives what is wrong, or None; its docstring describes it.
+Check = Callable[[Stored], str | None]
+
+
+@dataclass(frozen=True)
+class View:
+    """All that Dagster shows of a stage."""
+
+    description: str
+    table: str | None  # the main one
+    metadata: Callable[[Stored], dict[str, Any]] = lambda stored: {}
+    blocking: Sequence[Check] = ()
+    warnings: Sequence[Check] = ()
+
+
+def asset_key(step: Step) -> dg.AssetKey:
+    if step.area == "reports":
+        return dg.AssetKey(
+            ["reports", "overview" if step.stage.name == "overview" else f"report_{step.name}"]
+        )
+    return dg.AssetKey([step.name, step.stage.name])
+
+
+def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
+    key = asset_key(step)
+    kind = {"corpora": "corpus", "models": "model"}.get(step.area)
+    checks = [*view.blocking, *view.warnings]
+
+    @dg.asset(
+        key=key,
+        deps=[asset_key(need) for need in step.needs],
+        description=view.description,
+        group_name=f"{kind}_{step.name}".replace("-", "_") if kind else "reports",
+        code_version=str(step.stage.version),
+        tags={SCORING_TAG: ""} if scoring([step]) else {},
+        required_resource_keys={"run_lock"},
+        check_specs=[
+            dg.AssetCheckSpec(
+                check.__name__,
+                asset=key,
+                description=check.__doc__,
+                blocking=check in view.blocking,
+            )
+            for check in checks
+        ],
+    )
+    def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        try:
+            manifest, built = materialize(project, step)
+        except SnasaError as error:
+            raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
+        stored = Stored(project, step, manifest)
+        metadata = table_metadata(project.lake, manifest, view.table) if view.table else {}
+        return dg.MaterializeResult(
+            metadata=view.metadata(stored) | metadata | {"rebuilt": built},
+            data_version=dg.DataVersion(manifest.fingerprint),
+            check_results=[_result(check, stored, check in view.blocking) for check in checks],
+        )
+
+    return asset
+
+
+def _result(check: Check, stored: Stored, blocking: bool) -> dg.AssetCheckResult:
+    problem = check(stored)
+    return dg.AssetCheckResult(
+        check_name=check.__name__,
+        passed=problem is None,
+        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+        metadata={"problem": problem} if problem else {},
+    )

@@ -1,0 +1,38 @@
+"""A model's train, dev and test rows."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assets.base import Stored, View
+from assets.metadata import records
+
+
+def train_shares_no_text_with_dev_or_test(stored: Stored) -> str | None:
+    """No training row is a duplicate or near-duplicate of a dev or test row."""
+    held = pa.concat_tables(stored.read(name, ["near_key"]) for name in ("dev", "test"))
+    train = stored.read("train", ["id", "near_key"])
+    ids = train["id"].filter(pc.is_in(train["near_key"], held["near_key"].combine_chunks()))
+    return f"{len(ids):,} rows do, such as {ids[:10].to_pylist()}." if len(ids) else None
+
+
+def _metadata(stored: Stored) -> dict[str, Any]:
+    facts = stored.facts
+    return {
+        "class balance": records([{"split": s} | counts for s, counts in facts["balance"].items()]),
+        "left out": records([{"reason": why, "rows": n} for why, n in facts["left_out"].items()]),
+        "input files": records(facts["inputs"]),
+        "conflicting labels": records(stored.read("conflicts"), 20),
+    }
+
+
+VIEWS = {
+    "dataset": View(
+        "One row per distinct training text; dev and test are tables beside it. Duplicates are "
+        "collapsed, and conflicting labels settled by majority.",
+        "train",
+        _metadata,
+        blocking=[train_shares_no_text_with_dev_or_test],
+    )
+}

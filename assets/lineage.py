@@ -1,0 +1,31 @@
+"""A project's assets. They are made from `snasa.toml`, so edges show which corpora fed a table."""
+
+import dagster as dg
+
+from assets import (
+    cleaning,
+    dataset,
+    emoji_labels,
+    evaluation,
+    ingestion,
+    pairs,
+    predictions,
+    promotion,
+    reports,
+    segmentation,
+    training,
+    vocabulary,
+)
+from assets.base import step_asset
+from snasa_core.project import Project
+from snasa_core.stages.graph import steps
+
+_MODULES = (
+    ingestion, cleaning, dataset, segmentation, emoji_labels, vocabulary, pairs, training,
+    promotion, evaluation, predictions, reports,
+)  # fmt: skip
+_VIEWS = {stage: view for module in _MODULES for stage, view in module.VIEWS.items()}
+
+
+def project_assets(project: Project) -> list[dg.AssetsDefinition]:
+    return [step_asset(project, step, _VIEWS[step.stage.name]) for step in steps(project.config)]

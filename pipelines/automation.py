@@ -1,0 +1,100 @@
+"""The sensor and the schedule. Both are on by default."""
+
+import dagster as dg
+
+from assets.base import asset_key
+from pipelines.jobs import RETRAIN, SCORE
+from pipelines.runs import live_runs
+from snasa_core.errors import SnasaError
+from snasa_core.project import Project
+from snasa_core.stages.graph import steps
+from snasa_core.stages.step import Step, out_of_date
+from snasa_core.triggers import Memory, Plan, plan_scoring, plan_training
+
+MODELS_TAG = "snasa/models"
+_RELOAD = "snasa.toml now has other assets. Reload the definitions."
+
+
+def inbox_sensor(loaded: Project) -> dg.SensorDefinition:
+    @dg.sensor(
+        jobs=[SCORE, RETRAIN],
+        minimum_interval_seconds=loaded.config.retrain.poll_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def inbox(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Scores new files at once, and retrains when enough new labels have gathered."""
+        project = _as_it_is_now(loaded)
+        if project is None:
+            return dg.SensorResult(skip_reason=_RELOAD)
+        memory = Memory.model_validate_json(context.cursor or "{}")
+        busy = {run.job_name for run in live_runs(project, context.instance)}
+        plans = {
+            SCORE.name: Plan(notes=["a scoring run is under way"]),
+            RETRAIN.name: Plan(notes=["a run that may train is under way"]),
+        }
+        if SCORE.name not in busy:
+            plans[SCORE.name] = plan_scoring(project, memory)
+        if not busy - {SCORE.name}:
+            plans[RETRAIN.name] = plan_training(project, memory, _failed(context.instance))
+        requests = [_request(job, plan.steps) for job, plan in plans.items() if plan.steps]
+        notes = ". ".join(note for plan in plans.values() for note in plan.notes)
+        if requests and notes:
+            context.log.info(notes)
+        return dg.SensorResult(
+            run_requests=requests,
+            skip_reason=None if requests else notes or "Nothing has changed",
+            cursor=memory.model_dump_json(),
+        )
+
+    return inbox
+
+
+def retrain_schedule(loaded: Project) -> dg.ScheduleDefinition:
+    def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        project = _as_it_is_now(loaded)
+        if project is None:
+            return dg.SkipReason(_RELOAD)
+        every = steps(project.config)
+        stale = out_of_date(project, every)
+        if not stale:
+            return dg.SkipReason("Nothing has changed since the last training")
+        return _request(RETRAIN.name, [step for step in every if step.path in stale])
+
+    settings = loaded.config.retrain
+    try:
+        return dg.ScheduleDefinition(
+            name="retrain_on_schedule",
+            job=RETRAIN,
+            execution_fn=tick,
+            cron_schedule=settings.schedule,
+            execution_timezone=settings.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description="Retrains the models whose data or settings have changed.",
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise SnasaError(
+            f"snasa.toml: retrain.schedule {settings.schedule!r} or retrain.timezone "
+            f'{settings.timezone!r} is not valid. Write them like "0 3 * * *" and "Asia/Kolkata".'
+        ) from None
+
+
+def _as_it_is_now(loaded: Project) -> Project | None:
+    """The project with today's settings, or None if its graph is no longer the one loaded."""
+    project = Project.open(loaded.root)
+    return project if steps(project.config) == steps(loaded.config) else None
+
+
+def _request(job: str, selected: list[Step]) -> dg.RunRequest:
+    models = dict.fromkeys(step.name for step in selected if step.stage.name == "dataset")
+    return dg.RunRequest(
+        job_name=job,
+        asset_selection=[asset_key(step) for step in selected],
+        tags={MODELS_TAG: " ".join(models)} if models else {},
+    )
+
+
+def _failed(instance: dg.DagsterInstance) -> list[str]:
+    """The models that the last retraining was meant for, if it failed."""
+    runs = instance.get_runs(dg.RunsFilter(job_name=RETRAIN.name), limit=1)
+    failed = runs and runs[0].status == dg.DagsterRunStatus.FAILURE
+    return runs[0].tags.get(MODELS_TAG, "").split() if failed else []

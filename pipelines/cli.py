@@ -1,0 +1,31 @@
+"""The `snasa` command. Data goes to stdout; progress and messages go to stderr."""
+
+import logging
+import sys
+
+import click
+
+from pipelines.commands import data, models, pipeline
+from snasa_core.errors import SnasaError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="snasa")
+def cli() -> None:
+    """Sentiment models for languages with few labels, trained and kept current."""
+
+
+for module in (data, pipeline, models):
+    for command in module.COMMANDS:
+        cli.add_command(command)
+
+
+def main() -> None:
+    log = logging.getLogger("snasa_core")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        cli()
+    except (SnasaError, OSError) as error:
+        sys.exit(f"Error: {error}")

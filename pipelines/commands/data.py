@@ -1,0 +1,159 @@
+"""Commands that make a project and bring data into it."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
+from snasa_core.corpus.options import Source, Split
+from snasa_core.errors import SnasaError
+from snasa_core.models.protocol import DEFAULT_KIND, KINDS
+
+
+def model_options(command: Any) -> Any:
+    options = [
+        click.option(
+            "--with",
+            "helpers",
+            multiple=True,
+            metavar="CORPUS",
+            help="A corpus that helps, usually in a richer language. Repeatable.",
+        ),
+        click.option(
+            "--kind",
+            type=click.Choice(list(KINDS)),
+            help=f"The kind of model [default: {DEFAULT_KIND}].",
+        ),
+        click.option("--no-model", is_flag=True, help="Declare only the corpus."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _model(helpers: tuple[str, ...], kind: str | None, no_model: bool) -> dict[str, Any] | None:
+    if no_model and (helpers or kind):
+        raise SnasaError("--no-model cannot go with --with or --kind. Leave one out.")
+    given = {"kind": kind, "helpers": list(helpers)}
+    return None if no_model else {key: value for key, value in given.items() if value}
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--starter", is_flag=True, help="Include five small corpora, with a model for each.")
+def init(folder: Path, starter: bool) -> None:
+    """Make a project."""
+    from snasa_core.project import Project
+    from snasa_core.starter import create_starter
+
+    project = create_starter(folder) if starter else Project.create(folder)
+    step = "snasa run" if starter else "snasa add NAME FILE --language CODE"
+    say(f"Made a project in {project.root}. Next, in that folder: {step}")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=PATH)
+@click.option("--language", metavar="CODE", help="Like te, or hi-en for code-mixed text.")
+@click.option("--dev", multiple=True, type=PATH, help="An official dev set.")
+@click.option("--test", multiple=True, type=PATH, help="An official test set.")
+@click.option("--labels", type=PATH, help="The labels of FILE, if they are in a file apart.")
+@click.option("--dev-labels", type=PATH, help="The same for --dev.")
+@click.option("--test-labels", type=PATH, help="The same for --test.")
+@click.option(
+    "--replace",
+    metavar="FILE",
+    help="The earlier file to supersede. With no other FILE, this is its new version.",
+)
+@model_options
+@reading_options
+def add(name: str, language: str | None, replace: str | None, **given: Any) -> None:
+    """Copy files into corpus NAME, and declare a model NAME trained on it."""
+    from snasa_core import adding
+    from snasa_core.project import Project
+
+    project = Project.open()
+    model = _model(given.pop("helpers"), given.pop("kind"), given.pop("no_model"))
+    wanted: dict[Split, tuple[Any, Path | None]] = {
+        "train": (given.pop("files"), given.pop("labels")),
+        "dev": (given.pop("dev"), given.pop("dev_labels")),
+        "test": (given.pop("test"), given.pop("test_labels")),
+    }
+    if replace and not any(paths for paths, _ in wanted.values()):
+        wanted["train"] = ([Path(replace)], wanted["train"][1])
+    options, sources = read_options(given), []
+    with ExitStack() as stack:
+        for split, (paths, labels) in wanted.items():
+            files = [file for path in paths for file in stack.enter_context(input_files(path))]
+            if labels and len(files) != 1:
+                raise SnasaError(
+                    f"{labels} can label one file, but {len(files)} are given for {split}."
+                )
+            sources += [Source(file, options, labels, split) for file in files]
+        if not sources and (options.model_fields_set or not model):
+            raise SnasaError("Name a FILE to add. Without one, only --with and --kind can be set.")
+        corpus = {"language": language} if language else {}
+        say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace)))
+    say("Next: snasa run")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--from", "mirror", metavar="DIR", type=PATH, help="Take the files from this folder.")
+@model_options
+def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
+    """Add a public corpus from the catalogue; without NAME, list them."""
+    from tabulate import tabulate
+
+    from snasa_core import adding
+    from snasa_core.corpus.catalogue import CATALOGUE, gather
+    from snasa_core.project import Project
+
+    if name is None:
+        rows = [(key, entry.language, entry.description) for key, entry in CATALOGUE.items()]
+        click.echo(tabulate(rows, ["name", "language", "what"]))
+        return
+    project, model = Project.open(), _model(**given)
+    for helper in given["helpers"]:
+        project.corpus(helper)  # before the download, not after
+    with tempfile.TemporaryDirectory() as folder:
+        sources, entry = gather(name, Path(folder), mirror), CATALOGUE[name]
+        corpus = {"language": entry.language, "credit": entry.credit, "terms": entry.terms}
+        model = model if entry.labelled or model else None
+        say(*adding.add(project, adding.Addition(name, sources, corpus, model)))
+    say(f"Credit: {entry.credit}", f"Terms: {entry.terms}", "Next: snasa run")
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option("--labels", type=PATH, help="The labels of FILE, if they are in a file apart.")
+@reading_options
+def read(file: Path, labels: Path | None, **given: Any) -> None:
+    """Show how a file is understood, as JSON Lines. Needs no project."""
+    from snasa_core.corpus import reading
+    from snasa_core.corpus.writing import write_rows
+    from snasa_core.file_rows import understood
+
+    options = read_options(given)
+    with input_files(file) as files:
+        readings = [reading.read(Source(one, options, labels)) for one in files]
+        say(*(note for one in readings for note in one.notes))
+        write_rows(understood(dict(zip(files, readings, strict=True))), None)
+
+
+@click.command()
+@click.argument("name", metavar="CORPUS")
+@click.argument("file")
+def accept(name: str, file: str) -> None:
+    """Use the labels of a file that was held."""
+    from snasa_core import adding
+    from snasa_core.project import Project
+
+    adding.accept(Project.open(), name, file)
+    say(f"Accepted {file}. The next training will use it.")
+
+
+COMMANDS = [init, add, fetch, read, accept]

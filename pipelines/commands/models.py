@@ -1,0 +1,147 @@
+"""Commands that use a trained model, or choose among its versions."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
+from pipelines.commands.pipeline import bring_up_to_date
+from snasa_core.corpus.options import Source
+from snasa_core.errors import SnasaError
+
+if TYPE_CHECKING:
+    from snasa_core.models.model import Model
+    from snasa_core.registry import Registry
+
+_output = click.option(
+    "-o", "--output", metavar="OUT", type=PATH, help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."
+)
+
+
+def _registry(name: str) -> "Registry":
+    from snasa_core.project import Project
+    from snasa_core.registry import Registry
+
+    return Registry(Project.open(), name)
+
+
+def _model(name: str) -> "Model":
+    """A model of this project by that name, or else a folder."""
+    from snasa_core import load
+
+    if Path("snasa.toml").exists() and Path(name).name == name:
+        from snasa_core.project import Project
+
+        if name in Project.open().config.models or not Path(name).is_dir():
+            return _registry(name).load()
+    return load(name)
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option(
+    "--model", "name", required=True, metavar="NAME_OR_DIR", help="A model or its folder."
+)
+@_output
+@reading_options
+def predict(file: Path, name: str, output: Path | None, **given: Any) -> None:
+    """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
+    from snasa_core.corpus.reading import read
+    from snasa_core.corpus.writing import write_rows
+    from snasa_core.file_rows import scored
+
+    options = read_options(given)
+    with input_files(file) as files:
+        if output and any(output.resolve() == one.resolve() for one in files):
+            raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
+        readings = {one: read(Source(one, options), labels=False) for one in files}
+        say(*(note for reading in readings.values() for note in reading.notes))
+        write_rows(scored(_model(name), readings, carry=output is not None), output)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("folder", metavar="DIR", type=PATH)
+def export(name: str, folder: Path) -> None:
+    """Copy the promoted version out, as a folder for snasa_core.load."""
+    say(f"Exported version {_registry(name).export(folder)} of {name} to {folder}.")
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="A JSON list, with every input file.")
+def models(names: tuple[str, ...], as_json: bool) -> None:
+    """List the versions of each model, with their dev scores and inputs."""
+    from tabulate import tabulate
+
+    from snasa_core.project import Project
+
+    found = []
+    for name in names or Project.open().config.models:
+        state = _registry(name).read()
+        for version in state.versions:
+            served = version.id == state.promoted
+            marks = {
+                "promoted": served,
+                "held": served and state.held,
+                "best": version.id == state.best,
+            }
+            found.append(
+                {"model": name, "version": version.id} | marks | version.model_dump(exclude={"id"})
+            )
+    if as_json:
+        click.echo(json.dumps(found, indent=1, ensure_ascii=False))
+        return
+    rows = [
+        {name: one[name] for name in ("model", "version", "kind", "created")}
+        | {"status": ", ".join(mark for mark in ("promoted", "held", "best") if one[mark])}
+        | {f"dev {name}": one["dev"].get(name) for name in ("n", "macro_f1", "log_loss")}
+        | {
+            "inputs": f"{len(one['inputs'])} files, {sum(f['train'] for f in one['inputs']):,} rows",
+            "gate": one["decision"].partition(":")[0],
+        }
+        for one in found
+    ]
+    if not rows:
+        raise SnasaError("No model is trained yet. Use `snasa run` first.")
+    click.echo(tabulate(rows, "keys", floatfmt=".3f", disable_numparse=[0, 1]))
+
+
+@click.command()
+@click.argument("name")
+@click.argument("version", required=False)
+@click.option("--release", is_flag=True, help="Let the gate choose again.")
+def promote(name: str, version: str | None, release: bool) -> None:
+    """Serve VERSION, older or newer, and hold it until --release."""
+    from snasa_core.stages import graph
+
+    if release == (version is not None):
+        raise SnasaError("Give a VERSION to serve (`snasa models` lists them), or else --release.")
+    registry = _registry(name)
+    registry.hold(version)
+    steps = graph.following(graph.steps(registry.project.config), {f"models/{name}/validation"})
+    errors = bring_up_to_date(registry.project, steps)
+    held = "" if release else f", and holds it until `snasa promote {name} --release`"
+    say(f"{name} serves version {registry.resolve()}{held}.")
+    if errors:
+        raise SnasaError("\n\n".join(errors))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--by", metavar="COLUMN", help="One of the posts' own columns, such as brand.")
+@click.option("--every", type=click.Choice(["day", "week"]), default="day", show_default=True)
+@click.option("--version", help="The version to score with [default: the promoted one].")
+@_output
+def trend(name: str, by: str | None, every: str, version: str | None, output: Path | None) -> None:
+    """Each class's share of the posts over time, corrected for the model's errors."""
+    from snasa_core.corpus.writing import write_rows
+    from snasa_core.project import Project
+    from snasa_core.stages.predictions import trend_table
+
+    write_rows([trend_table(Project.open(), name, every, by, version)], output)
+
+
+COMMANDS = [predict, export, models, promote, trend]

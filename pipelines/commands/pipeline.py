@@ -1,0 +1,120 @@
+"""Commands that run the pipeline and show its results."""
+
+import json
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from pipelines.commands.options import say
+from snasa_core.errors import SnasaError
+
+if TYPE_CHECKING:
+    from snasa_core.project import Project
+    from snasa_core.stages.step import Step
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--no-train", is_flag=True, help="Only take in new files and score them.")
+def run(names: tuple[str, ...], no_train: bool) -> None:
+    """Bring everything, or the named corpora and models, up to date."""
+    from snasa_core.project import Project
+    from snasa_core.stages import graph
+    from snasa_core.stages.raw import unused_files
+    from snasa_core.stages.report import results
+
+    project = Project.open()
+    steps = graph.steps(project.config)
+    if not steps:
+        raise SnasaError("This project is empty. Add data: snasa add NAME FILE --language CODE")
+    steps = graph.around(steps, list(names)) if names else steps
+    errors = bring_up_to_date(project, graph.scoring(steps) if no_train else steps)
+    for step in steps:
+        if step.stage.name == "raw" and (raw := project.lake.manifest(step.path)):
+            unused = unused_files(project, step.name, raw)
+            errors += [one for one in unused if not any(one in error for error in errors)]
+    if results(project):
+        _show(project)
+    if errors:
+        raise SnasaError("\n\n".join(errors))
+
+
+def bring_up_to_date(project: "Project", steps: "list[Step]") -> list[str]:
+    """Materialize those of the steps that are out of date, and give the errors."""
+    from snasa_core.stages.step import out_of_date
+
+    stale = out_of_date(project, steps)
+    if not stale:
+        say("Nothing has changed.")
+        return []
+    from pipelines.running import materialize
+
+    errors, warnings = materialize(project, [step for step in steps if step.path in stale])
+    if errors:  # Dagster skipped the reports; the models that did finish belong in them
+        reports = [step for step in steps if step.area == "reports"]
+        if stale := out_of_date(project, reports):
+            errors += materialize(project, [step for step in reports if step.path in stale])[0]
+    say(*(f"Warning: {warning}" for warning in warnings))
+    return list(dict.fromkeys(errors))
+
+
+@click.command()
+@click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
+def ui(port: int) -> None:
+    """Start Dagster's UI and daemon, which keep the project current."""
+    from pipelines.ui import serve
+    from snasa_core.project import Project
+
+    sys.exit(serve(Project.open(), port))
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="A JSON list, with scores from 0 to 1.")
+def report(as_json: bool) -> None:
+    """Show the test results of the promoted versions."""
+    from snasa_core.project import Project
+    from snasa_core.stages.report import results
+
+    project = Project.open()
+    if not results(project):
+        raise SnasaError("There are no results yet. Use `snasa run` first.")
+    if as_json:
+        click.echo(json.dumps(results(project), indent=1))
+    else:
+        _show(project)
+
+
+def _show(project: "Project") -> None:
+    from tabulate import tabulate
+
+    from snasa_core.stages.report import OVERVIEW_PAGE, caveats, results
+
+    def percent(value: float | None) -> str:
+        return "-" if value is None else f"{100 * value:.1f}"
+
+    found = results(project)
+    rows = [
+        {"model": row["model"] + ("" if row["corpus"] == row["model"] else f" on {row['corpus']}")}
+        | {name: row[name] for name in ("kind", "language", "n")}
+        | {
+            "accuracy": percent(row["accuracy"]),
+            "weighted F1": percent(row["weighted_f1"]),
+            "macro-F1 (95%)": "{} ({}-{})".format(
+                *(percent(row[f"macro_f1{end}"]) for end in ("", "_low", "_high"))
+            ),
+        }
+        | {
+            name: percent(row["baselines"].get(name, {}).get("macro_f1"))
+            for name in ("linear", "majority")
+        }
+        for row in found
+    ]
+    click.echo(tabulate(rows, "keys", disable_numparse=True))
+    for caveat in caveats(project, found):
+        click.echo(caveat)
+    if project.lake.exists(OVERVIEW_PAGE):
+        click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
+
+
+COMMANDS = [run, ui, report]

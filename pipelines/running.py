@@ -1,0 +1,48 @@
+"""`snasa run`: materialize, through Dagster and in this process, what is out of date."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from assets.base import ERROR_TAG, asset_key
+from assets.ingestion import every_file_is_used
+from pipelines.assembly import definitions
+from pipelines.instance import dagster_home
+from pipelines.jobs import RETRAIN, SCORE
+from pipelines.runs import live_runs
+from snasa_core.project import Project
+from snasa_core.stages.graph import scoring
+from snasa_core.stages.step import Step
+
+
+def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list[str]]:
+    """Run the steps. Gives the errors, and the warnings of checks."""
+    name = SCORE.name if scoring(selected) == selected else RETRAIN.name
+    job = definitions(project).resolve_job_def(name)
+    with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
+        live_runs(project, instance)
+        result = job.execute_in_process(
+            instance=instance,
+            asset_selection=[asset_key(step) for step in selected],
+            raise_on_error=False,
+            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+        )
+    problems = {severity: [] for severity in dg.AssetCheckSeverity}  # type: ignore[var-annotated]
+    for check in result.get_asset_check_evaluations():
+        if (
+            not check.passed and check.check_name != every_file_is_used.__name__
+        ):  # `run` lists those
+            problems[check.severity].append(str(check.metadata["problem"].value))
+    errors = [*problems[dg.AssetCheckSeverity.ERROR], *_step_errors(result)]
+    if not result.success and not errors:
+        errors = [f"Run {result.run_id} failed. `snasa ui` shows its log."]
+    return list(dict.fromkeys(errors)), problems[dg.AssetCheckSeverity.WARN]
+
+
+def _step_errors(result: dg.ExecuteInProcessResult) -> Iterator[str]:
+    for event in result.get_step_failure_events():
+        failure, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
+        if failure and ERROR_TAG in failure.metadata:
+            yield str(failure.description)
+        elif error and error.cls_name != "DagsterAssetCheckFailedError":
+            yield f"{event.step_key} failed unexpectedly:\n{error.to_string()}"

@@ -1,0 +1,137 @@
+"""What `snasa.toml` may say. docs/configuration.md describes each key."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from snasa_core.corpus.options import ReadOptions
+from snasa_core.errors import SnasaError, check_format
+from snasa_core.models.protocol import DEFAULT_KIND, KINDS
+from snasa_core.settings import Settings, TrainingSettings, choices
+
+FORMAT = 1
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError(f"{name!r} cannot be a name. Use up to 64 of a-z, A-Z, 0-9, _ and -")
+    return name
+
+
+def _language(code: str) -> str:
+    if not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8})*", code.lower()):
+        raise ValueError(f"{code!r} is not a language code. Use one like te, or hi-en if mixed")
+    return code.lower()
+
+
+def _kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise ValueError(f"there is no kind {kind!r}. {choices(kind, KINDS)}")
+    return kind
+
+
+Name = Annotated[str, AfterValidator(_name)]
+
+
+class FileConfig(Settings):
+    read: ReadOptions | None = None  # in place of the corpus's
+    labels: str | None = None  # the inbox file that holds this one's labels
+    superseded: bool = False
+    accepted: str | None = None  # the SHA-256 of content that is used although it was held
+
+
+class CorpusConfig(Settings):
+    language: Annotated[str, AfterValidator(_language)]
+    credit: str = ""
+    terms: str = ""
+    caveat: str = ""
+    dev_share: float = Field(default=0.1, gt=0, le=0.4)
+    test_share: float = Field(default=0.1, gt=0, le=0.4)
+    max_rejected: float = Field(default=0.05, ge=0, le=1)
+    spelling_variants: bool = True
+    read: ReadOptions = ReadOptions()
+    files: dict[str, FileConfig] = {}
+
+    def file(self, name: str) -> FileConfig:
+        return self.files.get(name, FileConfig())
+
+
+class SegmentationSettings(Settings):
+    words: int = Field(default=20_000, ge=0)
+    indic_resources: str | None = None
+
+
+class EmojiSettings(Settings):
+    map: str = "learned"  # or "paper", or a file
+    min_count: int = Field(default=5, ge=1)
+    min_agreement: float = Field(default=0.7, gt=0.5, le=1)
+    overwrite: bool = False
+
+
+class ModelConfig(Settings):
+    kind: Annotated[str, AfterValidator(_kind)] = DEFAULT_KIND
+    corpora: list[str] = Field(min_length=1)
+    helpers: list[str] = []
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    segmentation: SegmentationSettings = SegmentationSettings()
+    emoji: EmojiSettings = EmojiSettings()
+    training: TrainingSettings = TrainingSettings()
+
+
+class RetrainSettings(Settings):
+    schedule: str = "0 3 * * *"
+    timezone: str = "UTC"
+    labelled_rows: int = Field(default=500, ge=1)
+    emoji_rows: int = Field(default=5000, ge=1)
+    poll_seconds: int = Field(default=15, ge=1)
+    settle_seconds: float = Field(default=2, ge=0)
+    keep_versions: int = Field(default=5, ge=1)
+
+
+class Config(Settings):
+    format: int = FORMAT
+    corpora: dict[Name, CorpusConfig] = {}
+    models: dict[Name, ModelConfig] = {}
+    retrain: RetrainSettings = RetrainSettings()
+
+    @model_validator(mode="after")
+    def _names_fit_together(self) -> Self:
+        folded: dict[str, str] = {}
+        for name in [*self.corpora, *self.models]:
+            # Some file systems ignore case, and Dagster reads a dash as an underscore.
+            other = folded.setdefault(name.lower().replace("-", "_"), name)
+            if other != name:
+                raise ValueError(f"the names {other!r} and {name!r} are too alike. Change one")
+        for name, model in self.models.items():
+            used = model.corpora + model.helpers
+            for corpus in used:
+                if corpus not in self.corpora:
+                    raise ValueError(
+                        f"model {name!r} uses the corpus {corpus!r}, which does not exist. Add it "
+                        f"first. {choices(corpus, self.corpora)}"
+                    )
+                if used.count(corpus) > 1:
+                    raise ValueError(f"model {name!r} names the corpus {corpus!r} twice")
+        return self
+
+
+def validate(values: dict[str, Any], where: str = "snasa.toml") -> Config:
+    if isinstance(values.get("format"), int):
+        check_format(where, values["format"], FORMAT)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise SnasaError(f"{where}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+    if first["type"] == "value_error":
+        reason = first["msg"].removeprefix("Value error, ")
+    elif first["type"] == "missing":
+        reason = "this key is required"
+    else:
+        reason = f"{first['msg'].replace('Input should', 'should')}, not {first['input']!r}"
+    return f"{key}: {reason}." if key else f"{reason}."

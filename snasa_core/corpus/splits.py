@@ -1,0 +1,85 @@
+"""Which rows train, which choose, and which report."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.corpus.ingestion import first_of_each, supplied_split, vote
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class Shares:
+    dev: float
+    test: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    splits: dict[str, pa.Table]
+    conflicts: pa.Table
+    left_out: Counter[str]  # rows, by reason
+
+
+def split(targets: list[tuple[pa.Table, Shares]], helpers: list[pa.Table]) -> Dataset:
+    """Split each target corpus, add the helpers to train, and keep the three splits apart."""
+    tables: dict[str, list[pa.Table]] = {name: [] for name in SPLITS}
+    conflicts, left_out = [], Counter[str]()
+
+    def settle(rows: pa.Table) -> pa.Table:
+        settled, disputed = vote(rows)
+        conflicts.append(disputed)
+        left_out["tied labels"] += disputed["outcome"].null_count
+        left_out["duplicate"] += len(rows) - len(settled) - disputed["outcome"].null_count
+        return settled
+
+    def keep(rows: pa.Table, mask: np.ndarray, reason: str) -> pa.Table:
+        left_out[reason] += int((~mask).sum())
+        return rows.filter(mask)
+
+    for rows, shares in targets:
+        supplied = _supplied(rows)
+        labelled = rows["label"].is_valid().to_numpy()
+        official = {name: bool((labelled & (supplied == name)).any()) for name in SPLITS}
+        # Test takes the low end and dev the high end, so changing one share leaves the other be.
+        place = rows["near_key"].to_numpy().view(np.uint64) / 2.0**64
+        names = supplied.copy()
+        if not official["test"]:
+            names[(supplied == "train") & (place < shares.test)] = "test"
+        if not official["dev"]:
+            names[(supplied == "train") & (place >= 1 - shares.dev)] = "dev"
+        for name in SPLITS:
+            some = rows.filter(names == name)
+            if name != "train":
+                some = keep(some, labelled[names == name], "unlabelled, in dev or test")
+            if name == "test" and official["test"]:  # scored whole, each post once
+                some = keep(some, first_of_each(some["row_key"].to_numpy()), "duplicate")
+            else:
+                some = settle(some)
+            tables[name].append(some)
+    for rows in helpers:
+        own = keep(rows, _supplied(rows) == "train", "a helper's dev or test row")
+        tables["train"].append(settle(own))
+
+    train, dev, test = (pa.concat_tables(tables[name]) for name in SPLITS)
+    train = keep(train, ~_near(train, dev) & ~_near(train, test), "duplicates a dev or test row")
+    dev = keep(dev, ~_near(dev, test), "duplicates a dev or test row")
+    # Across corpora, a labelled copy of a text comes before an unlabelled one, a target's first.
+    train = train.take(np.argsort(train["label"].is_null().to_numpy(), kind="stable"))
+    train = keep(train, first_of_each(train["text_key"].to_numpy()), "duplicate")
+    splits = {"train": train, "dev": dev, "test": test}
+    return Dataset(splits, pa.concat_tables(conflicts), +left_out)
+
+
+def _supplied(rows: pa.Table) -> np.ndarray:
+    files = pc.dictionary_encode(rows["file"].combine_chunks())
+    names = np.array([supplied_split(file) for file in files.dictionary.to_pylist()], "U5")
+    return names[files.indices.to_numpy()]
+
+
+def _near(rows: pa.Table, others: pa.Table) -> np.ndarray:
+    return np.isin(rows["near_key"].to_numpy(), others["near_key"].to_numpy())

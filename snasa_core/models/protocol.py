@@ -1,0 +1,72 @@
+"""What every kind of model provides, and the table of kinds."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from snasa_core.settings import TrainingSettings
+    from snasa_core.text.words import Words
+    from snasa_core.training.data import TrainingData
+
+History = list[dict[str, float]]  # a row per epoch; empty for a kind that has none
+
+
+@dataclass(frozen=True)
+class State:
+    """A fitted model as JSON values and arrays. Nothing is pickled."""
+
+    values: dict[str, Any]
+    arrays: "dict[str, np.ndarray]"
+
+
+class Classifier(Protocol):
+    @classmethod
+    def fit(cls, data: "TrainingData", settings: "TrainingSettings") -> "Fitted": ...
+
+    def predict_proba(self, texts: "Words") -> "np.ndarray": ...
+
+    def save(self) -> State: ...
+
+    @classmethod
+    def load(cls, state: State) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Fitted:
+    classifier: Classifier
+    held_out: "np.ndarray"  # probabilities for the rows of `TrainingData.held_out`, mask by mask
+    history: History
+
+
+@runtime_checkable
+class Matcher(Protocol):
+    """A classifier with a sentiment space, in which it can judge pairs."""
+
+    def matches(self, texts: "Words") -> "tuple[np.ndarray, np.ndarray]":
+        """(text, reference) booleans for "same sentiment", and each reference's class."""
+        ...
+
+
+@dataclass(frozen=True)
+class Kind:
+    path: str  # imported on use, so that a linear model loads without torch
+    stages: tuple[str, ...]  # those between `dataset` and `trained`
+    trigrams_only: bool = False
+
+    @property
+    def classifier(self) -> type[Classifier]:
+        module, _, name = self.path.rpartition(".")
+        return getattr(import_module(f"snasa_core.models.{module}"), name)
+
+
+_SIAMESE = ("segmented", "vocabulary", "pairs")
+KINDS = {
+    "snasa": Kind("snasa.Snasa", _SIAMESE),
+    "snasa-paper": Kind("snasa_paper.SnasaPaper", _SIAMESE, trigrams_only=True),
+    "emoji-snasa": Kind("snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")),
+    "linear": Kind("linear.Linear", ()),
+}
+DEFAULT_KIND = "snasa"

@@ -1,0 +1,90 @@
+"""A model as a folder of JSON and arrays. Nothing in it is pickled, or holds a training text."""
+
+import json
+from dataclasses import asdict
+from io import BytesIO
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from snasa_core.errors import SnasaError, check_format
+from snasa_core.models.model import Model
+from snasa_core.models.protocol import KINDS, State
+from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.scope import Scope
+from snasa_core.text.spelling import Spelling
+
+FORMAT = 1
+FILES = ("arrays.npz", "values.json", "model.json")  # in writing order: the last marks it whole
+
+# Made-up texts that pass through every library of the text path. A model keeps what it made of
+# them, so that an upgrade cannot change its predictions unnoticed.
+PROBES = [
+    "RT @someone: I can't wait, sooo happy :) #GreatDay https://example.com/a",
+    "yeh film bilkul achhi nhi thi ðŸ˜¡ &amp; gaane bhi bekaar",
+    "ज़िन्दगी में हँसी का दु:ख नहीं, अच्छा:) 👍🏽",
+    "ఈ సినిమా అస్సలు బాగా లేదు 👨‍👩‍👧",
+    "¡Qué día tan bonito! ❤️",
+]
+
+
+def model_files(model: Model) -> dict[str, bytes]:
+    state = model.classifier.save()
+    arrays = BytesIO()
+    np.savez(arrays, allow_pickle=False, **state.arrays)
+    values = {"classifier": state.values, "scope": asdict(model.scope)}
+    summary = {
+        "format": FORMAT,
+        "kind": model.kind,
+        "classes": list(model.classes_),
+        "temperature": model.temperature,
+        "about": model.about,
+        "cleaner": model.cleaner.settings(),
+        "probes": {"texts": PROBES, **_probe(model, PROBES)},
+    }
+    contents = [
+        json.dumps(values, ensure_ascii=False),
+        json.dumps(summary, ensure_ascii=False, indent=1),
+    ]
+    return dict(zip(FILES, [arrays.getvalue(), *(text.encode() for text in contents)], strict=True))
+
+
+def load_model(folder: Path) -> Model:
+    if not (folder / "model.json").is_file():
+        raise SnasaError(f"{folder} is not a model folder. Make one with `snasa export NAME DIR`.")
+    try:
+        summary = json.loads((folder / "model.json").read_bytes())
+        check_format(folder, summary["format"], FORMAT)
+        if summary["kind"] not in KINDS:
+            raise SnasaError(f"{folder} is of kind {summary['kind']!r}. Upgrade snasa to open it.")
+        values = json.loads((folder / "values.json").read_bytes())
+        with (folder / "arrays.npz").open("rb") as file, np.load(file) as arrays:
+            state = State(values["classifier"], dict(arrays))
+        model = Model(
+            summary["kind"],
+            np.array(summary["classes"], object),
+            Cleaner(Spelling(**summary["cleaner"]["spelling"])),
+            KINDS[summary["kind"]].classifier.load(state),
+            summary["temperature"],
+            Scope(**values["scope"]),
+            summary["about"],
+        )
+        then, now = summary["probes"], _probe(model, summary["probes"]["texts"])
+    except (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile) as error:
+        raise SnasaError(f"{folder} is damaged ({error!r}). Export or train it again.") from error
+    # The tolerance lets one reference of a vote fall on the other side of its threshold.
+    close = np.allclose(then["probabilities"], now["probabilities"], atol=0.02)
+    if then["tokens"] != now["tokens"] or not close:
+        raise SnasaError(
+            f"{folder} no longer treats its probe texts as it did when it was trained, so its "
+            "predictions cannot be trusted. Its files or a library have changed. Train it again, "
+            f"or install what it was trained with: {model.about.get('libraries')}."
+        )
+    return model
+
+
+def _probe(model: Model, texts: list[str]) -> dict[str, list]:
+    words = next(model.clean(texts))
+    probabilities = model.classifier.predict_proba(words)
+    return {"tokens": words.join().to_pylist(), "probabilities": probabilities.tolist()}

@@ -1,0 +1,12 @@
+"""Progress bars: on stderr, on a terminal only, and only once work has lasted a moment."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T], doing: str) -> Iterable[T]:
+    return tqdm(items, desc=doing, leave=False, disable=None, delay=1)

@@ -1,0 +1,132 @@
+"""evaluation: the promoted version on each target corpus's test rows, beside two baselines."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core import load
+from snasa_core.corpus.ingestion import class_counts
+from snasa_core.corpus.labels import ordered
+from snasa_core.errors import SnasaError
+from snasa_core.evaluation import metrics
+from snasa_core.models.model import Model
+from snasa_core.models.protocol import Matcher
+from snasa_core.project import Project
+from snasa_core.registry import Registry
+from snasa_core.stages.dataset import rows_fingerprint
+from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.trained import HISTORY
+
+_MEASURES = ("accuracy", "precision", "recall", "macro_f1", "weighted_f1", "difference")
+SCORES = pa.schema(
+    dict.fromkeys(["corpus", "language", "system"], pa.string())
+    | {"n": pa.int64()}
+    | {name + end: pa.float64() for name in _MEASURES for end in ("", "_low", "_high")}
+    | {"pair_accuracy": pa.float64(), "rows": pa.string(), "left_out": pa.int64()}
+)
+
+
+def settings(project: Project, name: str) -> object:
+    return {corpus: project.corpus(corpus).language for corpus in project.model(name).corpora}
+
+
+def build(work: Work) -> None:
+    dataset, promoted, *baseline = work.inputs
+    registry, version = Registry(work.project, work.name), promoted.facts["promoted"]["version"]
+    systems = {"model": registry.load(version)}
+    if baseline:
+        with work.lake.local(baseline[0].facts["baseline"]["folder"]) as folder:
+            systems["linear"] = load(folder)
+    model, test = systems["model"], work.read("test")
+    train = work.read("train", ["corpus", "label"])
+
+    tables: dict[str, list[dict[str, Any]]] = {"scores": [], "per_class": [], "confusion": []}
+    answers = []
+    for corpus in work.project.model(work.name).corpora:
+        every = test.filter(pc.field("corpus") == corpus)
+        # Only a version from before a change of the splits can have trained on a test row.
+        rows = every.filter(~np.isin(every["near_key"].to_numpy(), registry.seen(version)))
+        if not len(rows):
+            raise SnasaError(
+                f"Version {version} of {work.name} trained on every present test row of {corpus}. "
+                f"Promote a newer one (`snasa models {work.name}` lists them)."
+            )
+        counts = class_counts(train.filter(pc.field("corpus") == corpus)["label"])
+        guesses = {name: pa.array(system.predict(rows["text"])) for name, system in systems.items()}
+        guesses["majority"] = pa.repeat(max(counts, key=counts.__getitem__), len(rows))
+        common = {
+            "language": work.project.corpus(corpus).language,
+            "n": len(rows),
+            "rows": rows_fingerprint(rows),
+            "left_out": len(every) - len(rows),
+        }
+        classes = ordered([*model.classes_, *dataset.facts["dataset"]["classes"]])
+        found = _measure(rows["label"], guesses, classes)
+        found["scores"] = [row | common for row in found["scores"]]
+        found["scores"][0]["pair_accuracy"] = _pair_accuracy(model, rows)
+        for name, some in found.items():
+            tables[name] += [{"corpus": corpus} | row for row in some]
+        shown = rows.select(["corpus", "id", "text", "label"])
+        answers.append(shown.append_column("predicted", guesses["model"]))
+
+    for name, records in tables.items():
+        work.write(name, pa.Table.from_pylist(records, SCORES if name == "scores" else None))
+    work.write("history", pa.Table.from_pylist(model.about["history"], HISTORY))
+    work.write("test_predictions", pa.concat_tables(answers))
+    inputs = [
+        {"used for": "training", **file, "test": 0}
+        for file in model.about["inputs"]
+        if file["train"] + file["dev"]
+    ] + [
+        {"used for": "testing", **file, "train": 0, "dev": 0}
+        for file in dataset.facts["dataset"]["inputs"]
+        if file["test"]
+    ]
+    work.write("inputs", pa.Table.from_pylist(inputs))
+    lineage = {name: model.about[name] for name in ("version", "seed", "code", "config", "stages")}
+    work.facts |= {"model": work.name, "kind": model.kind, **lineage, **promoted.facts["promoted"]}
+
+
+def _measure(
+    labels: pa.ChunkedArray, guesses: dict[str, pa.Array], classes: list[str]
+) -> dict[str, list[dict[str, Any]]]:
+    truth = metrics.positions(labels, classes)
+    given = {system: metrics.positions(found, classes) for system, found in guesses.items()}
+    matrices = {s: metrics.confusion(truth, found, len(classes)) for s, found in given.items()}
+    scores = [
+        {"system": system, **metrics.scores_with_intervals(matrix)}
+        | (
+            {}
+            if system == "model"
+            else metrics.paired_difference(truth, given["model"], given[system], len(classes))
+        )
+        for system, matrix in matrices.items()
+    ]
+    matrix = matrices["model"]
+    each = metrics.per_class(matrix)
+    return {
+        "scores": scores,
+        "per_class": [
+            {"label": label, "n": matrix[i].sum()} | {name: each[name][i] for name in each}
+            for i, label in enumerate(classes)
+        ],
+        "confusion": [
+            {"label": classes[i], "predicted": classes[j], "n": count}
+            for (i, j), count in np.ndenumerate(matrix)
+        ],
+    }
+
+
+def _pair_accuracy(model: Model, rows: pa.Table) -> float | None:
+    """Each test text with each reference sentence; same and different pairs count equally."""
+    if not isinstance(model.classifier, Matcher):
+        return None
+    batches = [model.classifier.matches(words) for words in model.clean(rows["text"])]
+    matches = np.concatenate([found for found, _ in batches])
+    same = metrics.positions(rows["label"], list(model.classes_))[:, None] == batches[0][1]
+    return float((matches[same].mean() + (~matches[~same]).mean()) / 2) if same.any() else None
+
+
+EVALUATION = Stage("evaluation", 1, build, settings)

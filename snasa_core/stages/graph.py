@@ -1,0 +1,86 @@
+"""The steps of a project, in an order in which they can be built."""
+
+from snasa_core.config import Config
+from snasa_core.errors import SnasaError
+from snasa_core.models.protocol import KINDS
+from snasa_core.settings import choices
+from snasa_core.stages.clean import CLEAN
+from snasa_core.stages.dataset import DATASET
+from snasa_core.stages.emoji_labeled import EMOJI_LABELED
+from snasa_core.stages.evaluation import EVALUATION
+from snasa_core.stages.inbox import INBOX
+from snasa_core.stages.pairs import PAIRS
+from snasa_core.stages.predictions import PREDICTIONS
+from snasa_core.stages.promotion import PROMOTED, VALIDATION
+from snasa_core.stages.raw import RAW
+from snasa_core.stages.report import OVERVIEW, REPORT
+from snasa_core.stages.segmented import SEGMENTED
+from snasa_core.stages.step import Stage, Step
+from snasa_core.stages.trained import BASELINE, TRAINED
+from snasa_core.stages.vocabulary import VOCABULARY
+
+_OPTIONAL = {stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, VOCABULARY, PAIRS)}
+_FIT_NOTHING = (INBOX, RAW, CLEAN, PREDICTIONS, REPORT, OVERVIEW)
+
+
+def steps(config: Config) -> list[Step]:
+    made: list[Step] = []
+
+    def add(area: str, name: str, stage: Stage, *needs: Step) -> Step:
+        made.append(Step(area, name, stage, needs))
+        return made[-1]
+
+    clean = {}
+    for name in config.corpora:
+        raw = add("corpora", name, RAW, add("corpora", name, INBOX))
+        clean[name] = add("corpora", name, CLEAN, raw)
+
+    reported: dict[str, list[Step]] = {}
+    for name, model in config.models.items():
+        corpora = [clean[corpus] for corpus in model.corpora + model.helpers]
+        last = dataset = add("models", name, DATASET, *corpora)
+        for stage in KINDS[model.kind].stages:
+            last = add("models", name, _OPTIONAL[stage], last)
+        for final in (TRAINED, VALIDATION, PROMOTED):
+            last = add("models", name, final, last)
+        is_own_baseline = model.kind == "linear" and not model.helpers
+        baseline = [] if is_own_baseline else [add("models", name, BASELINE, dataset)]
+        evaluation = add("models", name, EVALUATION, dataset, last, *baseline)
+        predictions = add("models", name, PREDICTIONS, last, *corpora[: len(model.corpora)])
+        for language in dict.fromkeys(config.corpora[c].language for c in model.corpora):
+            reported.setdefault(language, []).extend([evaluation, predictions])
+
+    reports = [add("reports", language, REPORT, *needs) for language, needs in reported.items()]
+    if reports:
+        add("reports", "all", OVERVIEW, *reports)
+    return made
+
+
+def scoring(all_steps: list[Step]) -> list[Step]:
+    """The steps that take in new posts and score them. None of them fits anything."""
+    return [step for step in all_steps if step.stage in _FIT_NOTHING]
+
+
+def around(all_steps: list[Step], names: list[str]) -> list[Step]:
+    """The steps of these corpora and models, all that they need, and their reports."""
+    known = list(dict.fromkeys(step.name for step in all_steps if step.area != "reports"))
+    for name in names:
+        if name not in known:
+            raise SnasaError(f"There is no corpus or model {name!r}. {choices(name, known)}.")
+    wanted = {step.path for step in all_steps if step.name in names and step.area != "reports"}
+    for step in reversed(all_steps):
+        if step.path in wanted:
+            wanted |= {need.path for need in step.needs}
+    for step in all_steps:
+        if step.area == "reports" and any(need.path in wanted for need in step.needs):
+            wanted.add(step.path)
+    return [step for step in all_steps if step.path in wanted]
+
+
+def following(all_steps: list[Step], paths: set[str]) -> list[Step]:
+    """These steps and all that follow from them."""
+    wanted = set(paths)
+    for step in all_steps:
+        if any(need.path in wanted for need in step.needs):
+            wanted.add(step.path)
+    return [step for step in all_steps if step.path in wanted]

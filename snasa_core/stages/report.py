@@ -1,0 +1,115 @@
+"""report: one HTML page per language. overview: one page over them all."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.evaluation.pages import render
+from snasa_core.lake import Lake, Manifest
+from snasa_core.project import Project
+from snasa_core.stages.evaluation import SCORES
+from snasa_core.stages.step import Stage, Work
+
+OVERVIEW_PAGE = "reports/index.html"
+_NAMES = dict.fromkeys(["model", "kind", "version"], pa.string())
+RESULTS = pa.schema([*_NAMES.items(), *SCORES])
+
+
+def settings(project: Project, language: str) -> object:
+    shown = {"credit", "terms", "caveat"}
+    return {
+        name: corpus.model_dump(include=shown) for name, corpus in project.config.corpora.items()
+    }
+
+
+def results(project: Project) -> list[dict[str, Any]]:
+    """Test results of every evaluated model and target corpus, each with its baselines."""
+    found = (project.lake.manifest(f"models/{name}/evaluation") for name in project.config.models)
+    return _nested([row for one in found if one for row in _scores(project.lake, one)])
+
+
+def build(work: Work) -> None:
+    lake, corpora = work.lake, work.project.config.corpora
+    predictions = {
+        manifest.facts["predictions"]["model"]: manifest
+        for manifest in work.inputs
+        if "predictions" in manifest.facts
+    }
+    scores, sections = [], []
+    for evaluation in (manifest for manifest in work.inputs if "evaluation" in manifest.facts):
+        facts = evaluation.facts["evaluation"]
+        rows = [row for row in _scores(lake, evaluation) if row["language"] == work.name]
+        scores += rows
+        shared = {name: lake.read(evaluation, name).to_pylist() for name in ("history", "inputs")}
+        if (scored := predictions.get(facts["model"])) and (
+            scored.facts["predictions"]["version"] == facts["version"]
+        ):
+            shared |= {name: lake.read(scored, name).to_pylist() for name in ("drift", "trend")}
+            facts = facts | {"every": scored.facts["predictions"]["every"]}
+        used = dict.fromkeys(file["corpus"] for file in shared["inputs"])
+        for result in _nested(rows):
+            own = pc.field("corpus") == result["corpus"]
+            tables = {n: lake.read(evaluation, n).filter(own) for n in ("per_class", "confusion")}
+            sections.append(
+                {"result": result, "facts": facts, **shared}
+                | {name: table.to_pylist() for name, table in tables.items()}
+                | {"corpora": {name: corpora[name] for name in used if name in corpora}}
+            )
+    work.write("results", pa.Table.from_pylist(scores, RESULTS))
+    page = render(
+        "language.html",
+        language=work.name,
+        sections=sections,
+        caveats=caveats(work.project, scores),
+    )
+    _publish(work, f"reports/{work.name}.html", page)
+
+
+def build_overview(work: Work) -> None:
+    tables = [work.lake.read(report, "results") for report in work.inputs]
+    table = pa.concat_tables([RESULTS.empty_table(), *tables])
+    work.write("results", table)
+    scores = table.to_pylist()
+    page = render("overview.html", results=_nested(scores), caveats=caveats(work.project, scores))
+    _publish(work, OVERVIEW_PAGE, page)
+
+
+def _publish(work: Work, path: str, page: str) -> None:
+    work.lake.write(path, page.encode())
+    work.files = [path]
+
+
+def caveats(project: Project, scores: list[dict[str, Any]]) -> list[str]:
+    corpora = project.config.corpora
+    found = (corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora)
+    return list(filter(None, dict.fromkeys(found)))
+
+
+def _scores(lake: Lake, evaluation: Manifest) -> list[dict[str, Any]]:
+    names = {name: evaluation.facts["evaluation"][name] for name in _NAMES}
+    return [names | row for row in lake.read(evaluation, "scores").to_pylist()]
+
+
+def _nested(scores: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A model's row comes before those of its baselines, which go inside it."""
+    nested: list[dict[str, Any]] = []
+    for row in scores:
+        if row["system"] == "model":
+            own = {k: v for k, v in row.items() if not k.startswith(("difference", "system"))}
+            nested.append(own | {"baselines": {}})
+        else:
+            measures = {k: v for k, v in row.items() if isinstance(v, float)}
+            nested[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
+    return nested
+
+
+def verdict(baseline: dict[str, Any]) -> str:
+    """How the model compares with a baseline, by the paired interval on macro-F1."""
+    if baseline["difference_low"] > 0:
+        return "better"
+    return "worse" if baseline["difference_high"] < 0 else "no measurable difference"
+
+
+REPORT = Stage("report", 1, build, settings, partial=True)
+OVERVIEW = Stage("overview", 1, build_overview, settings, partial=True)

@@ -1,0 +1,80 @@
+"""segmented: the morphs of a model's training words."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.errors import SnasaError
+from snasa_core.lake import sha256
+from snasa_core.project import Project
+from snasa_core.stages.step import Stage, Work
+from snasa_core.text.segmentation import Segmenter, learn_morphs, read_morphs
+from snasa_core.text.words import Words
+
+MORPHS = pa.schema({"morph": pa.string(), "cost": pa.float64()})
+SEGMENTS = pa.schema({"word": pa.string(), "morphs": pa.list_(pa.string()), "count": pa.int64()})
+
+
+def settings(project: Project, name: str) -> object:
+    model = project.model(name)
+    hashes = []
+    for path in _resource_files(project, name):
+        with path.open("rb") as file:
+            hashes.append(sha256(file))
+    return [model.segmentation.model_dump(), model.seed, hashes]
+
+
+def segmenter_of(work: Work) -> Segmenter:
+    return Segmenter(dict(zip(*work.read("morphs").to_pydict().values(), strict=True)))
+
+
+def build(work: Work) -> None:
+    model = work.project.model(work.name)
+    work.carry("train", "dev", "test")
+    train = work.read("train", ["clean", "helper"])
+    own, helping = (
+        Words.split(train.filter(pc.field("helper") == helper)["clean"]).counted()
+        for helper in (False, True)
+    )
+    files = _resource_files(work.project, work.name)
+    if model.segmentation.indic_resources and not files:
+        raise SnasaError(
+            f"indic_resources: {model.segmentation.indic_resources} has no "
+            "morph/morfessor/<language>.model for this model's languages. Point it at the top "
+            "folder of indic_nlp_resources, or remove the key."
+        )
+    supplied = {morph: cost for file in files for morph, cost in read_morphs(file).items()}
+    covered = {morph[0] for morph in supplied if not morph.isascii()}
+    # The target's words come first; a helper's only fill what is left of the cap.
+    ranks = {word: 1 - 1 / (count + 1) for word, count in helping.items()} | own
+    ranks = {word: rank for word, rank in ranks.items() if word[0] not in covered}
+    costs = learn_morphs(ranks, model.segmentation.words, model.seed)
+    costs |= {morph: cost for morph, cost in supplied.items() if not morph.isascii()}
+
+    segment = Segmenter(costs)
+    words = sorted(own, key=lambda word: -own[word])
+    morphs = [segment(word) for word in words]
+    work.write("words", pa.table([words, morphs, [own[w] for w in words]], schema=SEGMENTS))
+    work.write("morphs", pa.table([list(costs), list(costs.values())], schema=MORPHS))
+    work.facts |= {
+        "words": len(words),
+        "morphs": len(costs),
+        "morphs_per_word": round(sum(map(len, morphs)) / max(len(words), 1), 2),
+        "indic_resources": [file.name for file in files],
+    }
+
+
+def _resource_files(project: Project, name: str) -> list[Path]:
+    model = project.model(name)
+    if not model.segmentation.indic_resources:
+        return []
+    folder = project.root / Path(model.segmentation.indic_resources).expanduser()
+    codes = {
+        c for n in model.corpora + model.helpers for c in project.corpus(n).language.split("-")
+    }
+    files = [folder / "morph" / "morfessor" / f"{code}.model" for code in sorted(codes)]
+    return [file for file in files if file.is_file()]
+
+
+SEGMENTED = Stage("segmented", 1, build, settings)

@@ -1,0 +1,137 @@
+"""trained: a candidate version of a model. baseline: the linear model that it is compared with."""
+
+import hashlib
+import logging
+from datetime import UTC, datetime
+from importlib import metadata
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.evaluation.metrics import positions
+from snasa_core.lake import fingerprint
+from snasa_core.models.model import Model
+from snasa_core.models.protocol import KINDS
+from snasa_core.models.storage import FILES, model_files
+from snasa_core.project import Project
+from snasa_core.registry import SEEN, Registry, Version
+from snasa_core.stages.clean import cleaner_for
+from snasa_core.stages.step import Stage, Work
+from snasa_core.text.words import Words
+from snasa_core.training.data import TrainingData
+
+VERSION = 1
+HISTORY = pa.schema(
+    {"epoch": pa.int64()}
+    | dict.fromkeys(["loss", "pair_accuracy", "accuracy", "macro_f1"], pa.float64())
+    | {"chosen": pa.bool_()}
+)
+_LIBRARIES = ("emoji", "ftfy", "indic-nlp-library", "pyarrow", "regex", "torch")
+log = logging.getLogger(__name__)
+
+
+def settings(project: Project, name: str) -> object:
+    model = project.model(name)
+    cleaner = cleaner_for(project, model.corpora)
+    return [model.model_dump(include={"kind", "seed", "training"}), cleaner.settings()]
+
+
+def baseline_settings(project: Project, name: str) -> object:
+    model = project.model(name)
+    return [model.seed, cleaner_for(project, model.corpora).settings()]
+
+
+def build(work: Work) -> None:
+    work.carry("dev")  # all that the gate may see
+    kind, registry = work.project.model(work.name).kind, Registry(work.project, work.name)
+    version = _version_id(work)
+    folder = registry.folder(version)
+    _fit(work, kind, work.read("train"), folder, version)
+    with registry.editing() as state:
+        if not state.get(version):
+            created = datetime.now(UTC).isoformat(timespec="seconds")
+            inputs = work.found("dataset")["inputs"]
+            state.versions.append(Version(id=version, created=created, kind=kind, inputs=inputs))
+    history = registry.load(version).about["history"]
+    work.write("history", pa.Table.from_pylist(history, HISTORY))
+    work.facts |= {"version": version, "kind": kind, "epochs": len(history)}
+
+
+def build_baseline(work: Work) -> None:
+    version = _version_id(work)
+    rows = work.read("train").filter(~pc.field("helper") & pc.field("label").is_valid())
+    work.facts |= {"folder": f"{work.step.path}/{version}", "training_rows": len(rows)}
+    _fit(work, "linear", rows, work.facts["folder"], version)
+
+
+def _version_id(work: Work) -> str:
+    """The same rows and settings give the same version, which is then not trained twice."""
+    tables = work.inputs[0].tables
+    read = ("train", "dev", "morphs", "vocabulary", "pairs")
+    parts = [part.path for name in read for part in tables.get(name, [])]
+    return fingerprint([VERSION, work.step.stage.settings(work.project, work.name), parts])[:10]
+
+
+def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> None:
+    project, config = work.project, work.project.model(work.name)
+    work.files = [f"{folder}/{name}" for name in (SEEN, *FILES)]
+    if all(map(work.lake.exists, work.files)):
+        return
+    with project.lock("training"):
+        log.info("%s: training %s on %s rows", work.name, kind, f"{len(train):,}")
+        cleaner = cleaner_for(project, config.corpora)
+        model = Model.fit(kind, cleaner, _training_data(work, kind, train), config.training)
+    model.about.update(
+        name=work.name,
+        version=version,
+        config=config.model_dump(),
+        seed=config.seed,
+        code=_code_version(),
+        libraries={name: metadata.version(name) for name in _LIBRARIES},
+        inputs=work.found("dataset")["inputs"],
+        stages={stage: work.found(stage) for stage in ("dataset", *KINDS[kind].stages)},
+    )
+    seen = BytesIO()
+    np.save(seen, np.unique(train["near_key"].to_numpy()))
+    for name, content in ({SEEN: seen.getvalue()} | model_files(model)).items():
+        work.lake.write(f"{folder}/{name}", content)
+
+
+def _training_data(work: Work, kind: str, train: pa.Table) -> TrainingData:
+    classes, dev = work.found("dataset")["classes"], work.read("dev")
+    rows = pa.concat_tables([train.select(dev.column_names), dev])
+    staged: dict[str, Any] = {}
+    if "pairs" in KINDS[kind].stages:
+        staged = {
+            "morphs": dict(zip(*work.read("morphs").to_pydict().values(), strict=True)),
+            "trigrams_only": KINDS[kind].trigrams_only,
+            "features": work.read("vocabulary")["feature"].to_pylist(),
+            "pairs": work.read("pairs", ["round", "block", "left", "right", "y"]),
+        }
+    given = pc.equal(rows["label_source"], "given").to_numpy()
+    return TrainingData(
+        classes=classes,
+        words=Words.split(rows["clean"]),
+        labels=positions(rows["label"], classes),
+        weights=rows["weight"].to_numpy(),
+        dev=np.arange(len(rows)) >= len(train),
+        helper=rows["helper"].to_numpy() & given,
+        given=given,
+        seed=work.project.model(work.name).seed,
+        **staged,
+    )
+
+
+def _code_version() -> str:
+    """The release, and a hash of the library's source in case it was edited."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources))
+    return f"{metadata.version('snasa')}+{digest.hexdigest()[:10]}"
+
+
+TRAINED = Stage("trained", VERSION, build, settings)
+BASELINE = Stage("baseline", VERSION, build_baseline, baseline_settings)

@@ -1,0 +1,98 @@
+"""Emoji as labels (paper, 7.3): which emoji stand for which class, and the texts they label."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import emoji
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.corpus.labels import fold, meanings
+from snasa_core.corpus.options import ReadOptions, Source
+from snasa_core.corpus.reading import read
+from snasa_core.errors import SnasaError
+from snasa_core.text.tokens import STRETCHED, is_emoticon, tokenize
+from snasa_core.text.words import Ragged, Words
+
+_TABLE_6 = {"positive": "❤😄😊😁", "neutral": "😐😏😬😇", "negative": "😡😢😭😠"}
+PAPER_MAP = {one: label for label, some in _TABLE_6.items() for one in some}
+
+
+@lru_cache(2**14)
+def is_emoji(token: str) -> bool:
+    return token not in "©®™" and emoji.is_emoji(token)
+
+
+def may_have_emoji(clean: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A vectorized test that misses none."""
+    return pc.match_substring_regex(clean, r"[\p{So}‼⁉ℹ↔〰〽⤴⤵◻-◾\x{1f000}-\x{1faff}]")
+
+
+def only_emoji(words: Words) -> Words:
+    return words.map(lambda token: [token] if is_emoji(token) else [])
+
+
+def hide_emoji(words: Words) -> Words:
+    """Without emoji and emoticons, a model cannot read a row's label off them."""
+    texts = words.texts
+    hidden = np.array([is_emoji(w) or is_emoticon(w) for w in words.distinct], bool)[texts.values]
+    stretched = np.array([w == STRETCHED for w in words.distinct], bool)[texts.values]
+    return Words(words.distinct, texts.filter(~hidden & ~(stretched & np.roll(hidden, 1))))
+
+
+def emoji_counts(found: Words, labels: np.ndarray, classes: int) -> np.ndarray:
+    """(emoji, class): how many texts of each class hold each of `found.distinct`."""
+    present = (found.texts.counts(len(found.distinct)) > 0).astype(np.int64)
+    return present.T @ np.eye(classes, dtype=np.int64)[labels]
+
+
+def learn_map(
+    found: Words, labels: np.ndarray, classes: list[str], min_count: int, min_agreement: float
+) -> dict[str, str]:
+    counts = emoji_counts(found, labels, len(classes))
+    return {
+        one: classes[row.argmax()]
+        for one, row in zip(found.distinct, counts, strict=True)
+        if row.sum() >= min_count and row.max() >= min_agreement * row.sum()
+    }
+
+
+def label_by_emoji(found: Words, meaning: dict[str, str]) -> pa.Table:
+    """For each text whose mapped emoji all agree: that `label`, and the first such `emoji`."""
+    known = np.array([one in meaning for one in found.distinct], bool)
+    texts: Ragged = found.texts.filter(known[found.texts.values])
+    labels = [meaning.get(one) for one in found.distinct]
+    codes = np.unique(np.array(labels, str), return_inverse=True)[1]
+    votes = Ragged(codes[texts.values], texts.offsets).counts(len(found.distinct))
+    first = pa.array(
+        np.append(texts.values, 0)[texts.offsets[:-1]], mask=np.diff(votes.indptr) != 1
+    )
+    columns = {"label": labels, "emoji": found.distinct}
+    return pa.table({name: pa.array(c, pa.string()).take(first) for name, c in columns.items()})
+
+
+def read_map(path: Path, classes: list[str]) -> dict[str, str]:
+    """A table with an `emoji` column and a column per annotator. Only unanimous emoji count."""
+    options = ReadOptions(text_column="emoji", id_column="none", time_column="none", header=True)
+    reading = read(Source(path, options), labels=False)
+    if not reading.extra_columns:
+        raise SnasaError(f"{path} has only an emoji column. Add a column of labels per annotator.")
+    votes: dict[str, set[str]] = {}
+    examples: dict[str, str] = {}
+    for row in (row for batch in reading.batches() for row in batch.to_pylist()):
+        tokens = list(tokenize(row["text"].strip()))
+        if row["problem"] or len(tokens) != 1 or not is_emoji(tokens[0]):
+            raise SnasaError(f"{path}, line {row['line']}: {row['text']!r} is not one emoji.")
+        for annotator in reading.extra_columns:
+            vote = fold(dict(row["extra"]).get(annotator, ""))
+            votes.setdefault(tokens[0], set()).add(vote)
+            examples.setdefault(vote, f"line {row['line']}")
+    try:
+        meaning = meanings(examples, ReadOptions())
+    except SnasaError:
+        raise SnasaError(
+            f"{path} has the labels {', '.join(sorted(examples))}. Use only: {', '.join(classes)}."
+        ) from None
+    verdicts = {one: {meaning[vote] for vote in some} for one, some in votes.items()}
+    return {one: label for one, (label, *rest) in verdicts.items() if label and not rest}

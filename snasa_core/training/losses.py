@@ -1,0 +1,14 @@
+"""The contrastive loss of the paper."""
+
+import torch
+from torch import Tensor
+
+# Departure from eq. 4, which weighs all pairs alike. With as many different pairs as same ones,
+# merging two classes costs little, and the network can lose a class while its loss looks fine.
+DIFFERENT_WEIGHT = 2.5
+
+
+def contrastive(cosine: Tensor, y: Tensor, margin: float, weights: Tensor) -> Tensor:
+    """Eq. 3, averaged over the pairs: `1 - cos` where y is 1, `max(0, cos - m)` where it is -1."""
+    each = torch.where(y > 0, 1 - cosine, DIFFERENT_WEIGHT * torch.relu(cosine - margin))
+    return (each * weights).mean()

@@ -1,0 +1,73 @@
+"""Sentence pairs for siamese training (paper, 7.1 and 7.3).
+
+Pairs are laid out in blocks that share sentences. A block is one training step, so a sentence is
+encoded once for all of its pairs. A round is one pass over the anchors, and epochs take the rounds
+in turn. The table has at most 2 * EACH * ROUNDS rows per anchor.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+ROUNDS = 4
+EACH = 4  # positives per anchor and round, and as many negatives
+LARGEST_BLOCK, SMALLEST_BLOCK, BLOCKS_WANTED = 64, 16, 60
+
+PAIRS = pa.schema(
+    {
+        "round": pa.int8(),
+        "block": pa.int32(),
+        "left": pa.int32(),
+        "right": pa.int32(),
+        "y": pa.int8(),
+        "basis": pa.dictionary(pa.int8(), pa.string()),
+    }
+)
+
+
+def make_pairs(
+    labels: np.ndarray,
+    anchors: np.ndarray,
+    partners: list[np.ndarray],
+    seed: int,
+    twins: dict[int, np.ndarray] | None = None,
+) -> pa.Table:
+    """Pair each anchor (poor language) with partners (rich language).
+
+    `partners[c]` holds the rows of class `c` to draw from. `twins` gives, for an anchor that was
+    labelled by its emoji, rows with the same emoji; one of them is its first positive.
+    """
+    rng = np.random.default_rng(seed)
+    classes = len(partners)
+    size = int(np.clip(len(anchors) // BLOCKS_WANTED, SMALLEST_BLOCK, LARGEST_BLOCK))
+    blocks = -(-len(anchors) // size)
+    seats = max(EACH, size // classes)
+    # (round, block, class, seat): every class fills as many seats, and all its rows take turns.
+    seated = np.stack(
+        [_take_turns(rows, (ROUNDS, blocks, seats), rng) for rows in partners], axis=2
+    )
+    block = np.arange(len(anchors))[:, None] % blocks
+    tables = []
+    for round_ in range(ROUNDS):
+        left = rng.permutation(anchors)[:, None]  # (anchor, 1)
+        seat = (rng.integers(seats, size=left.shape) + np.arange(EACH)) % seats
+        other = (labels[left] + rng.integers(1, classes, size=seat.shape)) % classes
+        same = seated[round_, block, labels[left], seat]  # (anchor, EACH)
+        different = seated[round_, block, other, seat]
+        by_emoji = np.zeros(seat.shape, np.int8)
+        for i, row in enumerate(left[:, 0].tolist() if twins else []):
+            if twins and row in twins:
+                same[i, 0], by_emoji[i, 0] = twins[row][rng.integers(len(twins[row]))], 1
+        keep = same != left  # a sentence is not paired with itself
+        at = np.nonzero(keep)[0]
+        basis = pa.DictionaryArray.from_arrays(by_emoji[keep], ["class", "emoji"])
+        for right, y in ((same, 1), (different, -1)):
+            constant = np.ones(len(at), np.int8)
+            columns = [round_ * constant, block[at, 0], left[at, 0], right[keep], y * constant]
+            tables.append(pa.table([*columns, basis], names=PAIRS.names).cast(PAIRS))
+    return pa.concat_tables(tables).sort_by([("round", "ascending"), ("block", "ascending")])
+
+
+def _take_turns(rows: np.ndarray, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    needed = int(np.prod(shape))
+    turns = [rng.permutation(rows) for _ in range(-(-needed // len(rows)))]
+    return np.concatenate(turns)[:needed].reshape(shape)
