@@ -33,7 +33,7 @@ def inbox_sensor(loaded: Project) -> dg.SensorDefinition:
             RETRAIN.name: Plan(notes=["a run that may train is under way"]),
         }
         if SCORE.name not in busy:
-            plans[SCORE.name] = plan_scoring(project, memory)
+            plans[SCORE.name] = plan_scoring(project, memory, only_new_files=bool(busy))
         if not busy - {SCORE.name}:
             plans[RETRAIN.name] = plan_training(project, memory, _failed(context.instance))
         requests = [_request(job, plan.steps) for job, plan in plans.items() if plan.steps]

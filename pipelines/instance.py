@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from snasa_core.errors import SnasaError
 from snasa_core.project import Project
 
 _SETTINGS = """\
@@ -12,6 +13,9 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+python_logs:
+  python_log_level: INFO
+  managed_python_loggers: [snasa_core]
 retention:
   sensor:
     purge_after_days:
@@ -21,6 +25,8 @@ retention:
 
 def dagster_home(project: Project) -> Path:
     home = project.state / "dagster"
+    if "[" in str(home):  # Dagster would read it as a pattern, miss its settings and send telemetry
+        raise SnasaError(f"Dagster cannot work in {project.root}. Move it to a path without [ ].")
     with project.lock("dagster"):
         if not (home / "ready").exists():
             # A first start that was killed leaves half-made databases behind.

@@ -1,8 +1,11 @@
 """`snasa run`: materialize, through Dagster and in this process, what is out of date."""
 
+import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
 from assets.base import ERROR_TAG, asset_key
 from assets.ingestion import every_file_is_used
@@ -10,6 +13,7 @@ from pipelines.assembly import definitions
 from pipelines.instance import dagster_home
 from pipelines.jobs import RETRAIN, SCORE
 from pipelines.runs import live_runs
+from snasa_core.errors import SnasaError
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
 from snasa_core.stages.step import Step
@@ -19,15 +23,21 @@ def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list
     """Run the steps. Gives the errors, and the warnings of checks."""
     name = SCORE.name if scoring(selected) == selected else RETRAIN.name
     job = definitions(project).resolve_job_def(name)
-    with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
-        live_runs(project, instance)
-        result = job.execute_in_process(
-            instance=instance,
-            asset_selection=[asset_key(step) for step in selected],
-            raise_on_error=False,
-            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-        )
-    problems = {severity: [] for severity in dg.AssetCheckSeverity}  # type: ignore[var-annotated]
+    try:
+        with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
+            live_runs(project, instance)
+            result = job.execute_in_process(
+                instance=instance,
+                asset_selection=[asset_key(step) for step in selected],
+                raise_on_error=False,
+                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            )
+    except (OperationalError, sqlite3.OperationalError) as error:
+        raise SnasaError(
+            f"Could not write to {project.state}: {getattr(error, 'orig', error)}. "
+            "The lake is whole. Check the disk's free space, then run again."
+        ) from error
+    problems: dict[dg.AssetCheckSeverity, list[str]] = defaultdict(list)
     for check in result.get_asset_check_evaluations():
         if (
             not check.passed and check.check_name != every_file_is_used.__name__

@@ -38,7 +38,8 @@ class Addition:
 
 def add(project: Project, addition: Addition) -> list[str]:
     """Every file is read first, so a refusal leaves the project as it was. Gives lines to print."""
-    name, copies, lines = addition.name, {}, []
+    name, lines = addition.name, []
+    copies: dict[str, Path] = {}
     with project.editing() as document:
         _declare(document, addition)
         project = replace(project, config=validate(document.unwrap(), "Cannot add this"))

@@ -52,16 +52,15 @@ def fingerprint(value: object) -> str:
 
 
 def sha256(file: IO[bytes]) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 class Lake:
     def __init__(self, location: str | Path) -> None:
-        self._fs, self._root = (
-            (LocalFileSystem(), location.as_posix())
-            if isinstance(location, Path)
-            else fsspec.core.url_to_fs(location)
-        )
+        if isinstance(location, Path):
+            self._fs, self._root = LocalFileSystem(), location.as_posix()
+        else:
+            self._fs, self._root = fsspec.core.url_to_fs(location)
         self._local = isinstance(self._fs, LocalFileSystem)
 
     def locate(self, path: str) -> str:
@@ -122,7 +121,8 @@ class Lake:
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:
         with self.open(part.path) as file:
-            return pq.ParquetFile(file).read(columns)
+            # Arrow's own threads, left holding a Python file, can abort the process as it exits.
+            return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
     def read(self, manifest: Manifest, table: str, columns: list[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.read_part(part, columns) for part in manifest.tables[table])

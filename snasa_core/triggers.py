@@ -32,11 +32,16 @@ class Plan:
     notes: list[str] = field(default_factory=list)  # why something runs, or does not
 
 
-def plan_scoring(project: Project, memory: Memory) -> Plan:
-    """New, changed and removed files, once an inbox has looked the same twice running."""
+def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = False) -> Plan:
+    """New, changed and removed files, once an inbox has looked the same twice running.
+
+    While a training is under way, predictions and reports that lag behind it are its to finish.
+    """
     plan, steps = Plan(), graph.scoring(graph.steps(project.config))
     stale, before = out_of_date(project, steps), memory.inboxes
     memory.inboxes = {name: fingerprint(listing(project, name)) for name in project.config.corpora}
+    if only_new_files:
+        steps = graph.following(steps, {path for path in stale if path.startswith("corpora/")})
     for owner in dict.fromkeys(_owner(step) for step in steps):
         area, _, name = owner.partition("/")
         own = {s.path: stale[s.path] for s in steps if _owner(s) == owner and s.path in stale}

@@ -78,7 +78,7 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
 
     from snasa_core.project import Project
 
-    found = []
+    found: list[dict[str, Any]] = []
     for name in names or Project.open().config.models:
         state = _registry(name).read()
         for version in state.versions:
@@ -99,7 +99,8 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
         | {"status": ", ".join(mark for mark in ("promoted", "held", "best") if one[mark])}
         | {f"dev {name}": one["dev"].get(name) for name in ("n", "macro_f1", "log_loss")}
         | {
-            "inputs": f"{len(one['inputs'])} files, {sum(f['train'] for f in one['inputs']):,} rows",
+            "files": len(one["inputs"]),
+            "train rows": sum(file["train"] for file in one["inputs"]),
             "gate": one["decision"].partition(":")[0],
         }
         for one in found

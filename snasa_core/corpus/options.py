@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from snasa_core.settings import Settings
 
 Split = Literal["train", "dev", "test"]
 Format = Literal[
@@ -14,10 +16,8 @@ Format = Literal[
 Stars = Literal["2-class", "3-class", "4-class", "5-class"]
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(Settings):
     """Each field is a key in `snasa.toml` and, with dashes, an option of the command line."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     format: Format | None = Field(default=None, description="The file's format, if not recognized.")
     encoding: str | None = Field(

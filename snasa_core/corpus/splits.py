@@ -71,7 +71,9 @@ def split(targets: list[tuple[pa.Table, Shares]], helpers: list[pa.Table]) -> Da
     # Across corpora, a labelled copy of a text comes before an unlabelled one, a target's first.
     train = train.take(np.argsort(train["label"].is_null().to_numpy(), kind="stable"))
     train = keep(train, first_of_each(train["text_key"].to_numpy()), "duplicate")
-    splits = {"train": train, "dev": dev, "test": test}
+    # In an order that owes nothing to the names of files, so that the same rows give one model.
+    order = [("helper", "ascending"), ("text_key", "ascending")]
+    splits = {"train": train.sort_by(order), "dev": dev.sort_by(order), "test": test}
     return Dataset(splits, pa.concat_tables(conflicts), +left_out)
 
 

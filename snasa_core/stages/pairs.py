@@ -30,7 +30,7 @@ def build(work: Work) -> None:
         twins=_twins(train, given) if "emoji" in train.column_names else None,
     )
     for side in ("left", "right"):
-        pairs = pairs.append_column(f"{side}_key", train["row_key"].take(pairs[side]))
+        pairs = pairs.append_column(f"{side}_text_key", train["text_key"].take(pairs[side]))
     work.write("pairs", pairs)
     y = pairs["y"].to_numpy()
     work.facts |= {

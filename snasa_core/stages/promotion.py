@@ -76,7 +76,7 @@ def promote(work: Work) -> None:
     with registry.editing() as state:
         before = state.promoted
         if state.held and state.promoted != candidate:
-            decision = f"not promoted: {state.promoted} is held until `snasa promote {work.name} --release`"
+            decision = f"not promoted: {state.promoted} is held until it is released"
         elif verdict["accepted"]:
             decision, state.promoted = f"promoted: {verdict['reason']}", candidate
             if verdict["new_best"]:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.corpus.keys import digest
 from snasa_core.evaluation.metrics import positions
 from snasa_core.lake import fingerprint
 from snasa_core.models.model import Model
@@ -20,6 +21,7 @@ from snasa_core.models.storage import FILES, model_files
 from snasa_core.project import Project
 from snasa_core.registry import SEEN, Registry, Version
 from snasa_core.stages.clean import cleaner_for
+from snasa_core.stages.dataset import label_keys
 from snasa_core.stages.step import Stage, Work
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
@@ -48,9 +50,9 @@ def baseline_settings(project: Project, name: str) -> object:
 def build(work: Work) -> None:
     work.carry("dev")  # all that the gate may see
     kind, registry = work.project.model(work.name).kind, Registry(work.project, work.name)
-    version = _version_id(work)
-    folder = registry.folder(version)
-    _fit(work, kind, work.read("train"), folder, version)
+    rows = work.read("train")
+    version = _version_id(work, rows)
+    _fit(work, kind, rows, registry.folder(version), version)
     with registry.editing() as state:
         if not state.get(version):
             created = datetime.now(UTC).isoformat(timespec="seconds")
@@ -62,18 +64,27 @@ def build(work: Work) -> None:
 
 
 def build_baseline(work: Work) -> None:
-    version = _version_id(work)
     rows = work.read("train").filter(~pc.field("helper") & pc.field("label").is_valid())
+    version = _version_id(work, rows)
     work.facts |= {"folder": f"{work.step.path}/{version}", "training_rows": len(rows)}
     _fit(work, "linear", rows, work.facts["folder"], version)
 
 
-def _version_id(work: Work) -> str:
+def _version_id(work: Work, train: pa.Table) -> str:
     """The same rows and settings give the same version, which is then not trained twice."""
-    tables = work.inputs[0].tables
-    read = ("train", "dev", "morphs", "vocabulary", "pairs")
-    parts = [part.path for name in read for part in tables.get(name, [])]
-    return fingerprint([VERSION, work.step.stage.settings(work.project, work.name), parts])[:10]
+    rows = [
+        [
+            digest(table["clean"]),
+            label_keys(table),
+            table["weight"].to_numpy(),
+            table["helper"].to_numpy(),
+        ]
+        for table in (train, work.read("dev"))
+    ]
+    content = [hashlib.sha256(column.tobytes()).hexdigest() for table in rows for column in table]
+    if "pairs" in (tables := work.inputs[0].tables):
+        content += [tables[name][0].path for name in ("morphs", "vocabulary", "pairs")]
+    return fingerprint([VERSION, work.step.stage.settings(work.project, work.name), content])[:10]
 
 
 def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> None:
@@ -129,8 +140,8 @@ def _training_data(work: Work, kind: str, train: pa.Table) -> TrainingData:
 def _code_version() -> str:
     """The release, and a hash of the library's source in case it was edited."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources))
-    return f"{metadata.version('snasa')}+{digest.hexdigest()[:10]}"
+    source = hashlib.sha256(b"".join(file.read_bytes() for file in sources))
+    return f"{metadata.version('snasa')}+{source.hexdigest()[:10]}"
 
 
 TRAINED = Stage("trained", VERSION, build, settings)

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 ROUNDS = 4
 EACH = 4  # positives per anchor and round, and as many negatives
+TRIES = 12
+BASES = ["class", "emoji"]
 LARGEST_BLOCK, SMALLEST_BLOCK, BLOCKS_WANTED = 64, 16, 60
 
 PAIRS = pa.schema(
@@ -59,10 +61,34 @@ def make_pairs(
                 same[i, 0], by_emoji[i, 0] = twins[row][rng.integers(len(twins[row]))], 1
         keep = same != left  # a sentence is not paired with itself
         at = np.nonzero(keep)[0]
-        basis = pa.DictionaryArray.from_arrays(by_emoji[keep], ["class", "emoji"])
+        basis = pa.DictionaryArray.from_arrays(by_emoji[keep], BASES)
         for right, y in ((same, 1), (different, -1)):
             constant = np.ones(len(at), np.int8)
             columns = [round_ * constant, block[at, 0], left[at, 0], right[keep], y * constant]
+            tables.append(pa.table([*columns, basis], names=PAIRS.names).cast(PAIRS))
+    return pa.concat_tables(tables).sort_by([("round", "ascending"), ("block", "ascending")])
+
+
+def add_pairs_within(pairs: pa.Table, labels: np.ndarray, seed: int) -> pa.Table:
+    """Also pair each side of a block with itself, at no cost in sentences to encode.
+
+    If every pair crosses languages, eq. 3 has a trap: put all of one language at one point and all
+    of the other at cosine m from it. Pairs within a language rule that out.
+    """
+    rng, tables = np.random.default_rng(seed), [pairs]
+    for side in ("left", "right"):
+        seats = np.unique(np.stack([pairs[name] for name in ("round", "block", side)]), axis=1)
+        _, first, size = np.unique(seats[:2], axis=1, return_index=True, return_counts=True)
+        at = np.repeat(np.arange(seats.shape[1]), TRIES)
+        block = np.repeat(np.arange(len(size)), size)[at]
+        left, right = seats[2, at], seats[2, first[block] + rng.integers(size[block])]
+        same = np.flatnonzero((labels[left] == labels[right]) & (left != right))
+        different = np.flatnonzero(labels[left] != labels[right])
+        count = min(len(same), len(different))
+        for rows, y in ((same, 1), (different, -1)):
+            rows = rng.choice(rows, count, replace=False)
+            columns = [*seats[:2, at[rows]], left[rows], right[rows], np.full(count, y)]
+            basis = pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), BASES)
             tables.append(pa.table([*columns, basis], names=PAIRS.names).cast(PAIRS))
     return pa.concat_tables(tables).sort_by([("round", "ascending"), ("block", "ascending")])
 

@@ -26,7 +26,7 @@ def read_parquet(request: Request, head: list[str]) -> Records:
             row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
             size = min(limits.BATCH_ROWS, limits.BATCH_CHARS // (row_bytes + 1) + 1)
             line = 1
-            for batch in file.iter_batches(size, columns=names):
+            for batch in file.iter_batches(size, columns=names, use_threads=False):
                 cells = {name: _strings(batch[name]) for name in names}
                 lines = pa.arange(line, line + len(batch))
                 yield Chunk(lines, cells, pa.nulls(len(batch), pa.string()))

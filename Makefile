@@ -1,0 +1,38 @@
+PYTHON ?= python3
+KILLS ?= 50
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: run ui test test-browser test-install test-faults lint
+
+run: $(READY) snasa.toml
+	$(BIN)/snasa run
+
+ui: $(READY) snasa.toml
+	$(BIN)/snasa ui
+
+test: $(READY)
+	$(BIN)/pytest
+
+test-browser: $(READY)
+	$(BIN)/pytest -m browser
+
+test-install: $(READY)
+	$(BIN)/pytest -m install
+
+test-faults: $(READY)
+	$(BIN)/python tests/faults.py --kills $(KILLS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+snasa.toml: | $(READY)
+	$(BIN)/snasa init . --starter
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@

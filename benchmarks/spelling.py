@@ -1,0 +1,52 @@
+"""Whether each language's short forms and spelling variants help. No test row is used.
+
+python benchmarks/spelling.py [--from DIR]
+
+The linear model's macro-F1, by 5-fold cross-validation, with a small and a large training set.
+"""
+
+import numpy as np
+import pyarrow as pa
+from harness import parser, scratch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+
+from snasa_core.models.linear import Tfidf
+from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.spelling import Spelling
+
+CORPORA = {
+    "sentimix_hinglish": "hi-en",
+    "cmtet": "te-en",
+    "intertass2019": "es",
+    "semeval2017_4a": "en",
+}
+FOLDS, MOST = 5, 15_000
+
+
+def score(rows, spelling, size):
+    words, labels = Cleaner(spelling)(rows["text"].combine_chunks()), np.array(rows["label"])
+    scores = []
+    for fold in range(FOLDS):
+        held = np.arange(len(rows)) % FOLDS == fold
+        train = np.random.default_rng(fold).permutation(np.flatnonzero(~held))[:size]
+        matrix = Tfidf.fit(words.take(train))(words)
+        model = LogisticRegression(class_weight="balanced").fit(matrix[train], labels[train])
+        scores.append(f1_score(labels[held], model.predict(matrix[held]), average="macro"))
+    return 100 * np.mean(scores)
+
+
+if __name__ == "__main__":
+    with scratch(parser(__doc__).parse_args().mirror) as made:
+        for corpus, language in CORPORA.items():
+            made.fetch(corpus, "--kind", "linear")
+            made.snasa("run", corpus)
+            rows = pa.concat_tables(
+                made.table(f"models/{corpus}/dataset", s) for s in ("train", "dev")
+            )
+            for size in (1000, MOST):
+                off, on = (
+                    score(rows[:MOST], Spelling.of([language], variants=variants), size)
+                    for variants in (False, True)
+                )
+                print(f"{corpus}, up to {size} rows: {off:.2f} without, {on:.2f} with", flush=True)

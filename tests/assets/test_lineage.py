@@ -1,0 +1,124 @@
+"""The graph, and that each check can fail."""
+
+import dagster as dg
+import pyarrow as pa
+import pytest
+
+from assets import (
+    cleaning,
+    dataset,
+    emoji_labels,
+    evaluation,
+    pairs,
+    predictions,
+    promotion,
+    segmentation,
+    vocabulary,
+)
+from assets.base import Stored
+from assets.lineage import project_assets
+from pipelines.instance import dagster_home
+from snasa_core.stages.graph import steps
+
+
+def test_the_graph(siamese):
+    edges = {
+        asset.key.to_user_string(): " ".join(
+            sorted(k.to_user_string() for k in asset.dependency_keys)
+        )
+        for asset in project_assets(siamese.project)
+    }
+    assert edges == {
+        "en/inbox": "",
+        "en/raw": "en/inbox",
+        "en/clean": "en/raw",
+        "mix/inbox": "",
+        "mix/raw": "mix/inbox",
+        "mix/clean": "mix/raw",
+        "mix/dataset": "en/clean mix/clean",
+        "mix/segmented": "mix/dataset",
+        "mix/emoji_labeled": "mix/segmented",
+        "mix/vocabulary": "mix/emoji_labeled",
+        "mix/pairs": "mix/vocabulary",
+        "mix/trained": "mix/pairs",
+        "mix/validation": "mix/trained",
+        "mix/promoted": "mix/validation",
+        "mix/baseline": "mix/dataset",
+        "mix/evaluation": "mix/baseline mix/dataset mix/promoted",
+        "mix/predictions": "mix/clean mix/promoted",
+        "reports/report_hi-en": "mix/evaluation mix/predictions",
+        "reports/overview": "reports/report_hi-en",
+    }
+
+
+def test_history_persists_with_metadata_worth_opening(siamese):
+    with dg.DagsterInstance.from_config(str(dagster_home(siamese.project))) as instance:
+        assert not instance.telemetry_enabled
+        event = instance.get_latest_materialization_event(dg.AssetKey(["mix", "evaluation"]))
+    shown = event.asset_materialization.metadata
+    assert shown["macro_f1"].value == siamese.json("report")[0]["macro_f1"]
+    assert shown["dagster/row_count"].value == 3
+    assert {r.data["file"] for r in shown["input files"].records} >= {"en.csv", "mix.csv"}
+    assert {"version", "seed", "code", "config", "confusion matrix", "Accuracy by epoch"} < set(
+        shown
+    )
+
+
+def column(name, value):
+    return lambda table, stored: table.set_column(
+        table.column_names.index(name), name, pa.array([value] * len(table), table[name].type)
+    )
+
+
+@pytest.mark.parametrize(
+    ("check", "stage", "table", "damage"),
+    [
+        (cleaning.texts_keep_their_words, "clean", "posts", column("clean", "<url> 1")),
+        (
+            dataset.train_shares_no_text_with_dev_or_test,
+            "dataset",
+            "dev",
+            lambda _, s: s.read("train"),
+        ),
+        (
+            segmentation.morphs_join_back_to_their_word,
+            "segmented",
+            "words",
+            column("morphs", ["a"]),
+        ),
+        (
+            emoji_labels.emoji_labels_do_not_outweigh_given_ones,
+            "emoji_labeled",
+            "train",
+            column("label_source", "emoji"),
+        ),
+        (emoji_labels.emoji_agree_with_given_labels, "emoji_labeled", None, {"agreement": 0.53}),
+        (
+            vocabulary.dev_trigrams_are_known,
+            "vocabulary",
+            None,
+            {"corpora": [{"corpus": "a", "dev_coverage": 0.1}]},
+        ),
+        (pairs.pairs_are_balanced_and_rightly_marked, "pairs", "pairs", column("y", 1)),
+        (promotion.every_class_is_recognized, "validation", None, {"never_right": ["neutral"]}),
+        (promotion.newest_candidate_is_served, "promoted", None, {"version": "older"}),
+        (
+            evaluation.model_beats_the_majority_class,
+            "evaluation",
+            "scores",
+            column("difference_low", -0.1),
+        ),
+        (predictions.posts_are_in_scope, "predictions", "drift", column("out_of_scope", 0.5)),
+    ],
+)
+def test_a_check_passes_on_good_output_and_fails_on_bad(siamese, check, stage, table, damage):
+    project = siamese.project
+    (step,) = (s for s in steps(project.config) if (s.name, s.stage.name) == ("mix", stage))
+    stored = Stored(project, step, project.lake.manifest(step.path))
+    assert check(stored) is None
+    if table:
+        damaged = damage(stored.read(table), stored)
+        stored.manifest.tables[table] = [project.lake.write_part("scratch/damaged", damaged)]
+    else:
+        stored.facts.update(damage)
+    assert check(stored)

@@ -1,0 +1,51 @@
+"""The Dagster UI and the report, in Chromium: the one on PATH, or else Playwright's own."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1600, "height": 1000})
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+        expect.set_options(timeout=60_000)
+        yield page
+        browser.close()
+
+
+def test_materialize_from_the_ui_and_trace_an_evaluation_to_its_corpora(
+    workspace, starter, serve, page
+):
+    workspace.add("english", starter("english"), "--no-model")
+    workspace.add("spanish", starter("spanish"), "--no-model", language="es")
+    workspace.add("telugu", starter("telugu"), "--with", "english", language="te")
+    workspace.set("retrain", poll_seconds=3600)  # so that the click does the work, not the sensor
+
+    with serve([*workspace.command, "ui"], workspace.root) as server:
+        page.goto(f"{server.url}/asset-groups")
+        page.get_by_role("button", name="Materialize all").click()
+        server.until(lambda: server.runs() == [("__ASSET_JOB", "SUCCESS")])
+
+        page.goto(f"{server.url}/assets/telugu/evaluation")
+        expect(page.get_by_text("macro_f1", exact=True).first).to_be_visible()
+        expect(page.get_by_text("english.csv").first).to_be_attached()
+
+        page.goto(
+            f"{server.url}/assets/telugu/evaluation?view=lineage&lineageScope=upstream&lineageDepth=20"
+        )
+        for corpus in ("english", "telugu"):
+            expect(page.get_by_text(f"corpus_{corpus}", exact=True)).to_be_attached()
+        expect(page.get_by_text("corpus_spanish")).to_have_count(0)
+
+    page.goto((workspace.root / "data_lake/reports/index.html").as_uri())
+    page.get_by_role("link", name="telugu").click()
+    (result,) = workspace.json("report")
+    expect(page.locator(".verdict")).to_contain_text(f"{100 * result['macro_f1']:.1f}")
+    expect(page.get_by_role("img", name="Accuracy by epoch")).to_be_visible()

@@ -1,0 +1,100 @@
+import pytest
+
+ROWS = [
+    {"text": "kya baat hai", "label": "positive"},
+    {"text": "time barbaad", "label": "negative"},
+]
+
+
+def inbox(workspace):
+    return sorted(workspace.project.lake.files("inbox"))
+
+
+def posts(workspace, name="a"):
+    workspace.build(until=f"{name}/raw")
+    return [(row["text"], row["label"]) for row in workspace.table(f"corpora/{name}/raw", "posts")]
+
+
+def test_add_says_what_it_understood(workspace):
+    rows = [*ROWS, ROWS[0] | {"label": "neutral"}, {"text": "", "label": "positive"}]
+    said = workspace.add("a", rows).stderr
+    assert "a.csv: csv; text = text, label = label" in said
+    assert "3 rows: 1 negative, 1 neutral, 1 positive" in said
+    assert "1 rejected: empty text (first on line 5)" in said
+    assert "1 duplicates, 1 texts with conflicting labels" in said
+
+
+def test_appending_never_overwrites_and_the_same_file_is_taken_once(workspace):
+    workspace.add("a", ROWS)
+    assert "already in the inbox" in workspace.add("a", ROWS, file="copy.csv").stderr
+    workspace.add("a", [{"text": "aur ek", "label": "neutral"}])
+    assert len(inbox(workspace)) == 2
+    assert len(posts(workspace)) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["b", "missing.csv", "--language", "en"], "missing.csv does not exist"),
+        (["b", "good.csv"], "--language"),
+        (["../b", "good.csv", "--language", "en"], "cannot be a name"),
+        (["b", "good.csv", "typo.csv", "--language", "en"], "postive"),
+        (["b", "header.csv", "--language", "en"], "no usable rows"),
+        (["b", "good.csv", "--language", "en", "--with", "aa"], "Did you mean 'a'"),
+        (["a", "good.csv", "--language", "te"], "is in en"),
+        (["a", "moods.csv"], "joy"),
+        (["a", "good.csv", "--replace", "other.csv"], "a.csv"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_changes_nothing(workspace, arguments, said):
+    workspace.add("a", ROWS)
+    workspace.save("good.csv", ROWS[::-1])
+    workspace.save("typo.csv", [*ROWS, {"text": "oho", "label": "postive"}])
+    workspace.save("moods.csv", [{"text": "oho", "label": "joy"}])
+    (workspace.root / "header.csv").write_text("text,label\n")
+    before = workspace.project.config, inbox(workspace)
+    assert said in workspace.refused("add", *arguments)
+    assert (workspace.project.config, inbox(workspace)) == before
+
+
+def test_a_files_options_never_change_what_an_earlier_file_means(workspace):
+    workspace.add("a", [{"text": "one", "label": 0}], "--label-map", "0=negative,1=positive")
+    workspace.add("a", [{"text": "two", "label": 0}], "--label-map", "0=positive", file="b.csv")
+    workspace.drop("a", "c.csv", [{"text": "three", "label": 0}])
+    assert posts(workspace) == [("one", "negative"), ("two", "positive"), ("three", "negative")]
+
+
+def test_a_dropped_file_need_not_be_shaped_like_the_first(workspace):
+    (workspace.root / "a.txt").write_text("vaakya~bhaav\nkya baat~positive\n")
+    options = ["--separator", "~", "--text-column", "vaakya", "--label-column", "bhaav"]
+    workspace.snasa("add", "a", "a.txt", "--language", "hi", *options)
+    (workspace.root / "data_lake/inbox/a/b.jsonl").write_text('{"id_str": "1", "text": "naya"}\n')
+    assert posts(workspace) == [("kya baat", "positive"), ("naya", None)]
+
+
+def test_replace_supersedes_a_file_and_lists_the_changed_labels(workspace):
+    workspace.add("a", ROWS)
+    for label in ("neutral", "negative"):
+        before = posts(workspace)[0][1]
+        path = workspace.save("a.csv", [ROWS[0] | {"label": label}, ROWS[1]])
+        said = workspace.snasa("add", "a", "--replace", path).stderr
+        assert "1 labels changed" in said and f"{before} -> {label}: 'kya baat hai'" in said
+        assert posts(workspace) == [("kya baat hai", label), ("time barbaad", "negative")]
+    workspace.add("a", ROWS[1:], "--replace", "a.csv", file="final.csv")
+    assert posts(workspace) == [("time barbaad", "negative")]
+    assert len(inbox(workspace)) == 4
+
+
+def test_labels_in_a_file_apart_are_not_read_as_posts(workspace):
+    (workspace.root / "t.conll").write_text("meta\t7\nmast\tHin\nfilm\tEng\n")
+    (workspace.root / "gold.csv").write_text("Uid,Sentiment\n7,positive\n")
+    workspace.add("a", ROWS, "--test", "t.conll", "--test-labels", "gold.csv")
+    assert posts(workspace)[2:] == [("mast film", "positive")]
+
+
+def test_a_fetched_corpus_has_its_splits_and_credit(workspace, corpora):
+    workspace.snasa("fetch", "umsab_spanish", "--from", corpora, "--kind", "linear")
+    workspace.build(until="dataset")
+    assert sum(workspace.facts("models/umsab_spanish/dataset")["balance"]["test"].values()) == 870
+    assert "Barbieri" in workspace.project.corpus("umsab_spanish").credit
+    assert "actsa" in workspace.snasa("fetch").stdout

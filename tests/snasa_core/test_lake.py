@@ -1,0 +1,49 @@
+import errno
+import json
+import uuid
+
+import pyarrow as pa
+import pytest
+
+from snasa_core.errors import SnasaError
+from snasa_core.lake import Lake, Manifest
+
+
+@pytest.fixture(params=["disk", "memory"])
+def lake(request, tmp_path):
+    return Lake(tmp_path / "a [b]" if request.param == "disk" else f"memory://{uuid.uuid4().hex}")
+
+
+def test_a_table_is_read_back_through_its_manifest(lake):
+    parts = [lake.write_part("s/t", pa.table({"x": values})) for values in (["अ"], ["b", "c"])]
+    assert lake.manifest("s") is None
+    lake.commit(
+        Manifest(step="s", key="k", fingerprint="f", tables={"t": parts}, files=[], facts={})
+    )
+    assert lake.read(lake.manifest("s"), "t")["x"].to_pylist() == ["अ", "b", "c"]
+    assert len(lake.files("s")) == 3
+
+
+def test_a_newer_or_damaged_manifest_is_refused(lake):
+    lake.write("s/manifest.json", json.dumps({"format": 99}).encode())
+    with pytest.raises(SnasaError, match=r"format 99.*Upgrade"):
+        lake.manifest("s")
+    lake.write("s/manifest.json", b"{")
+    with pytest.raises(SnasaError, match="damaged"):
+        lake.manifest("s")
+
+
+def test_a_write_that_breaks_off_leaves_the_old_content(tmp_path):
+    class Breaking:
+        blocks = iter([b"half"])
+
+        def read(self, size):
+            for block in self.blocks:
+                return block
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    lake = Lake(tmp_path)
+    lake.write("file", b"old")
+    with pytest.raises(SnasaError, match="Could not write"):
+        lake.write("file", Breaking())
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]

@@ -1,0 +1,80 @@
+from snasa_core.stages.step import materialize
+from snasa_core.triggers import ATTEMPTS, Memory, plan_scoring, plan_training
+
+
+def stages(plan):
+    return [step.stage.name for step in plan.steps]
+
+
+def labelled(start, count):
+    return [
+        {"text": f"order {n} was lovely", "label": "positive"} for n in range(start, start + count)
+    ]
+
+
+def score(workspace, memory):
+    project = workspace.project
+    plan_scoring(project, memory)
+    for step in plan_scoring(project, memory).steps:
+        materialize(project, step)
+
+
+def test_a_file_is_scored_once_it_has_looked_the_same_twice(trained):
+    memory = Memory()
+    score(trained, memory)
+    for count in (1, 2):
+        trained.drop("en", "new.csv", labelled(0, count))
+        plan = plan_scoring(trained.project, memory)
+        assert plan.steps == [] and "stopped changing" in plan.notes[0]
+    wanted = ["inbox", "raw", "clean", "predictions", "report", "overview"]
+    assert stages(plan_scoring(trained.project, memory)) == wanted
+
+
+def test_training_waits_until_enough_new_labelled_rows_have_gathered(trained):
+    memory = Memory()
+    trained.set("retrain", labelled_rows=10)
+    assert plan_training(trained.project, memory).steps == []
+    trained.drop("en", "a.csv", labelled(0, 6))
+    trained.drop("en", "again.csv", labelled(0, 5))
+    score(trained, memory)
+    plan = plan_training(trained.project, memory)
+    assert plan.steps == [] and "6 of 10 new labelled rows" in plan.notes[0]
+    assert "trained" in stages(plan_training(trained.project, memory, failed=["en"]))
+    trained.drop("en", "a.csv", labelled(0, 10))
+    score(trained, memory)
+    assert "trained" in stages(plan_training(trained.project, memory))
+
+
+def test_emoji_labelled_rows_have_their_own_threshold(siamese, tmp_path):
+    workspace, memory = siamese.copy(tmp_path / "copy"), Memory()
+    workspace.set("retrain", labelled_rows=1, emoji_rows=5)
+    workspace.drop(
+        "mix", "a.csv", [{"text": f"post {n} {one}"} for n in range(4) for one in "😍🚗"]
+    )
+    score(workspace, memory)
+    assert "4 of 5 new emoji-labelled rows" in plan_training(workspace.project, memory).notes[0]
+    workspace.drop("mix", "b.csv", [{"text": "aur ek 😡"}])
+    score(workspace, memory)
+    assert "trained" in stages(plan_training(workspace.project, memory))
+
+
+def test_work_that_keeps_failing_is_tried_a_few_times_and_again_after_a_change(trained):
+    memory = Memory()
+    score(trained, memory)
+    trained.set("models.en", seed=1)
+    plans = [plan_training(trained.project, memory) for _ in range(ATTEMPTS + 2)]
+    assert [bool(plan.steps) for plan in plans] == [True] * ATTEMPTS + [False, False]
+    assert f"failed {ATTEMPTS} times" in plans[-1].notes[0]
+    trained.set("models.en", seed=2)
+    assert stages(plan_training(trained.project, memory))[0] == "trained"
+
+
+def test_a_corpus_that_keeps_failing_does_not_hold_up_another(trained):
+    memory = Memory()
+    score(trained, memory)
+    trained.add("bad", labelled(0, 5), "--no-model")
+    for _ in range(ATTEMPTS + 1):
+        plan_scoring(trained.project, memory)
+    trained.drop("en", "new.csv", labelled(0, 1))
+    plan_scoring(trained.project, memory)
+    assert {step.name for step in plan_scoring(trained.project, memory).steps} == {"en", "all"}

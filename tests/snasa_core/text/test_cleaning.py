@@ -1,0 +1,93 @@
+import unicodedata
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.mixing import mixing
+from snasa_core.text.spelling import Spelling
+from snasa_core.text.trigrams import word_features
+
+HINGLISH = Cleaner(Spelling.of(["hi-en"]))
+
+
+def clean(*texts, cleaner=HINGLISH):
+    return cleaner(pa.array(texts, pa.string())).join().to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("bekaar ðŸ˜¡", "bekar 😡"),
+        ("à¤…à¤šà¥\x8dà¤›à¤¾", "अच्छा"),
+        ("tea &amp; cake &lt;3 &amp;lt;3 & amp ; more", "tea & cake <3 <3 & more"),
+        (r"it isn\u2019t bad\u002c \ud83d\ude0d", "it is not bad , 😍"),
+        ("see https://t.co/Ab1?x=2😍 www.example.com", "see <url> 😍 <url>"),
+        ("see https // t . co / Ab1 now", "see <url> now"),
+        ("see https // t co / Ab1 now", "see <url> now"),
+        ("RT @some_one: fine", "<rt> <user> fine"),
+        ("RT @ some _ one @ other fine", "<rt> <user> fine"),
+        ("thanks @one @two and @ Team _ Mate9", "thanks <user> and <user>"),
+        ("stuck @ home, mail a@b", "stuck @ home , mail a @ b"),
+        ("#NotHappy # BadDay #no_way", "<tag> not happy <tag> bad day <tag> no way"),
+        ("sooo goooood!!! hahahaha", "so <long> good <long> ! <long> haha <long>"),
+        ("nahiiii 1000", "nahi <long> 1000"),
+        ("I can’t, they won't, dont", "i can not , they will not , do not"),
+        ("pyar piyar pyaar nhi", "pyaar pyaar pyaar nahi"),
+        ("अच्छा:) दु:ख", "अच्छा :) दुःख"),
+        ("సినిమా బాగా లేదు", "సినిమా బాగా లేదు"),
+        ("ok:-( fine:))) xD at 5:30", "ok :( fine :) <long> xd at 5 : 30"),
+        ("👨‍👩‍👧👍🏽❤️🇮🇳", "👨‍👩‍👧 👍 ❤ 🇮🇳"),
+        ("𝐆𝐎𝐎𝐃…", "good ..."),
+        (" \n ", ""),
+    ],
+)
+def test_cleaning(text, tokens):
+    assert clean(text) == [tokens]
+
+
+def test_spelling_data_belongs_to_its_language():
+    assert clean("pyar q", cleaner=Cleaner(Spelling.of(["es"]))) == ["pyar que"]
+    assert clean("pyar q", cleaner=Cleaner(Spelling.of(["sw"]))) == ["pyar q"]
+    plain = Cleaner(Spelling.of(["hi-en"], variants=False))
+    assert clean("pyar isn't", cleaner=plain) == ["pyar is not"]
+
+
+@given(st.lists(st.text() | st.text("@#:;)(_ RTa&ðŸ˜\u200d\ufe0f़ाक\\u02c"), max_size=6))
+def test_any_text_is_cleaned_the_same_alone_in_a_batch_and_with_a_cold_cache(texts):
+    together = clean(*texts)
+    assert together == [clean(one, cleaner=Cleaner(HINGLISH.spelling))[0] for one in texts]
+    assert not any(unicodedata.category(c) == "Cc" for one in together for c in one)
+
+
+SAME = [
+    ["\u095b", "ज\u093c", "ज"],
+    ["\u0929", "न\u093c"],
+    ["क्ष", "क्\u200dष", "क्\u200cष"],
+    ["కై", "క\u0c46\u0c56"],
+    ["ర్స", "ర్\u200cస"],
+    ["हिंदी", "हिन्दी"],
+    ["👍", "👍🏻", "👍🏿", "👍\ufe0f"],
+    ["👩‍💻", "👩🏽‍💻"],
+    ["é", "e\u0301"],
+    [" "],
+]
+
+
+@given(st.data())
+def test_equivalent_spellings_give_the_same_features(data):
+    groups = data.draw(st.lists(st.sampled_from(SAME), max_size=8))
+    texts = ["".join(data.draw(st.sampled_from(group)) for group in groups) for _ in range(2)]
+    features = word_features(lambda word: [word], trigrams_only=False)
+    one, other = ([features(word) for word in text.split()] for text in clean(*texts))
+    assert one == other
+
+
+def test_mixing_comes_from_tags_if_there_are_any_and_else_from_scripts():
+    texts = pa.array(["film bahut good !", "फिल्म बहुत ही good :D @x", "all english", "😍"])
+    tags = pa.array([["Eng", "Hin", "Eng", "O"], None, None, None])
+    measure, basis = mixing(HINGLISH(texts), tags)
+    assert measure.to_pylist() == pytest.approx([1 / 3, 1 / 4, 0, 0])
+    assert basis.to_pylist() == ["language", "script", "script", "script"]

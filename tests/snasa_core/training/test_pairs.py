@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import torch
+
+from snasa_core.training.losses import DIFFERENT_WEIGHT, contrastive
+from snasa_core.training.pairs import EACH, ROUNDS, make_pairs
+
+
+def pairs_for(anchors, rich, seed=0, **more):
+    labels = np.arange(anchors + rich) % 3
+    pool = np.arange(anchors, anchors + rich) if rich else np.arange(anchors)
+    partners = [pool[labels[pool] == c] for c in range(3)]
+    return labels, make_pairs(labels, np.arange(anchors), partners, seed, **more).to_pandas()
+
+
+@pytest.mark.parametrize("rich", [0, 900])
+def test_every_anchor_has_as_many_same_as_different_partners(rich):
+    labels, pairs = pairs_for(300, rich)
+    assert ((labels[pairs.left] == labels[pairs.right]) == (pairs.y == 1)).all()
+    assert set(pairs.left) == set(range(300))
+    assert (pairs.groupby("left").y.sum() == 0).all()
+    assert (pairs.left != pairs.right).all()
+    assert (pairs.right >= 300).all() == bool(rich)
+
+
+def test_the_table_is_seeded_grows_linearly_and_shares_sentences_within_a_block():
+    assert pairs_for(300, 900)[1].equals(pairs_for(300, 900)[1])
+    assert not pairs_for(300, 900)[1].equals(pairs_for(300, 900, seed=1)[1])
+    for size in (500, 5000):
+        pairs = pairs_for(size, 20_000)[1]
+        assert len(pairs) == size * 2 * EACH * ROUNDS
+    assert pairs.groupby(["round", "block"]).right.nunique().max() <= 64
+
+
+def test_an_emoji_labelled_anchor_is_paired_with_the_same_emoji():
+    _, pairs = pairs_for(300, 900, twins={0: np.array([303, 306])})
+    same = pairs[(pairs.basis == "emoji") & (pairs.y == 1)]
+    assert list(same.left) == [0] * ROUNDS
+    assert set(same.right) <= {303, 306}
+
+
+def test_the_loss_is_equation_3():
+    def loss(cosine, y):
+        return contrastive(torch.tensor([cosine]), torch.tensor([y]), 0.3, torch.ones(1)).item()
+
+    assert loss(0.8, 1) == pytest.approx(0.2)
+    assert loss(0.8, -1) == pytest.approx(0.5 * DIFFERENT_WEIGHT)
+    assert loss(0.2, -1) == 0
