@@ -3,9 +3,9 @@
 python benchmarks/gate.py [--from DIR]
 
 `snasa` models are trained on 4,000 English tweets: equal ones on the same rows with other seeds,
-worse ones with some labels made random. 30,000 other tweets give each model's true macro-F1, and dev
-sets are drawn from them. The promoted model of each trial is one of the equal ones, and the best
-version is the best of two others, chosen on that dev set as the gate would.
+worse ones with some labels made random. 30,000 other tweets give each model's true macro-F1, and
+dev sets are drawn from them. The promoted model of each trial is one of the equal ones, and the
+best version is the better of two others, chosen on that dev set as the gate would.
 """
 
 from collections import defaultdict
@@ -55,9 +55,7 @@ def simulate(probabilities, labels, size):
         for standing, score in zip(standings[EQUALS:], true[EQUALS:], strict=True):
             loss = np.mean(true[:EQUALS]) - score
             accepted[f"{loss:.1f} points worse"].append(not objections(standing, others, size))
-    print(
-        f"{size} dev rows; the equal models score {min(true[:EQUALS]):.1f} to {max(true[:EQUALS]):.1f}"
-    )
+    print(f"{size} dev rows; equals score {min(true[:EQUALS]):.1f} to {max(true[:EQUALS]):.1f}")
     for name, verdicts in accepted.items():
         print(f"  {name}: {np.mean(verdicts):.1%} accepted")
 

@@ -30,7 +30,7 @@ def parser(description: str) -> argparse.ArgumentParser:
         "--from",
         dest="mirror",
         type=lambda path: Path(path).resolve(),
-        help="a folder with the public corpora, as for `snasa fetch`; without it they are downloaded",
+        help="a folder with the public corpora, as for `snasa fetch`",
     )
     return made
 

@@ -28,7 +28,7 @@ class Settings(BaseModel):
 
 class TrainingSettings(Settings):
     epochs: int = Field(default=30, ge=1)
-    patience: int = Field(default=3, ge=1)
+    patience: int = Field(default=4, ge=1)
     # Outputs pass a ReLU, so no cosine is negative, and a margin of 0 collapses the network.
     margin: float = Field(default=0.3, gt=0, lt=1)
     device: Literal["auto", "cpu", "cuda"] = "auto"

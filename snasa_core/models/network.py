@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from snasa_core.text.words import Ragged
 
+WIDTH = 64  # of an embedding
 DIMENSIONS = 128  # of the sentiment space; d in the paper
 LONGEST = 2000  # time steps; a longer text keeps its start and its end
 _STEPS_PER_BATCH = 16_384
@@ -26,28 +28,33 @@ class Encoded:
 class SiameseNetwork(nn.Module):
     """Maps a text into the sentiment space. Both twins are this one module."""
 
+    units: ClassVar[int]  # of each direction
+    initial_spread: ClassVar[float]  # of the embeddings
+    embedding_rate: ClassVar[float]
     references: Tensor  # (reference, DIMENSIONS), of unit length
     reference_classes: Tensor  # (reference,)
+    threshold: Tensor  # two texts match if their cosine is above it
 
-    def __init__(
-        self, features: int, classes: int, margin: float, width: int = 64, units: int = 64
-    ) -> None:
+    def __init__(self, features: int, classes: int) -> None:
         super().__init__()
         self.classes = classes
-        # Two texts match when their cosine is nearer to 1 (same class) than to the margin.
-        self.threshold = (1 + margin) / 2
-        self.embedding = nn.Embedding(features, width, sparse=True)
-        nn.init.normal_(self.embedding.weight, std=0.1)
-        self.directions = nn.ModuleList(nn.LSTM(width, units) for _ in range(2))
+        self.embedding = nn.Embedding(features, WIDTH, sparse=True)
+        nn.init.normal_(self.embedding.weight, std=self.initial_spread)
+        self.directions = nn.ModuleList(nn.LSTM(WIDTH, self.units) for _ in range(2))
+        self.register_buffer("threshold", torch.zeros(()))
         self.register_buffer("references", torch.zeros(0, DIMENSIONS))
         self.register_buffer("reference_classes", torch.zeros(0, dtype=torch.long))
 
     def steps(self, batch: Encoded) -> tuple[Tensor, Ragged]:
-        """Vectors (n, width), and for each text the vector that each time step reads."""
+        """Vectors (n, WIDTH), and for each text the vector that each time step reads."""
         raise NotImplementedError
 
-    def read_out(self, inputs: Tensor, states: list[Tensor], lengths: Tensor) -> Tensor:
-        """(time, text, width) and each direction's (time, text, units) to (text, DIMENSIONS)."""
+    def read_out(self, inputs: Tensor, states: Tensor, real: Tensor) -> Tensor:
+        """Gives (text, DIMENSIONS).
+
+        `inputs` is (time, text, WIDTH), `states` is (time, text, 2 * units), and `real` is
+        (time, text, 1), with 0 for padding.
+        """
         raise NotImplementedError
 
     def probabilities(self, vectors: Tensor) -> Tensor:
@@ -75,7 +82,8 @@ class SiameseNetwork(nn.Module):
             ahead, back, lengths = _pad(steps.take(rows), padding=len(vectors) - 1)
             inputs = [nn.functional.embedding(self.tensor(at), vectors) for at in (ahead, back)]
             states = [lstm(x)[0] for lstm, x in zip(self.directions, inputs, strict=True)]
-            outputs.append(self.read_out(inputs[0], states, self.tensor(lengths)))
+            real = self.tensor(np.arange(len(ahead))[:, None, None] < lengths[:, None]).float()
+            outputs.append(self.read_out(inputs[0], torch.cat(states, dim=2), real))
             order.append(rows)
         return torch.cat(outputs)[self.tensor(np.argsort(np.concatenate(order)))]
 

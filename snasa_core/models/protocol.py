@@ -55,6 +55,7 @@ class Kind:
     path: str  # imported on use, so that a linear model loads without torch
     stages: tuple[str, ...]  # those between `dataset` and `trained`
     trigrams_only: bool = False
+    pairs_within: bool = False  # needed where the contrastive loss is the only one
 
     @property
     def classifier(self) -> type[Classifier]:
@@ -65,7 +66,7 @@ class Kind:
 _SIAMESE = ("segmented", "vocabulary", "pairs")
 KINDS = {
     "snasa": Kind("snasa.Snasa", _SIAMESE),
-    "snasa-paper": Kind("snasa_paper.SnasaPaper", _SIAMESE, trigrams_only=True),
+    "snasa-paper": Kind("snasa_paper.SnasaPaper", _SIAMESE, trigrams_only=True, pairs_within=True),
     "emoji-snasa": Kind("snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")),
     "linear": Kind("linear.Linear", ()),
 }

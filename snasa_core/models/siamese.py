@@ -29,7 +29,6 @@ class Siamese:
         assert data.pairs is not None
         recipe = {
             "classes": len(data.classes),
-            "margin": settings.margin,
             "morphs": data.morphs,
             "trigrams_only": data.trigrams_only,
             "features": data.features,
@@ -66,7 +65,7 @@ class Siamese:
 
     @classmethod
     def _network(cls, recipe: dict) -> SiameseNetwork:
-        return cls.network_type(len(recipe["features"]), recipe["classes"], recipe["margin"])
+        return cls.network_type(len(recipe["features"]), recipe["classes"])
 
     def _encode(self, texts: Words) -> Encoded:
         return Encoded(texts.texts, self.vocabulary.encode(texts.distinct))

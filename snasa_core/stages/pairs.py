@@ -5,15 +5,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.evaluation.metrics import positions
+from snasa_core.models.protocol import KINDS
+from snasa_core.project import Project
 from snasa_core.stages.step import Stage, Work
-from snasa_core.training.pairs import make_pairs
+from snasa_core.training.pairs import add_pairs_within, make_pairs
 
 FEWEST_PARTNERS = 20  # a class with fewer helper rows pairs with the target's own as well
 
 
+def settings(project: Project, name: str) -> object:
+    return project.model(name).model_dump(include={"kind", "seed"})
+
+
 def build(work: Work) -> None:
     work.carry("train", "dev", "morphs", "vocabulary")
-    classes = work.found("dataset")["classes"]
+    model, classes = work.project.model(work.name), work.found("dataset")["classes"]
     train = work.read("train")
     labels, helper = positions(train["label"], classes), train["helper"].to_numpy()
     given = pc.equal(train["label_source"], "given").to_numpy()
@@ -26,9 +32,11 @@ def build(work: Work) -> None:
         labels,
         anchors=np.flatnonzero(~helper | ~given),
         partners=partners,
-        seed=work.project.model(work.name).seed,
+        seed=model.seed,
         twins=_twins(train, given) if "emoji" in train.column_names else None,
     )
+    if KINDS[model.kind].pairs_within:
+        pairs = add_pairs_within(pairs, labels, model.seed)
     for side in ("left", "right"):
         pairs = pairs.append_column(f"{side}_text_key", train["text_key"].take(pairs[side]))
     work.write("pairs", pairs)
@@ -49,4 +57,4 @@ def _twins(train: pa.Table, given: np.ndarray) -> dict[int, np.ndarray]:
     }
 
 
-PAIRS = Stage("pairs", 1, build, lambda project, name: project.model(name).seed)
+PAIRS = Stage("pairs", 1, build, settings)

@@ -1,6 +1,8 @@
 """The one training loop, shared by every network."""
 
 import copy
+import logging
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -19,7 +21,9 @@ from snasa_core.training.losses import contrastive
 REFERENCES = 100  # per class, as in the paper
 AVERAGE_EVERY = 8  # steps
 PATIENT_STEPS = 100  # small corpora wait at least this long for a better score
-LR, EMB_LR, AVG = 2e-3, 0.1, 1.0
+LEARNING_RATE = 2e-3
+_TELL_EVERY = 10  # seconds
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,12 @@ def train(
     patience = max(settings.patience, PATIENT_STEPS // steps)
     history: History = []
     best, best_epoch, best_state = -1.0, 0, {}
-    best_guesses = np.empty(0)
+    best_guesses, told = np.empty(0), time.monotonic()
     with tqdm(desc="training", unit="step", leave=False, disable=None) as bar:
         for epoch in range(1, settings.epochs + 1):
             bar.reset(sum(len(run.rounds[0]) for run in runs))
             bar.set_description(f"epoch {epoch}")
-            loss, pair_accuracy = [run.epoch(epoch, bar.update) for run in runs][0]  # noqa: RUF015
+            (loss, pair_accuracy), *_ = [run.epoch(epoch, bar.update) for run in runs]
             guesses = np.concatenate([run.guess() for run in runs])
             measured = scores(confusion(truth, guesses.argmax(axis=1), len(data.classes)))
             macro_f1 = float(measured["macro_f1"])
@@ -70,6 +74,9 @@ def train(
                 }
             )
             bar.set_postfix(loss=f"{loss:.3f}", dev_macro_f1=f"{macro_f1:.3f}")
+            if bar.disable and time.monotonic() - told > _TELL_EVERY:  # no terminal: use the log
+                log.info("epoch %d: loss %.3f, dev macro-F1 %.3f", epoch, loss, macro_f1)
+                told = time.monotonic()
             if macro_f1 > best:
                 best, best_epoch, best_guesses = macro_f1, epoch, guesses
                 best_state = copy.deepcopy(runs[0].average.state_dict())
@@ -105,17 +112,12 @@ class _Run:
         own = ~data.dev & ~data.helper
         self.row_weights = data.weights.astype(np.float32)
         self.row_weights[own] = data.balanced_weights(own)
-        partners = np.unique(np.concatenate([b.rows[b.right] for r in self.rounds for b in r]))
-        partners = self.rng.permutation(partners[data.given[partners]])
-        self.references = [
-            partners[data.labels[partners] == c][:REFERENCES] for c in range(len(data.classes))
-        ]
-        dense = [p for p in network.parameters() if p is not network.embedding.weight]
-        self.dense = dense
+        self.references = list(self._choose_references())
+        self.dense = [p for p in network.parameters() if p is not network.embedding.weight]
         self.optimizers = [
-            torch.optim.AdamW(dense, lr=LR, fused=True),
+            torch.optim.AdamW(self.dense, lr=LEARNING_RATE, fused=True),
             # A step touches few embeddings; Adagrad updates only those.
-            torch.optim.Adagrad(network.embedding.parameters(), lr=EMB_LR),
+            torch.optim.Adagrad(network.embedding.parameters(), lr=network.embedding_rate),
         ]
 
     def epoch(self, number: int, tick: Callable[[], object]) -> tuple[float, float]:
@@ -131,9 +133,24 @@ class _Run:
         loss, pair_accuracy = (total / len(blocks)).tolist()
         return loss, pair_accuracy
 
+    @torch.no_grad()
     def guess(self) -> np.ndarray:
-        self.average.set_references([self.texts.take(rows) for rows in self.references])
-        return self.average.predict_proba(self.texts.take(np.flatnonzero(self.held)))
+        """Make the average ready to serve, and give its probabilities for the held-out rows."""
+        network = self.average
+        network.set_references([self.texts.take(rows) for rows in self.references])
+        vectors = network(self.texts.take(np.flatnonzero(self.held)))
+        same = network.tensor(self.data.labels[self.held])[:, None] == network.reference_classes
+        network.threshold = _halfway(network.similarities(vectors), same)
+        return network.probabilities(vectors).cpu().numpy()
+
+    def _choose_references(self) -> Iterator[np.ndarray]:
+        """For each class, paired sentences of the rich corpus, or of the target if it has none."""
+        data = self.data
+        paired = np.unique(np.concatenate([b.rows for blocks in self.rounds for b in blocks]))
+        paired = self.rng.permutation(paired[data.given[paired]])
+        for label in range(len(data.classes)):
+            rows = paired[data.labels[paired] == label]
+            yield (rows[data.helper[rows]] if data.helper[rows].any() else rows)[:REFERENCES]
 
     def _step(self, block: Block) -> torch.Tensor:
         network, data, tensor = self.network, self.data, self.network.tensor
@@ -155,15 +172,21 @@ class _Run:
             for optimizer in self.optimizers:
                 optimizer.step()
                 optimizer.zero_grad()
-        right = (cosine > network.threshold) == (y > 0)
+        right = (cosine > _halfway(cosine, y > 0)) == (y > 0)
         return torch.stack([loss.detach(), right.float().mean()])
 
     @torch.no_grad()
     def _update_average(self, steps_per_epoch: int) -> None:
         """An exponential average of the weights over about the last epoch."""
-        share = min(1.0, AVERAGE_EVERY / min(self.steps, AVG * steps_per_epoch))
+        share = min(1.0, AVERAGE_EVERY / min(self.steps, steps_per_epoch))
         for mean, now in zip(self.average.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(now, share)
+
+
+def _halfway(cosines: torch.Tensor, same: torch.Tensor) -> torch.Tensor:
+    """The cosine midway between the mean of same pairs and that of different ones."""
+    means = [(cosines * some).sum() / some.sum().clamp(min=1) for some in (same, ~same)]
+    return (means[0] + means[1]) / 2
 
 
 def _rounds(data: TrainingData, held: np.ndarray) -> Iterator[list[Block]]:

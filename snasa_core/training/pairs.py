@@ -2,7 +2,7 @@
 
 Pairs are laid out in blocks that share sentences. A block is one training step, so a sentence is
 encoded once for all of its pairs. A round is one pass over the anchors, and epochs take the rounds
-in turn. The table has at most 2 * EACH * ROUNDS rows per anchor.
+in turn. The table grows linearly with the number of anchors.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 ROUNDS = 4
 EACH = 4  # positives per anchor and round, and as many negatives
-TRIES = 12
+TRIES = 12  # partners drawn for a sentence from its own side of a block
 BASES = ["class", "emoji"]
 LARGEST_BLOCK, SMALLEST_BLOCK, BLOCKS_WANTED = 64, 16, 60
 

@@ -1,9 +1,10 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
 from snasa_core.training.losses import DIFFERENT_WEIGHT, contrastive
-from snasa_core.training.pairs import EACH, ROUNDS, make_pairs
+from snasa_core.training.pairs import EACH, PAIRS, ROUNDS, add_pairs_within, make_pairs
 
 
 def pairs_for(anchors, rich, seed=0, **more):
@@ -46,3 +47,20 @@ def test_the_loss_is_equation_3():
     assert loss(0.8, 1) == pytest.approx(0.2)
     assert loss(0.8, -1) == pytest.approx(0.5 * DIFFERENT_WEIGHT)
     assert loss(0.2, -1) == 0
+
+
+def test_pairs_within_each_language_are_balanced_and_need_no_more_sentences():
+    labels, across = pairs_for(300, 900)
+    pairs = add_pairs_within(pa.Table.from_pandas(across).cast(PAIRS), labels, 0).to_pandas()
+    assert ((labels[pairs.left] == labels[pairs.right]) == (pairs.y == 1)).all()
+    assert pairs.y.sum() == 0
+    assert len(set(zip(pairs.left < 300, pairs.right < 300, strict=True))) == 3
+
+    def seats(table):
+        return set(
+            table.melt(["round", "block"], ["left", "right"])[
+                ["round", "block", "value"]
+            ].itertuples(False)
+        )
+
+    assert seats(pairs) == seats(across)
