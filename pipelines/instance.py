@@ -13,6 +13,9 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+compute_logs:  # capturing stderr would hide progress bars; messages are in the event log
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
 python_logs:
   python_log_level: INFO
   managed_python_loggers: [snasa_core]

@@ -51,9 +51,11 @@ def serve(project: Project, port: int) -> int:
     environment["PYTHONWARNINGS"] = (
         "ignore"  # `dagster dev` advises `dg dev`, which needs a checkout
     )
+    # A shell's `&` ignores SIGINT. Dagster would inherit that, and then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Not started in the project's folder, whose own `assets/` or `pipelines/` would be imported.
     server = subprocess.Popen([*command, "-h", HOST, "-p", str(port)], cwd=home, env=environment)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: server.terminate())
     print(f"Dagster is starting at http://{HOST}:{port} (Ctrl-C stops it)", file=sys.stderr)
     loaded = (project.root / CONFIG).read_bytes()
     try:
@@ -65,9 +67,10 @@ def serve(project: Project, port: int) -> int:
                     _reload(port)
                     loaded = current
     except KeyboardInterrupt:
+        with suppress(subprocess.TimeoutExpired):
+            return server.wait(timeout=10)  # Ctrl-C reached it too
         server.terminate()
-        server.wait()
-        return 0
+        return server.wait()
 
 
 def _reload(port: int) -> None:

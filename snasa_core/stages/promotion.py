@@ -52,7 +52,11 @@ def validate(work: Work) -> None:
     reasons = objections(standings[candidate], against, len(dev))
     if candidate == state.promoted:
         reasons = []
-    passed = "within the margins of the promoted and best versions" if against else "no rival"
+    passed = (
+        "within the margins of the promoted and best versions"
+        if against
+        else "no other version to beat"
+    )
     common = {"n": len(dev), "rows": rows_fingerprint(dev)}
     rows = [
         {"role": role, "version": version, **common}

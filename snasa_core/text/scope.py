@@ -9,7 +9,7 @@ import numpy as np
 from snasa_core.text.trigrams import Vocabulary, count_features, ngrams
 from snasa_core.text.words import Words
 
-SIZE = 4
+SIZE = 5
 UNUSUAL = 0.01  # the share of the training texts themselves that would be out of scope
 LEAST = 0.05
 
@@ -17,8 +17,8 @@ LEAST = 0.05
 def _features(token: str) -> list[str]:
     """Markers, numbers and punctuation are the same in every language, so they say nothing."""
     if token[0].isalpha():
-        return ngrams(token, [SIZE])
-    return [token] if token[0] >= "\u2190" and len(token) < SIZE else []  # emoji
+        return ngrams(token, [SIZE]) or [token]
+    return [token] if token[0] >= "\u2190" else []  # emoji
 
 
 @dataclass(frozen=True)

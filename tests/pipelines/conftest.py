@@ -60,7 +60,7 @@ def serve(tmp_path):
             server.until(server.assets)
             yield server
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(30)
             with suppress(ProcessLookupError):

@@ -1,5 +1,10 @@
+import re
+import tomllib
+from pathlib import Path
+
 import pytest
 
+from snasa_core.config import validate
 from snasa_core.errors import SnasaError
 from snasa_core.project import Project
 
@@ -38,3 +43,12 @@ def test_a_file_saved_by_notepad_opens_and_adding_keeps_its_comments(workspace, 
     workspace.add("en", starter("english"))
     assert "# मेरा project" in path.read_text("utf-8")
     assert list(workspace.project.config.models) == ["en"]
+
+
+def test_the_manual_shows_the_real_defaults():
+    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text("utf-8")
+    shown = validate(tomllib.loads(re.search(r"```toml(.*?)```", manual, re.S)[1]))
+    assert shown.model_dump(exclude_defaults=True) == {
+        "corpora": {"reviews": {"language": "te", "files": {"test/gold.txt": {}}}},
+        "models": {"reviews": {"corpora": ["reviews"]}},
+    }
