@@ -62,6 +62,12 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
     kind = {"corpora": "corpus", "models": "model"}.get(step.area)
     checks = [*view.blocking, *view.warnings]
 
+    # Dagster's blocking stops only the run that a check fails in. This stops later ones too.
+    def objection(made: Manifest) -> str | None:
+        return next(
+            filter(None, (check(Stored(project, step, made)) for check in view.blocking)), None
+        )
+
     @dg.asset(
         key=key,
         deps=[asset_key(need) for need in step.needs],
@@ -82,7 +88,7 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         try:
-            manifest, built = materialize(project, step)
+            manifest, built = materialize(project, step, objection)
         except SnasaError as error:
             raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
         stored = Stored(project, step, manifest)

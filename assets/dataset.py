@@ -14,7 +14,10 @@ def train_shares_no_text_with_dev_or_test(stored: Stored) -> str | None:
     held = pa.concat_tables(stored.read(name, ["near_key"]) for name in ("dev", "test"))
     train = stored.read("train", ["id", "near_key"])
     ids = train["id"].filter(pc.is_in(train["near_key"], held["near_key"].combine_chunks()))
-    return f"{len(ids):,} rows do, such as {ids[:10].to_pylist()}." if len(ids) else None
+    if not len(ids):
+        return None
+    shown = ids[:10].to_pylist()
+    return f"{len(ids):,} training rows of {stored.step.name} are also in dev or test: {shown}."
 
 
 def _metadata(stored: Stored) -> dict[str, Any]:

@@ -5,7 +5,7 @@ python benchmarks/gate.py [--from DIR]
 `snasa` models are trained on 4,000 English tweets: equal ones on the same rows with other seeds,
 worse ones with some labels made random. 30,000 other tweets give each model's true macro-F1, and
 dev sets are drawn from them. The promoted model of each trial is one of the equal ones, and the
-best version is the better of two others, chosen on that dev set as the gate would.
+best versions are chosen on that dev set, from it and two others.
 """
 
 from collections import defaultdict
@@ -49,8 +49,12 @@ def simulate(probabilities, labels, size):
     for _ in range(TRIALS):
         dev = rng.choice(len(labels), size, replace=False)
         standings = [Standing.of(list(labels[dev]), p[dev], CLASSES) for p in probabilities]
-        equal, promoted, best, rival = (standings[i] for i in rng.permutation(EQUALS)[:4])
-        others = {"promoted": promoted, "best": rival if rival.beats(best) else best}
+        equal, promoted, *earlier = (standings[i] for i in rng.permutation(EQUALS)[:4])
+        others = {
+            "promoted": promoted,
+            "best": max(promoted, *earlier, key=lambda one: one.macro_f1),
+            "lowest loss": min(promoted, *earlier, key=lambda one: one.log_loss),
+        }
         accepted["equal"].append(not objections(equal, others, size))
         for standing, score in zip(standings[EQUALS:], true[EQUALS:], strict=True):
             loss = np.mean(true[:EQUALS]) - score

@@ -15,12 +15,7 @@ from snasa_core.models.linear import Tfidf
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.spelling import Spelling
 
-CORPORA = {
-    "sentimix_hinglish": "hi-en",
-    "cmtet": "te-en",
-    "intertass2019": "es",
-    "semeval2017_4a": "en",
-}
+CORPORA = {"sentimix_hinglish": "hi-en", "semeval2017_4a": "en"}
 FOLDS, MOST = 5, 15_000
 
 

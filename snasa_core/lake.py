@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import fsspec
 import pyarrow as pa
@@ -25,6 +25,7 @@ from pydantic import BaseModel
 from snasa_core.errors import SnasaError, WriteError, check_format
 
 FORMAT = 1
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Part(BaseModel):
@@ -41,6 +42,7 @@ class Manifest(BaseModel):
     tables: dict[str, list[Part]]
     files: list[str]
     facts: dict[str, dict[str, Any]]  # by the stage that found them
+    blocked: str | None = None  # why no later step may use it
     memo: dict[str, Any] = {}  # saves work next time; not part of the fingerprint
 
     def paths(self) -> list[str]:
@@ -127,19 +129,21 @@ class Lake:
     def read(self, manifest: Manifest, table: str, columns: list[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.read_part(part, columns) for part in manifest.tables[table])
 
-    def manifest(self, step: str) -> Manifest | None:
-        path = f"{step}/manifest.json"
+    def load(self, path: str, shape: type[Shape], fix: str) -> Shape | None:
+        """A JSON file with a format version, if it exists."""
         if not self.exists(path):
             return None
         try:
             with self.open(path) as file:
                 stored = json.load(file)
             check_format(self.locate(path), stored["format"], FORMAT)
-            return Manifest.model_validate(stored)
+            return shape.model_validate(stored)
         except (ValueError, KeyError, TypeError):
-            raise SnasaError(
-                f"{self.locate(path)} is damaged. Delete it, and `snasa run` will rebuild it."
-            ) from None
+            raise SnasaError(f"{self.locate(path)} is damaged. {fix}") from None
+
+    def manifest(self, step: str) -> Manifest | None:
+        fix = "Delete it, and `snasa run` will rebuild it."
+        return self.load(f"{step}/manifest.json", Manifest, fix)
 
     def commit(self, manifest: Manifest) -> None:
         self.write(f"{manifest.step}/manifest.json", manifest.model_dump_json(indent=1).encode())

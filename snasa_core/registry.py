@@ -1,24 +1,25 @@
 """A model's versions, and which of them is served."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+import pyarrow as pa
 from pydantic import BaseModel
 
-from snasa_core.errors import SnasaError, check_format
-from snasa_core.lake import FORMAT, write_atomically
+from snasa_core.errors import SnasaError
+from snasa_core.lake import FORMAT, Part, write_atomically
 from snasa_core.project import Project
 from snasa_core.settings import choices
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from snasa_core.models.model import Model
 
-SEEN = "seen.npy"  # the near-duplicate keys of the training rows; it stays in the lake
+# Beside a version's model, for the gate. They stay in the lake.
+SEEN = "seen.npy"  # the near-duplicate keys of its training rows
+DEV = "dev.parquet"
 
 
 class Version(BaseModel):
@@ -34,9 +35,15 @@ class Versions(BaseModel):
     format: int = FORMAT
     versions: list[Version] = []  # oldest first
     promoted: str | None = None
-    best: str | None = None
+    previous: str | None = None  # the one served before it
+    best: str | None = None  # by macro-F1
+    lowest_loss: str | None = None
     held: bool = False  # the user chose `promoted`, and no candidate replaces it
     turn: int = 0  # counts the user's choices, so that each one puts the gate out of date
+
+    def serve(self, id: str) -> None:
+        if id != self.promoted:
+            self.previous, self.promoted = self.promoted, id
 
     def get(self, id: str) -> Version | None:
         return next((version for version in self.versions if version.id == id), None)
@@ -52,12 +59,8 @@ class Registry:
         return f"models/{self.name}/versions/{version}"
 
     def read(self) -> Versions:
-        if not self.lake.exists(self._path):
-            return Versions()
-        with self.lake.open(self._path) as file:
-            stored = json.load(file)
-        check_format(self.lake.locate(self._path), stored["format"], FORMAT)
-        return Versions.model_validate(stored)
+        fix = "Restore it, or delete it with the model's `trained` folder and use `snasa run`."
+        return self.lake.load(self._path, Versions, fix) or Versions()
 
     @contextmanager
     def editing(self) -> Iterator[Versions]:
@@ -84,30 +87,29 @@ class Registry:
         with self.lake.local(self.folder(self.resolve(version))) as folder:
             return load(folder)
 
-    def seen(self, version: str) -> "np.ndarray":
-        import numpy as np
-
+    def seen(self, version: str) -> np.ndarray:
         with self.lake.open(f"{self.folder(version)}/{SEEN}") as file:
             return np.load(file)
+
+    def dev(self, version: str) -> pa.Table:
+        return self.lake.read_part(Part(path=f"{self.folder(version)}/{DEV}", rows=0))
 
     def hold(self, version: str | None) -> None:
         """Serve this version until released; None releases."""
         with self.editing() as state:
             if version is not None:
                 self.load(version)  # never serve one that does not open
-                state.promoted = version
+                state.serve(version)
             state.held, state.turn = version is not None, state.turn + 1
 
-    def prune(self, spare: set[str | None]) -> None:
-        """Keep the newest few, the promoted one, the best one, and `spare`."""
+    def prune(self, spare: str) -> None:
+        """Keep the newest few, the promoted one, the one before it, the best ones, and `spare`."""
         with self.editing() as state:
             newest = state.versions[-self.project.config.retrain.keep_versions :]
-            keep = {version.id for version in newest} | {state.promoted, state.best} | spare
-            old = [version for version in state.versions if version.id not in keep]
-            state.versions = [version for version in state.versions if version.id in keep]
-        for version in old:
-            self.lake.remove(f"{self.folder(version.id)}/model.json")  # first: it marks it whole
-            self.lake.remove(self.folder(version.id))
+            keep = {state.promoted, state.previous, state.best, state.lowest_loss, spare}
+            for version in [v for v in state.versions if v not in newest and v.id not in keep]:
+                self.lake.remove(self.folder(version.id))
+                state.versions.remove(version)
 
     def export(self, target: Path) -> str:
         from snasa_core.models.storage import FILES

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from snasa_core.lake import fingerprint
 from snasa_core.project import Project
 from snasa_core.stages import dataset, graph
-from snasa_core.stages.inbox import listing
+from snasa_core.stages.inbox import changes
 from snasa_core.stages.step import Step, out_of_date
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
@@ -21,7 +21,7 @@ ATTEMPTS = 3
 class Memory(BaseModel):
     """What the sensor keeps from one look to the next."""
 
-    inboxes: dict[str, str] = {}  # corpus: a fingerprint of its listing
+    inboxes: dict[str, set[str]] = {}  # corpus: its changed files
     attempts: dict[str, tuple[str, int]] = {}  # work: a key of its inputs, and the runs started
     gathered: dict[str, tuple[str, int, int]] = {}  # model: a key of its inputs, and its new rows
 
@@ -33,19 +33,20 @@ class Plan:
 
 
 def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = False) -> Plan:
-    """New, changed and removed files, once an inbox has looked the same twice running.
+    """New, changed and removed files, once one of them has looked the same twice running.
 
     While a training is under way, predictions and reports that lag behind it are its to finish.
     """
     plan, steps = Plan(), graph.scoring(graph.steps(project.config))
     stale, before = out_of_date(project, steps), memory.inboxes
-    memory.inboxes = {name: fingerprint(listing(project, name)) for name in project.config.corpora}
+    memory.inboxes = {name: changes(project, name) for name in project.config.corpora}
     if only_new_files:
         steps = graph.following(steps, {path for path in stale if path.startswith("corpora/")})
     for owner in dict.fromkeys(_owner(step) for step in steps):
         area, _, name = owner.partition("/")
         own = {s.path: stale[s.path] for s in steps if _owner(s) == owner and s.path in stale}
-        if own and area == "corpora" and before.get(name) != memory.inboxes[name]:
+        changed = memory.inboxes[name] if area == "corpora" else set()
+        if changed and not changed & before.get(name, set()):
             plan.notes.append(f"{name}: waiting to see that its files have stopped changing")
         elif _may_try(memory, f"scoring {owner}", own, plan) or not own:
             continue
@@ -59,7 +60,7 @@ def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()
     """Models with enough new rows, new settings, or unfinished work. `failed` are tried again."""
     plan, steps = Plan(), graph.steps(project.config)
     scoring, due = graph.scoring(steps), set()
-    arriving = out_of_date(project, [step for step in steps if step.area == "corpora"])
+    arriving = out_of_date(project, [step for step in steps if step.stage.name in ("raw", "clean")])
     for name in project.config.models:
         own = [s for s in steps if _owner(s) == f"models/{name}" and s not in scoring]
         if any(need.path in arriving for need in own[0].needs):

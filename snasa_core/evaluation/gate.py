@@ -33,9 +33,6 @@ class Standing:
             {name: int(matrix[i, i]) for i, name in enumerate(classes)},
         )
 
-    def beats(self, other: "Standing") -> bool:
-        return self.log_loss <= other.log_loss and self.macro_f1 >= other.macro_f1
-
 
 def margins(rows: int) -> tuple[float, float]:
     """For log loss and macro-F1. They shrink as dev grows, as does the noise between equals."""

@@ -72,14 +72,16 @@ def load_model(folder: Path) -> Model:
         )
         then, now = summary["probes"], _probe(model, summary["probes"]["texts"])
     except (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile) as error:
-        raise SnasaError(f"{folder} is damaged ({error!r}). Export or train it again.") from error
+        raise SnasaError(
+            f"{folder} is damaged ({error!r}). Delete it; then `snasa run` or `snasa export`."
+        ) from error
     # The tolerance lets one reference of a vote fall on the other side of its threshold.
     close = np.allclose(then["probabilities"], now["probabilities"], atol=0.02)
     if then["tokens"] != now["tokens"] or not close:
         raise SnasaError(
             f"{folder} no longer treats its probe texts as it did when it was trained, so its "
-            "predictions cannot be trusted. Its files or a library have changed. Train it again, "
-            f"or install what it was trained with: {model.about.get('libraries')}."
+            "predictions cannot be trusted. Its files or a library have changed. Train again with "
+            f"`snasa run`, or install what it was trained with: {model.about.get('libraries')}."
         )
     return model
 

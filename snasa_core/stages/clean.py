@@ -4,11 +4,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.corpus.ingestion import POSTS
-from snasa_core.errors import SnasaError
 from snasa_core.lake import fingerprint
 from snasa_core.progress import progress
 from snasa_core.project import Project
-from snasa_core.stages.raw import too_many_rejected
 from snasa_core.stages.step import Stage, Work
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
@@ -33,13 +31,10 @@ def cleaner_for(project: Project, names: list[str]) -> Cleaner:
 
 
 def settings(project: Project, name: str) -> object:
-    return [cleaner_for(project, [name]).settings(), project.corpus(name).max_rejected]
+    return cleaner_for(project, [name]).settings()
 
 
 def build(work: Work) -> None:
-    # Dagster's blocking check stops only the run that it fails in; this stops every later one.
-    if problem := too_many_rejected(work.project, work.name, work.inputs[0]):
-        raise SnasaError(problem)
     work.carry("files")
     cleaner = cleaner_for(work.project, [work.name])
     rules = fingerprint([VERSION, cleaner.settings()])

@@ -44,7 +44,8 @@ def settings(project: Project, name: str) -> object:
     shares = [
         project.corpus(c).model_dump(include={"dev_share", "test_share"}) for c in model.corpora
     ]
-    return [model.corpora, model.helpers, shares, uses_emoji(project, name)]
+    cleaner = cleaner_for(project, model.corpora).settings()
+    return [model.corpora, model.helpers, shares, cleaner, uses_emoji(project, name)]
 
 
 def usable_posts(lake: Lake, clean: Manifest, unlabelled: bool) -> pa.Table:
@@ -187,11 +188,12 @@ def _require_enough(work: Work, dataset: Dataset, classes: list[str]) -> None:
                 f"{left_out} Add more (100 will do), or supply --dev and --test files. Texts that "
                 "open with the same eight words count as near-duplicates, and share a split."
             )
-    counts = class_counts(dataset.splits["train"].filter(~pc.field("helper"))["label"])
+    own = dataset.splits["train"].filter(~pc.field("helper"))
+    counts = class_counts(own.group_by(["label", "near_key"]).aggregate([])["label"])
     for label in classes:
         if counts.get(label, 0) < FEWEST:
             raise SnasaError(
-                f"Model {work.name} has too few training rows of class {label}: "
+                f"Model {work.name} has too few distinct training rows of class {label}: "
                 f"{counts.get(label, 0)}, and it needs {FEWEST}. Add more, or merge or drop the "
                 f"class: add the file again with --label-map {label}=drop."
             )

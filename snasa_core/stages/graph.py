@@ -11,12 +11,13 @@ from snasa_core.stages.evaluation import EVALUATION
 from snasa_core.stages.inbox import INBOX
 from snasa_core.stages.pairs import PAIRS
 from snasa_core.stages.predictions import PREDICTIONS
-from snasa_core.stages.promotion import PROMOTED, VALIDATION
+from snasa_core.stages.promoted import PROMOTED
 from snasa_core.stages.raw import RAW
 from snasa_core.stages.report import OVERVIEW, REPORT
 from snasa_core.stages.segmented import SEGMENTED
 from snasa_core.stages.step import Stage, Step
 from snasa_core.stages.trained import BASELINE, TRAINED
+from snasa_core.stages.validation import VALIDATION
 from snasa_core.stages.vocabulary import VOCABULARY
 
 _OPTIONAL = {stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, VOCABULARY, PAIRS)}

@@ -5,7 +5,8 @@ import time
 import pyarrow as pa
 
 from snasa_core.corpus.reading import is_litter
-from snasa_core.lake import sha256
+from snasa_core.errors import SnasaError
+from snasa_core.lake import fingerprint, sha256
 from snasa_core.project import Project
 from snasa_core.stages.step import Stage, Work
 
@@ -15,7 +16,12 @@ FILES = pa.schema({"file": pa.string(), "sha256": pa.string(), "bytes": pa.int64
 def listing(project: Project, name: str) -> dict[str, list[float]]:
     """Each file's size and times. A copy can keep an old modification time, but not the other."""
     return {
-        file: [details["size"], details.get("mtime", 0), details.get("created", 0)]
+        # A name that is not valid text cannot be stored. Under this one, the file is set aside.
+        file.encode(errors="replace").decode(): [
+            details["size"],
+            details.get("mtime", 0),
+            details.get("created", 0),
+        ]
         for file, details in project.lake.files(f"inbox/{name}").items()
         if not is_litter(file.split("/"))
     }
@@ -30,8 +36,7 @@ def build(work: Work) -> None:
     for file, state in listing(project, work.name).items():
         known = last.get(file)
         if state == before.get(file) and not (known and known["state"] == state):
-            with work.lake.open(f"inbox/{work.name}/{file}") as content:
-                known = {"state": state, "sha256": sha256(content)}
+            known = {"state": state, "sha256": _hash(work, file)}
         if known:  # a file that is still growing counts as it was, or not yet
             work.memo[file] = known
     rows = [
@@ -40,6 +45,24 @@ def build(work: Work) -> None:
     ]
     work.write("files", pa.Table.from_pylist(rows, FILES))
     work.facts["files"] = len(rows)
+
+
+def _hash(work: Work, file: str) -> str:
+    """Empty for a file that cannot be opened, which must not stop the others."""
+    try:
+        with work.lake.open(f"inbox/{work.name}/{file}") as content:
+            return sha256(content)
+    except (OSError, SnasaError):
+        return ""
+
+
+def changes(project: Project, name: str) -> set[str]:
+    """A mark for each file that is new, changed or removed since the inbox was last stored."""
+    stored, now = project.lake.manifest(f"corpora/{name}/inbox"), listing(project, name)
+    then = {file: known["state"] for file, known in stored.memo.items()} if stored else {}
+    return {
+        fingerprint([f, now.get(f)]) for f in now.keys() | then.keys() if now.get(f) != then.get(f)
+    }
 
 
 INBOX = Stage("inbox", 1, build, listing)

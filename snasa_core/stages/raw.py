@@ -1,30 +1,19 @@
 """raw: a corpus's posts as they were written, and an account of every row and file."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
-
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus import screening
 from snasa_core.corpus.ingestion import (
     POSTS,
     REJECTED,
     class_counts,
     first_of_each,
-    ingest,
     supplied_split,
     vote,
 )
-from snasa_core.corpus.options import Source
-from snasa_core.corpus.reading import Reading, read
-from snasa_core.errors import SnasaError, WriteError
-from snasa_core.evaluation.metrics import confusion, positions
-from snasa_core.lake import Manifest, Part, fingerprint, sha256
+from snasa_core.lake import Manifest
 from snasa_core.project import Project
-from snasa_core.registry import Registry
+from snasa_core.stages.intake import take_in
 from snasa_core.stages.step import Stage, Work
 
 FILES = pa.schema(
@@ -38,12 +27,6 @@ FILES = pa.schema(
         "rejected": pa.int64(),
     }
 )
-VERSION = 1
-_SCREENED_ROWS = 5000
-
-
-class FileChanged(SnasaError):
-    """Not the file's fault: the next run will see it as it is now."""
 
 
 def settings(project: Project, name: str) -> object:
@@ -60,7 +43,7 @@ def build(work: Work) -> None:
         if corpus.file(file).superseded:
             files.append(entry | {"status": "superseded", "rows": 0, "rejected": 0})
         else:
-            files.append(entry | _take_in(work, file, hashes))
+            files.append(entry | take_in(work, file, hashes))
     work.declare("posts", POSTS)
     work.declare("rejected", REJECTED)
     work.write("files", pa.Table.from_pylist(files, FILES))
@@ -74,7 +57,7 @@ def build(work: Work) -> None:
         "kept": kept,
         "duplicates": len(posts) - kept,
         "rejected": len(rejected),
-        "rejected_on_purpose": pc.sum(rejected, min_count=0).as_py(),
+        "faulty": len(rejected) - pc.sum(rejected, min_count=0).as_py(),  # not dropped on purpose
         "conflicting_texts": len(pc.unique(vote(posts.drop_null())[1]["text_key"])),
         "unlabelled": posts["label"].null_count,
         "classes": class_counts(posts["label"]),
@@ -83,8 +66,7 @@ def build(work: Work) -> None:
 
 def too_many_rejected(project: Project, name: str, raw: Manifest) -> str | None:
     facts, limit = raw.facts["raw"], project.corpus(name).max_rejected
-    faulty = facts["rejected"] - facts["rejected_on_purpose"]
-    rows = facts["rows"] - facts["rejected_on_purpose"]
+    faulty, rows = facts["faulty"], facts["rows"] - facts["rejected"] + facts["faulty"]
     if faulty <= limit * rows:
         return None
     table = project.lake.read(raw, "rejected", ["file", "line", "reason", "dropped"])
@@ -110,98 +92,4 @@ def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
     ]
 
 
-@contextmanager
-def open_file(project: Project, name: str, file: str) -> Iterator[Reading]:
-    """An inbox file, read with its own options or else its corpus's."""
-    corpus = project.corpus(name)
-    own = corpus.file(file)
-    with ExitStack() as stack:
-        path, labels = (
-            stack.enter_context(project.lake.local(f"inbox/{name}/{one}")) if one else None
-            for one in (file, own.labels)
-        )
-        assert path is not None
-        source = Source(path, own.read or corpus.read, labels)
-        yield read(source, strict_columns=False)
-
-
-def _take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
-    """Add a file's parts to the output, parsing it only if it is new, and give its status."""
-    corpus = work.project.corpus(work.name)
-    own = corpus.file(file)
-    options = (own.read or corpus.read).model_dump(exclude_defaults=True)
-    source = fingerprint([VERSION, file, hashes[file], hashes.get(own.labels or ""), options])
-    last = work.last.memo.get(file, {}) if work.last else {}
-    parts = work.kept(last.get("source", "none"))
-    memo, problem = last, None
-    if not parts or last["source"] != source:
-        try:
-            parts = _parse(work, file, hashes[file], source)
-            memo = {"source": source, "sha256": hashes[file], "doubt": _screen(work, parts)}
-        except (WriteError, FileChanged):
-            raise
-        except SnasaError as error:
-            problem = str(error).removeprefix(work.lake.locate(f"inbox/{work.name}/{file}: "))
-            if parts:  # a file that went bad must not shrink the training set
-                problem = f"{problem.rstrip('.')}. Its last readable version is still in use"
-    work.append(parts)
-    work.memo[file] = memo
-    status = {"status": "used"}
-    if parts and memo["doubt"] and own.accepted != memo["sha256"]:
-        status = {"status": "held", "reason": memo["doubt"]}
-        work.facts.setdefault("held", []).append(file)
-    if problem:
-        status = {"status": "set aside", "reason": problem}
-    rejected = _rows(parts, "rejected")
-    counts = {"rows": _rows(parts, "posts") + rejected, "rejected": rejected}
-    return status | counts | ({"sha256": memo["sha256"]} if parts else {})
-
-
-def _parse(work: Work, file: str, digest: str, source: str) -> dict[str, list[Part]]:
-    try:
-        with open_file(work.project, work.name, file) as reading:
-            parts = work.parts(source, ingest(reading, file, digest))
-    finally:
-        with work.lake.open(f"inbox/{work.name}/{file}") as content:
-            if sha256(content) != digest:
-                raise FileChanged(f"inbox/{work.name}/{file} changed while in use. Run again.")
-    faults = [
-        row
-        for part in parts.get("rejected", [])
-        for row in work.lake.read_part(part, ["line", "reason", "dropped"]).to_pylist()
-        if not row["dropped"]
-    ]
-    limit = max(0.5, work.project.corpus(work.name).max_rejected)
-    if len(faults) > limit * (len(faults) + _rows(parts, "posts")):
-        raise SnasaError(
-            f"most of its rows are unusable, like line {faults[0]['line']}: {faults[0]['reason']}"
-        )
-    if not parts:
-        raise SnasaError("it has no rows")
-    return parts
-
-
-def _screen(work: Work, parts: dict[str, list[Part]]) -> str | None:
-    """Compare a new file's labels with those of the first promoted model for this corpus."""
-    models = work.project.config.models
-    registries = [Registry(work.project, n) for n, m in models.items() if work.name in m.corpora]
-    registry = next((registry for registry in registries if registry.read().promoted), None)
-    if registry is None or "posts" not in parts:
-        return None
-    columns = ["text", "label"]
-    rows = pa.concat_tables(work.lake.read_part(p, columns).drop_null() for p in parts["posts"])
-    if len(rows) < screening.SIZEABLE:
-        return None
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SCREENED_ROWS])
-    model = registry.load()
-    classes = list(dict.fromkeys([*model.classes_, *class_counts(rows["label"])]))
-    guesses = model.predict_proba(rows["text"]).argmax(axis=1)
-    matrix = confusion(positions(rows["label"], classes), guesses, len(classes))
-    return screening.suspicion(matrix, classes)
-
-
-def _rows(parts: dict[str, list[Part]], table: str) -> int:
-    return sum(part.rows for part in parts.get(table, []))
-
-
-RAW = Stage("raw", VERSION, build, settings)
+RAW = Stage("raw", 1, build, settings)

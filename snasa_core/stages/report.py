@@ -17,9 +17,13 @@ RESULTS = pa.schema([*_NAMES.items(), *SCORES])
 
 
 def settings(project: Project, language: str) -> object:
-    shown = {"credit", "terms", "caveat"}
+    """What the page says of the corpora behind this language's models."""
+    corpora, shown = project.config.corpora, {"credit", "terms", "caveat"}
     return {
-        name: corpus.model_dump(include=shown) for name, corpus in project.config.corpora.items()
+        name: corpora[name].model_dump(include=shown)
+        for model in project.config.models.values()
+        if language in ("all", *(corpora[target].language for target in model.corpora))
+        for name in model.corpora + model.helpers
     }
 
 

@@ -120,8 +120,13 @@ class Work:
         return found
 
 
-def materialize(project: Project, step: Step) -> tuple[Manifest, bool]:
-    """The step's manifest, and whether it had to be built. A failure changes nothing."""
+def materialize(
+    project: Project, step: Step, objection: Callable[[Manifest], str | None] = lambda made: None
+) -> tuple[Manifest, bool]:
+    """The step's manifest, and whether it had to be built. A failure changes nothing.
+
+    An output that `objection` faults is stored, to be looked at, but blocks every later step.
+    """
     lake = project.lake
     with project.lock(step.path):
         inputs = {need.path: lake.manifest(need.path) for need in step.needs}
@@ -131,6 +136,9 @@ def materialize(project: Project, step: Step) -> tuple[Manifest, bool]:
                 f"{step.path} needs {missing[0]}, which has not been built. Materialize the "
                 "earlier assets too, or use `snasa run`."
             )
+        for found in inputs.values():
+            if found and found.blocked:
+                raise SnasaError(found.blocked)
         key, last = step.key(project, inputs), lake.manifest(step.path)
         if last and _is_current(project, last, key):
             return last, False
@@ -138,6 +146,7 @@ def materialize(project: Project, step: Step) -> tuple[Manifest, bool]:
         work = Work(project, step, key, [m for m in inputs.values() if m], last)
         step.stage.build(work)
         manifest = work.manifest()
+        manifest.blocked = objection(manifest)
         lake.commit(manifest)
         # The last generation stays, for a run that is reading it just now.
         keep = {*manifest.paths(), *(last.paths() if last else ()), f"{step.path}/manifest.json"}
@@ -151,14 +160,14 @@ def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
     """Which of `steps`, given in order, need building: by path, each with the key it would get.
 
     A step is out of date if its key changed, a file of it is gone, or it follows one that is out
-    of date. Steps that are not given are taken as they are; one that was never built rules out
-    those that need it.
+    of date. Steps that are not given are taken as they are; one that is blocked, or was never
+    built, rules out those that need it.
     """
     paths = {step.path for step in steps} | {need.path for step in steps for need in step.needs}
     stored = {path: project.lake.manifest(path) for path in paths}
     stale: dict[str, str] = {}
     for step in steps:
-        available = [need.path in stale or stored[need.path] is not None for need in step.needs]
+        available = [need.path in stale or _is_usable(stored[need.path]) for need in step.needs]
         if step.needs and not (any if step.stage.partial else all)(available):
             continue
         key, manifest = step.key(project, stored), stored[step.path]
@@ -168,5 +177,10 @@ def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
     return stale
 
 
+def _is_usable(manifest: Manifest | None) -> bool:
+    return manifest is not None and not manifest.blocked
+
+
 def _is_current(project: Project, manifest: Manifest, key: str) -> bool:
-    return manifest.key == key and all(map(project.lake.exists, manifest.paths()))
+    whole = all(map(project.lake.exists, manifest.paths()))
+    return manifest.key == key and whole and not manifest.blocked

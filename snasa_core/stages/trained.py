@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from io import BytesIO
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from snasa_core.corpus.keys import digest
 from snasa_core.evaluation.metrics import positions
@@ -19,7 +21,7 @@ from snasa_core.models.model import Model
 from snasa_core.models.protocol import KINDS
 from snasa_core.models.storage import FILES, model_files
 from snasa_core.project import Project
-from snasa_core.registry import SEEN, Registry, Version
+from snasa_core.registry import DEV, SEEN, Registry, Version
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.dataset import label_keys
 from snasa_core.stages.step import Stage, Work
@@ -37,14 +39,19 @@ log = logging.getLogger(__name__)
 
 
 def settings(project: Project, name: str) -> object:
-    model = project.model(name)
-    cleaner = cleaner_for(project, model.corpora)
-    return [model.model_dump(include={"kind", "seed", "training"}), cleaner.settings()]
+    config = project.model(name).model_dump(include={"kind", "training"})
+    return [config, baseline_settings(project, name)]
 
 
 def baseline_settings(project: Project, name: str) -> object:
+    """With the libraries: after an upgrade, the old version may refuse to load."""
     model = project.model(name)
-    return [model.seed, cleaner_for(project, model.corpora).settings()]
+    return [model.seed, cleaner_for(project, model.corpora).settings(), _libraries()]
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    return {name: metadata.version(name) for name in _LIBRARIES}
 
 
 def build(work: Work) -> None:
@@ -89,7 +96,7 @@ def _version_id(work: Work, train: pa.Table) -> str:
 
 def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> None:
     project, config = work.project, work.project.model(work.name)
-    work.files = [f"{folder}/{name}" for name in (SEEN, *FILES)]
+    work.files = [f"{folder}/{name}" for name in (SEEN, DEV, *FILES)]
     if all(map(work.lake.exists, work.files)):
         return
     with project.lock("training"):
@@ -102,13 +109,16 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         config=config.model_dump(),
         seed=config.seed,
         code=_code_version(),
-        libraries={name: metadata.version(name) for name in _LIBRARIES},
+        libraries=_libraries(),
         inputs=work.found("dataset")["inputs"],
         stages={stage: work.found(stage) for stage in ("dataset", *KINDS[kind].stages)},
     )
-    seen = BytesIO()
+    seen, dev = BytesIO(), BytesIO()
+    pq.write_table(work.read("dev", ["text", "label", "text_key", "near_key"]), dev)
     np.save(seen, np.unique(train["near_key"].to_numpy()))
-    for name, content in ({SEEN: seen.getvalue()} | model_files(model)).items():
+    for name, content in (
+        {SEEN: seen.getvalue(), DEV: dev.getvalue()} | model_files(model)
+    ).items():
         work.lake.write(f"{folder}/{name}", content)
 
 
@@ -132,6 +142,7 @@ def _training_data(work: Work, kind: str, train: pa.Table) -> TrainingData:
         dev=np.arange(len(rows)) >= len(train),
         helper=rows["helper"].to_numpy() & given,
         given=given,
+        groups=rows["near_key"].to_numpy(),
         seed=work.project.model(work.name).seed,
         **staged,
     )

@@ -22,6 +22,7 @@ class TrainingData:
     dev: np.ndarray  # a mask
     helper: np.ndarray  # a mask: rows of a helper corpus, with the labels they came with
     given: np.ndarray  # a mask: the label came with the data
+    groups: np.ndarray  # near-duplicates share a number, and stay in one fold
     seed: int
     # Only for kinds that need these stages. `pairs` refers to rows by position.
     morphs: dict[str, float] = field(default_factory=dict)
@@ -35,13 +36,16 @@ class TrainingData:
         A small dev set is too noisy to choose on, so cross-validation folds are added until there
         are SMALL_DEV rows in all. Each fold is scored by a model trained without it.
         """
-        rows = np.flatnonzero(~self.dev & ~self.helper & self.given)
-        rows = np.random.default_rng(self.seed).permutation(rows)
-        rows = rows[np.argsort(self.labels[rows], kind="stable")]  # stratifies the folds
+        own = ~self.dev & ~self.helper & self.given
+        groups, first = np.unique(self.groups[own], return_index=True)
+        order = np.random.default_rng(self.seed).permutation(len(groups))
+        groups = groups[
+            order[np.argsort(self.labels[own][first][order], kind="stable")]
+        ]  # by class
         masks = [self.dev]
         for fold in range(FOLDS):
             if sum(mask.sum() for mask in masks) < SMALL_DEV:
-                masks.append(np.isin(np.arange(len(self.dev)), rows[fold::FOLDS]))
+                masks.append(own & np.isin(self.groups, groups[fold::FOLDS]))
         return masks
 
     def balanced_weights(self, rows: np.ndarray) -> np.ndarray:

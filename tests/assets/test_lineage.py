@@ -1,6 +1,7 @@
 """The graph, and that each check can fail."""
 
 import dagster as dg
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -122,3 +123,18 @@ def test_a_check_passes_on_good_output_and_fails_on_bad(siamese, check, stage, t
     else:
         stored.facts.update(damage)
     assert check(stored)
+
+
+def test_a_failed_blocking_check_stops_later_runs_too(trained, monkeypatch):
+    monkeypatch.setattr("snasa_core.corpus.splits._near", lambda rows, _: np.zeros(len(rows), bool))
+    trained.drop(
+        "en",
+        "test/leak.csv",
+        [
+            {"text": r["text"], "label": r["label"]}
+            for r in trained.table("models/en/dataset", "train")[:20]
+        ],
+    )
+    for _ in range(2):
+        assert "20 training rows of en" in trained.refused("run")
+    assert len(trained.versions("en").versions) == 1

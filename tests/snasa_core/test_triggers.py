@@ -78,3 +78,15 @@ def test_a_corpus_that_keeps_failing_does_not_hold_up_another(trained):
     trained.drop("en", "new.csv", labelled(0, 1))
     plan_scoring(trained.project, memory)
     assert {step.name for step in plan_scoring(trained.project, memory).steps} == {"en", "all"}
+
+
+def test_a_steady_feed_is_scored_and_trained_on(trained):
+    memory = Memory()
+    trained.set("retrain", labelled_rows=2)
+    score(trained, memory)
+    for tick in range(3):
+        trained.drop("en", f"{tick}.csv", labelled(tick, 1))
+        for step in plan_scoring(trained.project, memory).steps:
+            materialize(trained.project, step)
+    assert trained.facts("models/en/predictions")["posts"] == 362
+    assert "trained" in stages(plan_training(trained.project, memory))

@@ -37,7 +37,7 @@ def toy(kind, classes=3, rows=900, dev=500):
     only = KINDS[kind].trigrams_only
     data = TrainingData(
         CLASSES[:classes], words, labels, np.ones(rows), np.arange(rows) >= len(train),
-        np.zeros(rows, bool), np.ones(rows, bool), seed=0, trigrams_only=only,
+        np.zeros(rows, bool), np.ones(rows, bool), np.arange(rows), seed=0, trigrams_only=only,
         features=list(count_features(words, word_features(lambda word: [word], only))),
         pairs=make_pairs(labels, train, [train[labels[train] == c] for c in range(classes)], 0),
     )  # fmt: skip
@@ -171,3 +171,8 @@ def test_a_model_trained_on_cuda_serves_on_a_cpu(kind, tmp_path):
 def test_asking_for_a_missing_card_is_an_error():
     with pytest.raises(SnasaError, match="no CUDA card"):
         fit("snasa", toy("snasa")[1], device="cuda")
+
+
+def test_near_duplicates_stay_in_one_fold():
+    data = replace(toy("linear", rows=330, dev=30)[1], groups=np.arange(330) % 30)
+    assert [len(set(data.groups[fold])) for fold in data.held_out()[1:]] == [10, 10, 10]

@@ -74,7 +74,7 @@ def test_a_helpers_extra_class_is_left_out(workspace, starter):
             lambda rows: (
                 [r for r in rows if r["label"] != "neutral"] + [{"text": "x y", "label": "neutral"}]
             ),
-            "too few training rows of class neutral",
+            "too few distinct training rows of class neutral",
         ),
     ],
 )
@@ -95,15 +95,18 @@ def test_one_model_serves_several_targets_with_one_cleaner(workspace, starter):
     workspace.add("en", starter("english"), "--kind", "linear")
     workspace.add(
         "es",
-        [r | {"text": r["text"] + " xq u"} for r in starter("spanish")],
+        [r | {"text": r["text"] + " gr8 u"} for r in starter("spanish")],
         "--no-model",
         language="es",
     )
     workspace.set("models.en", corpora=["en", "es"])
     workspace.build()
     spanish = [row for row in workspace.table(DATASET, "train") if row["corpus"] == "es"]
-    assert {tuple(row["clean"].split()[-2:]) for row in spanish} == {("porque", "you")}
+    assert {tuple(row["clean"].split()[-2:]) for row in spanish} == {("great", "you")}
     results = workspace.json("report")
+    workspace.set("corpora.en", spelling_variants=False)
+    workspace.build(until="dataset")
+    assert not any(row["clean"].endswith("great you") for row in workspace.table(DATASET, "train"))
     assert [(row["corpus"], row["language"]) for row in results] == [("en", "en"), ("es", "es")]
     assert workspace.facts("models/en/predictions")["posts"] == 720
 

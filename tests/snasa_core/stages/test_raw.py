@@ -144,7 +144,7 @@ def test_a_bad_file_is_set_aside_visibly_and_stops_no_other(trained):
 
 def test_a_file_that_goes_bad_keeps_its_last_rows(trained):
     (trained.root / "data_lake/inbox/en/en.csv").write_bytes(b"")
-    assert "last readable version is still in use" in trained.refused("run")
+    assert "last good version is still in use" in trained.refused("run")
     assert trained.facts(RAW)["kept"] == 360
     assert len(trained.versions("en").versions) == 1
 
@@ -175,3 +175,56 @@ def test_a_file_with_bad_labels_is_held_until_accepted(workspace, starter, fault
     ]
     with pytest.raises(SnasaError, match="no held file"):
         workspace.snasa("accept", "en", "new.csv")
+
+
+def test_a_good_file_overwritten_with_shuffled_labels_stays_in_use(trained, starter):
+    rows, served = starter("english"), trained.versions("en").versions
+    trained.drop(
+        "en", "en.csv", [r | {"label": o["label"]} for r, o in zip(rows, rows[::-1], strict=True)]
+    )
+    assert "last good version is still in use" in trained.refused("run")
+    assert trained.versions("en").versions == served
+    trained.snasa("accept", "en", "en.csv")
+    trained.build(until="raw")
+    assert [row["label"] for row in trained.table(RAW, "posts")] == [r["label"] for r in rows[::-1]]
+
+
+def test_a_helpers_file_is_screened_too(siamese, starter, tmp_path):
+    workspace, rows = siamese.copy(tmp_path / "copy"), starter("english")
+    workspace.drop(
+        "en", "new.csv", [r | {"label": o["label"]} for r, o in zip(rows, rows[::-1], strict=True)]
+    )
+    workspace.build(until="en/raw")
+    assert statuses(workspace) == {"en.csv": "used", "new.csv": "held"}
+
+
+def test_odd_entries_and_files_that_would_stop_a_corpus_are_set_aside(trained):
+    inbox = trained.root / "data_lake/inbox/en"
+    (inbox / "dangling.csv").symlink_to("nowhere")
+    (inbox / "link").symlink_to(trained.root / "data_lake/reports")
+    (inbox / os.fsdecode(b"espa\xf1ol.csv")).write_text("text\nhola\n")
+    trained.drop(
+        "en", "gaps.csv", [{"text": f"post {n}" if n > 24 else "", "x": n} for n in range(60)]
+    )
+    trained.drop("en", "good.csv", NEW)
+    trained.refused("run", "--no-train")
+    assert [file for file, status in statuses(trained).items() if status == "used"] == [
+        "en.csv",
+        "good.csv",
+    ]
+    assert len(statuses(trained)) == 6
+    assert trained.facts("models/en/predictions")["posts"] == 361
+
+
+def test_a_stray_class_in_a_dropped_file_does_not_stop_training_but_add_can_bring_it(
+    workspace, starter
+):
+    rows = starter("english")
+    workspace.add("en", [row for row in rows if row["label"] != "neutral"], "--kind", "linear")
+    workspace.drop("en", "stray.csv", [{"text": "so so", "label": "neutral"}])
+    workspace.build()
+    assert statuses(workspace)["stray.csv"] == "set aside"
+    workspace.add("en", [row for row in rows if row["label"] == "neutral"][:90], file="more.csv")
+    workspace.build(until="dataset")
+    assert set(statuses(workspace).values()) == {"used"}
+    assert len(workspace.facts("models/en/dataset")["classes"]) == 3

@@ -49,8 +49,8 @@ def test_cleaning(text, tokens):
 
 
 def test_spelling_data_belongs_to_its_language():
-    assert clean("pyar q", cleaner=Cleaner(Spelling.of(["es"]))) == ["pyar que"]
-    assert clean("pyar q", cleaner=Cleaner(Spelling.of(["sw"]))) == ["pyar q"]
+    assert clean("pyar gr8", cleaner=Cleaner(Spelling.of(["en"]))) == ["pyar great"]
+    assert clean("pyar gr8", cleaner=Cleaner(Spelling.of(["sw"]))) == ["pyar gr8"]
     plain = Cleaner(Spelling.of(["hi-en"], variants=False))
     assert clean("pyar isn't", cleaner=plain) == ["pyar is not"]
 

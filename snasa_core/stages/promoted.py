@@ -1,0 +1,33 @@
+"""promoted: the version being served, after the gate's verdict and the user's choice."""
+
+from snasa_core.models.storage import FILES
+from snasa_core.registry import Registry
+from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.validation import settings
+
+
+def build(work: Work) -> None:
+    registry, verdict = Registry(work.project, work.name), work.found("validation")
+    candidate, reason = verdict["candidate"], verdict["reason"]
+    with registry.editing() as state:
+        if state.held and state.promoted != candidate:
+            decision = f"not promoted: {state.promoted} is held until it is released"
+        elif verdict["accepted"]:
+            decision = f"promoted: {reason}"
+            state.serve(candidate)
+            state.best = candidate if verdict["best"] else state.best
+            state.lowest_loss = candidate if verdict["lowest_loss"] else state.lowest_loss
+        elif state.promoted == candidate:
+            decision = f"promoted: by hand, although {reason}"
+            if not state.held:  # the user has overruled the gate for good: it starts afresh
+                state.best = state.lowest_loss = candidate
+        else:
+            decision = f"not promoted: {reason}"
+        if version := state.get(candidate):
+            version.dev, version.decision = verdict["scores"], decision
+    registry.prune(spare=candidate)
+    work.files = [f"{registry.folder(str(state.promoted))}/{name}" for name in FILES]
+    work.facts |= {"version": state.promoted, "candidate": candidate, "decision": decision}
+
+
+PROMOTED = Stage("promoted", 1, build, settings)
