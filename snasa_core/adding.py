@@ -1,13 +1,13 @@
 """Bring files into a corpus's inbox, and declare the corpus and its model."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from snasa_core import add_notes
-from snasa_core.config import CorpusConfig, FileConfig, validate
+from snasa_core.config import FileConfig, validate
 from snasa_core.corpus.ingestion import class_counts, supplied_split
 from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.options import ReadOptions, Source
@@ -43,65 +43,68 @@ def add(project: Project, addition: Addition) -> list[str]:
             _declare(document, addition)
             project = replace(project, config=validate(document.unwrap(), "Cannot add this"))
             inbox = _Inbox(project, name)
-            old = _earlier_file(inbox, project.corpus(name), addition.replaces)
-            lines, placed = _admit(project, document, addition, inbox, old)
+            lines, superseded = _admit(project, document, addition, inbox)
         for file, path in inbox.copies.items():
             with path.open("rb") as content:
                 project.lake.write(f"inbox/{name}/{file}", content)
-        if old and old not in placed:
+        if superseded:
             with project.editing() as document:
-                section(document, "corpora", name, "files", old)["superseded"] = True
+                for file in superseded:
+                    section(document, "corpora", name, "files", file)["superseded"] = True
     return lines
 
 
 def _admit(
-    project: Project, document: Any, addition: Addition, inbox: "_Inbox", old: str | None
-) -> tuple[list[str], list[str]]:
-    """Read the files, give each a place and record its options. Gives lines, and the places."""
+    project: Project, document: Any, addition: Addition, inbox: "_Inbox"
+) -> tuple[list[str], set[str]]:
+    """Give each file a place, read it and record its options. Gives lines, and files to retire."""
     name, corpus = addition.name, project.corpus(addition.name)
-    inherited = (corpus.file(old).read if old else None) or corpus.read
-    if inherited.classes and set(inherited.classes) <= set(_THREE):  # `add` may bring the others
-        inherited = inherited.model_copy(update={"classes": _THREE})
-    sources = [replace(s, options=_over(inherited, s.options)) for s in addition.sources]
-    if not sources:
-        return [], []
-    tables, lines = [], []
-    for source, given in zip(sources, addition.sources, strict=True):
-        named = any(key.endswith("_column") for key in given.options.model_fields_set)
-        posts, said = add_notes.understand(source, read(source, strict_columns=named), corpus)
-        tables.append(posts)
-        lines += said
-    posts = pa.concat_tables(tables)
-    if old:
-        lines += add_notes.changed_labels(project, name, old, posts)
+    if not addition.sources:
+        return [], set()
+    old = _earlier_file(project, inbox, name, addition.replaces) if addition.replaces else None
+    places = {}
+    for source in addition.sources:
+        split = supplied_split(old) if old and source.split == "train" else source.split
+        labels = inbox.place(source.labels, split) if source.labels else None
+        places[inbox.place(source.path, split)] = source, labels
+    changed = [file for file in dict.fromkeys([old, *places]) if file in inbox.current]
+    touched = {*changed, *(corpus.file(file).labels for file in changed)}
+    alone = inbox.current <= touched  # then these options are, or correct, the corpus's
 
-    shared = corpus.read
-    if not inbox.files:
-        shared = ReadOptions(**sources[0].options.model_dump(exclude=_PER_FILE))
+    known = [] if alone else corpus.read.classes
+    allowed = _THREE if known and set(known) <= set(_THREE) else known  # `add` may bring the rest
+    inherited = (corpus.file(old).read if old else None) or corpus.read
+    inherited = inherited.model_copy(update={"classes": allowed})
+    options = {file: _over(inherited, source.options) for file, (source, _) in places.items()}
+    tables, lines = {}, []
+    for file, (source, _) in places.items():
+        strict = bool(source.options.model_dump(exclude=_PER_FILE, exclude_defaults=True))
+        reading = read(replace(source, options=options[file]), strict_columns=strict)
+        tables[file], said = add_notes.understand(source, reading, options[file], corpus)
+        lines += said + ([] if old else add_notes.placing(name, source, file, inbox.current))
+    posts = pa.concat_tables(tables.values())
+    for file in changed:
+        lines += add_notes.changed_labels(project, name, file, tables.get(file, posts), file == old)
+
     # The classes so far, so that a dropped file with another is noticed and set aside.
-    classes = ordered([*shared.classes, *class_counts(posts["label"])])
-    shared = shared.model_copy(update={"classes": classes})
+    named = [one for source in addition.sources for one in source.options.classes]
+    classes = {"classes": ordered([*known, *(class_counts(posts["label"]) or named)])}
+    shared = corpus.read
+    if alone:
+        shared = ReadOptions(**next(iter(options.values())).model_dump(exclude=_PER_FILE))
+    shared = shared.model_copy(update=classes)
     if shared != corpus.read:
         section(document, "corpora", name)["read"] = shared.model_dump(exclude_defaults=True)
-
-    placed = []
-    for source in sources:
-        split = supplied_split(old) if old and source.split == "train" else source.split
-        placed.append(file := inbox.place(source.path, split))
-        if file not in inbox.copies:
-            lines.append(f"{source.path} is already in the inbox, as {file}.")
-        elif not old and file.removeprefix(f"{split}/") != source.path.name:
-            lines.append(f"Added beside an earlier {source.path.name}; --replace supersedes it.")
-        options = source.options.model_copy(update={"classes": classes})
-        settings = FileConfig(
-            read=None if options == shared else options,
-            labels=inbox.place(source.labels, split) if source.labels else None,
-            accepted=corpus.file(file).accepted,
-        )
+    for file, (_, labels) in places.items():
+        own = options[file].model_copy(update=classes)
+        accepted = corpus.file(file).accepted
+        settings = FileConfig(read=None if own == shared else own, labels=labels, accepted=accepted)
         if settings != corpus.file(file):
             values = settings.model_dump(exclude_defaults=True)
             section(document, "corpora", name, "files")[file] = values
-    return [*lines, add_notes.summary(posts)], placed
+    in_use = {*places, *(labels for _, labels in places.values())}
+    in_use |= {corpus.file(file).labels for file in inbox.current - touched}
+    return [*lines, add_notes.summary(posts)], {file for file in touched - in_use if file}
 
 
 def accept(project: Project, name: str, file: str) -> None:
@@ -127,6 +130,9 @@ class _Inbox:
     def __init__(self, project: Project, name: str) -> None:
         self._lake, self._name = project.lake, name
         self.files = {file: state[0] for file, state in listing(project, name).items()}
+        self.current = {
+            file for file in self.files if not project.corpus(name).file(file).superseded
+        }
         self.copies: dict[str, Path] = {}
 
     def place(self, path: Path, split: str) -> str:
@@ -173,16 +179,14 @@ def _over(base: ReadOptions, given: ReadOptions) -> ReadOptions:
     return base.model_copy(update=given.model_dump(exclude_defaults=True))
 
 
-def _earlier_file(stored: _Inbox, corpus: CorpusConfig, wanted: str | None) -> str | None:
-    if wanted is None:
-        return None
-    current = [file for file in stored.files if not corpus.file(file).superseded]
-    name = PurePosixPath(wanted).name
-    alike = [file for file in current if PurePosixPath(file).name == name]
-    found = [file for file in alike if f"/{wanted}".endswith(f"/{file}")] if alike[1:] else alike
+def _earlier_file(project: Project, inbox: _Inbox, name: str, wanted: str) -> str:
+    """By its path in the inbox, or else by its name if only one file has that."""
+    paths = {f"data_lake/inbox/{name}/{file}": file for file in sorted(inbox.current)}
+    exact = [file for path, file in paths.items() if project.root / path == Path(wanted).resolve()]
+    found = exact or [file for file in paths.values() if Path(file).name == Path(wanted).name]
     if len(found) != 1:
         raise SnasaError(
-            f"--replace: no single earlier file is named {wanted!r}. To give a new file another "
-            f"name, write `snasa add NAME NEW --replace OLD`. {choices(name, current)}."
+            f"--replace: {len(found) or 'no'} earlier files are named {Path(wanted).name!r}. Write "
+            f"`snasa add {name} NEW --replace OLD`, with OLD one of: {', '.join(paths) or 'none'}."
         )
     return found[0]

@@ -36,25 +36,27 @@ def understood(readings: dict[Path, Reading]) -> Iterator[pa.Table]:
 def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Iterator[pa.Table]:
     """A row for each post, in order. One that cannot be scored has no label, and says why."""
     extra = dict.fromkeys(name for one in readings.values() for name in one.extra_columns)
-    timed = any("time" in reading.columns for reading in readings.values())
-    dropped: Counter[str] = Counter()
-    for _, rows in _numbered(readings):
+    dropped, unscored = Counter[str](), Counter[str]()
+    for path, rows in _numbered(readings):
         dropped.update(rows["problem"].filter(rows["dropped"]).to_pylist())
         rows = rows.filter(pc.invert(rows["dropped"]))
+        unscored.update(rows["problem"].drop_null().to_pylist())
         usable = rows["problem"].is_null().to_numpy()
         scores = model.predict_table(rows["text"].filter(usable))
         scores = scores.take(pa.array(usable.cumsum() - 1, mask=~usable))
         columns = {"id": rows["id"], "text": rows["text"]}
         columns |= dict(zip(scores.column_names, scores.columns, strict=True))
         columns["problem"] = rows["problem"]
-        if carry and timed:
-            columns["time"] = rows["time"]
+        if len(readings) > 1:
+            columns["file"] = pa.repeat(str(path), len(rows))
         for name in extra if carry else []:
             free = name
             while free in columns:
                 free = f"input_{free}"
             columns[free] = pc.map_lookup(rows["extra"], name, "first")
         yield pa.table(columns)
+    for reason, count in unscored.most_common(_LISTED):
+        log.warning("%s rows have no label: %s", f"{count:,}", reason)
     for reason, count in dropped.most_common(_LISTED):
         log.warning("%s records are left out: %s", f"{count:,}", reason)
 
@@ -65,6 +67,8 @@ def _numbered(readings: dict[Path, Reading]) -> Iterator[tuple[Path, pa.Table]]:
     for path, reading in readings.items():
         for rows in progress(reading.batches(), path.name):
             positions = pa.array(np.arange(len(rows)) + count + 1).cast(pa.string())
+            if "id" in reading.columns:  # it must not pass for another row's id
+                positions = pc.binary_join_element_wise("row", positions, "-")
             count += len(rows)
             yield (
                 path,

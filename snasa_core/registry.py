@@ -70,16 +70,17 @@ class Registry:
             self.lake.write(self._path, state.model_dump_json(indent=1).encode())
 
     def resolve(self, version: str | None = None) -> str:
-        """The version asked for, or else the promoted one."""
+        """The version asked for, by its id or the start of it, or else the promoted one."""
         state = self.read()
         if version is None and state.promoted:
             return state.promoted
         if version is None:
             raise SnasaError(f"Model {self.name} is not trained yet. Run `snasa run {self.name}`.")
-        if not state.get(version):
+        found = [one.id for one in state.versions if one.id.startswith(version)]
+        if len(found) != 1:
             known = choices(version, [one.id for one in state.versions])
             raise SnasaError(f"Model {self.name} has no version {version!r}. {known}.")
-        return version
+        return found[0]
 
     def load(self, version: str | None = None) -> "Model":
         from snasa_core import load
@@ -99,7 +100,7 @@ class Registry:
         with self.editing() as state:
             if version is not None:
                 self.load(version)  # never serve one that does not open
-                state.serve(version)
+                state.serve(self.resolve(version))
             state.held, state.turn = version is not None, state.turn + 1
 
     def prune(self, spare: str) -> None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from snasa_core.lake import fingerprint
 from snasa_core.project import Project
 from snasa_core.stages import dataset, graph
-from snasa_core.stages.inbox import changes
+from snasa_core.stages.inbox import changes, strays
 from snasa_core.stages.step import Step, out_of_date
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
@@ -37,7 +37,7 @@ def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = Fal
 
     While a training is under way, predictions and reports that lag behind it are its to finish.
     """
-    plan, steps = Plan(), graph.scoring(graph.steps(project.config))
+    plan, steps = Plan(notes=strays(project)), graph.scoring(graph.steps(project.config))
     stale, before = out_of_date(project, steps), memory.inboxes
     memory.inboxes = {name: changes(project, name) for name in project.config.corpora}
     if only_new_files:

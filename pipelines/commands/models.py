@@ -123,7 +123,7 @@ def promote(name: str, version: str | None, release: bool) -> None:
     registry = _registry(name)
     registry.hold(version)
     steps = graph.following(graph.steps(registry.project.config), {f"models/{name}/validation"})
-    errors = bring_up_to_date(registry.project, steps)
+    errors, _ = bring_up_to_date(registry.project, steps)
     held = "" if release else f", and holds it until `snasa promote {name} --release`"
     say(f"{name} serves version {registry.resolve()}{held}.")
     if errors:

@@ -21,15 +21,18 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     """Bring everything, or the named corpora and models, up to date."""
     from snasa_core.project import Project
     from snasa_core.stages import graph
+    from snasa_core.stages.inbox import strays
     from snasa_core.stages.raw import unused_files
     from snasa_core.stages.report import results
 
     project = Project.open()
+    say(*(f"Warning: {stray}." for stray in strays(project)))
     steps = graph.steps(project.config)
     if not steps:
         raise SnasaError("This project is empty. Add data: snasa add NAME FILE --language CODE")
     steps = graph.around(steps, list(names)) if names else steps
-    errors = bring_up_to_date(project, graph.scoring(steps) if no_train else steps)
+    errors, warnings = bring_up_to_date(project, graph.scoring(steps) if no_train else steps)
+    say(*(f"Warning: {warning}" for warning in warnings))
     for step in steps:
         if step.stage.name == "raw" and (raw := project.lake.manifest(step.path)):
             unused = unused_files(project, step.name, raw)
@@ -40,14 +43,14 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
         raise SnasaError("\n\n".join(errors))
 
 
-def bring_up_to_date(project: "Project", steps: "list[Step]") -> list[str]:
-    """Materialize those of the steps that are out of date, and give the errors."""
+def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str], list[str]]:
+    """Materialize those of the steps that are out of date, and give the errors and warnings."""
     from snasa_core.stages.step import out_of_date
 
     stale = out_of_date(project, steps)
     if not stale:
         say("Nothing has changed.")
-        return []
+        return [], []
     from pipelines.running import materialize
 
     errors, warnings = materialize(project, [step for step in steps if step.path in stale])
@@ -55,8 +58,7 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> list[str]:
         reports = [step for step in steps if step.area == "reports"]
         if stale := out_of_date(project, reports):
             errors += materialize(project, [step for step in reports if step.path in stale])[0]
-    say(*(f"Warning: {warning}" for warning in warnings))
-    return list(dict.fromkeys(errors))
+    return list(dict.fromkeys(errors)), warnings
 
 
 @click.command()

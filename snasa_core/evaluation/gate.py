@@ -36,7 +36,7 @@ class Standing:
 
 def margins(rows: int) -> tuple[float, float]:
     """For log loss and macro-F1. They shrink as dev grows, as does the noise between equals."""
-    return 0.01 + 0.5 / rows**0.5, 0.005 + 0.6 / rows**0.5
+    return 0.015 + 0.5 / rows**0.5, 0.005 + 0.8 / rows**0.5
 
 
 def objections(candidate: Standing, others: dict[str, Standing], rows: int) -> list[str]:

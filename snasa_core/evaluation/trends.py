@@ -56,15 +56,19 @@ def trend(
     def column(values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(values, known.shape).ravel()
 
-    def overall(share: np.ndarray) -> pa.Array:
+    def overall(share: np.ndarray, unknown: np.ndarray | bool = False) -> pa.Array:
         values = (known + scored * share) / np.maximum(n, 1)
-        return pa.array(column(values).round(4), mask=column(n == 0))
+        return pa.array(column(values).round(4), mask=column((n == 0) | unknown))
 
     at = np.repeat(np.arange(len(grouped)), len(names))
     return pa.table(
         {key: grouped[key].take(at) for key in keys}
         | {"class": pa.array(names * len(grouped), pa.string())}
-        | {"share": overall(best), "low": overall(low), "high": overall(high)}
+        | {
+            "share": overall(best, (scored > 0) & (high - low >= 1)),
+            "low": overall(low),
+            "high": overall(high),
+        }
         | {"n": column(n), "raw_count": column(known + guessed), "labelled": column(labelled)}
         | {"out_of_scope": column(outside)}
     )
@@ -72,8 +76,9 @@ def trend(
 
 def _column(posts: pa.Table, name: str) -> pa.ChunkedArray:
     found = {key for chunk in posts["extra"].chunks for key in chunk.keys.unique().to_pylist()}
-    if name in found:
-        return pc.map_lookup(posts["extra"], name, "first")
+    if alike := sorted(key for key in found if key.casefold() == name.casefold()):
+        values = (pc.map_lookup(posts["extra"], key, "first") for key in alike)
+        return pc.utf8_trim_whitespace(pc.coalesce(*values))
     if name == "corpus":
         return posts["corpus"]
     raise SnasaError(

@@ -1,5 +1,6 @@
 """dataset: one model's train, dev and test rows. All that is fitted later sees only train."""
 
+import logging
 from collections import Counter
 
 import numpy as np
@@ -36,6 +37,7 @@ EXAMPLES = pa.schema(
     | dict.fromkeys(KEYS, pa.int64())
 )
 FEWEST = 5  # training rows of each class, and dev and test rows of each target corpus
+log = logging.getLogger(__name__)
 _ADDED = ("label_source", "weight", "corpus", "helper")
 
 
@@ -86,6 +88,8 @@ def build(work: Work) -> None:
     work.memo["settings"] = fingerprint(settings(project, work.name))
     other = sum(len(rows[name]) for name in model.helpers) - sum(map(len, helpers))
     train = dataset.splits["train"]
+    if tied := dataset.left_out["tied labels"]:
+        log.info("%s: %d rows with tied labels are left out; see `conflicts`", work.name, tied)
     work.facts |= {
         "classes": classes,
         "balance": {

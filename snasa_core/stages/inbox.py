@@ -65,4 +65,15 @@ def changes(project: Project, name: str) -> set[str]:
     }
 
 
+def strays(project: Project) -> list[str]:
+    """A message for each entry of the inbox that belongs to no corpus."""
+    paths = [file.split("/") for file in project.lake.files("inbox")]
+    entries = {path[0] for path in paths if not is_litter(path)} - project.config.corpora.keys()
+    return [
+        f"data_lake/inbox/{entry} belongs to no corpus, and is not read. Move its data into a "
+        "corpus's folder, or use `snasa add`"
+        for entry in sorted(entries)
+    ]
+
+
 INBOX = Stage("inbox", 1, build, listing)

@@ -154,6 +154,8 @@ def _judge(work: Work) -> Model | None:
         except SnasaError:  # not trained yet, or it no longer opens
             continue
         learned = any(file["corpus"] == work.name for file in model.about["inputs"])
+        errors = np.array(model.about["held_out"]["confusion"])
+        learned &= screening.suspicion(errors, list(model.classes_)) is None  # better than chance
         if learned and (name in targeting or "pairs" in model.about["stages"]):
             return model
     return None

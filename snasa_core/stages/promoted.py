@@ -24,7 +24,9 @@ def build(work: Work) -> None:
         else:
             decision = f"not promoted: {reason}"
         if version := state.get(candidate):
-            version.dev, version.decision = verdict["scores"], decision
+            version.dev = verdict["scores"]
+            if state.promoted == candidate or not version.decision.startswith("promoted"):
+                version.decision = decision  # a rollback does not undo that it once passed
     registry.prune(spare=candidate)
     work.files = [f"{registry.folder(str(state.promoted))}/{name}" for name in FILES]
     work.facts |= {"version": state.promoted, "candidate": candidate, "decision": decision}

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 ROWS = [
@@ -98,3 +100,46 @@ def test_a_fetched_corpus_has_its_splits_and_credit(workspace, corpora):
     assert sum(workspace.facts("models/umsab_spanish/dataset")["balance"]["test"].values()) == 870
     assert "Barbieri" in workspace.project.corpus("umsab_spanish").credit
     assert "actsa" in workspace.snasa("fetch").stdout
+
+
+def test_replace_never_guesses_between_files_of_one_name(workspace):
+    workspace.add("a", ROWS[:1], file="jan/data.csv")
+    workspace.add("a", ROWS[1:], file="feb/data.csv")
+    workspace.save("fixed/data.csv", [ROWS[1] | {"label": "neutral"}])
+    said = workspace.refused("add", "a", "--replace", "fixed/data.csv")
+    february = re.search(r"data_lake/inbox/a/\w{8}/data.csv", said)[0]
+    workspace.snasa("add", "a", "fixed/data.csv", "--replace", february)
+    assert sorted(posts(workspace)) == [("kya baat hai", "positive"), ("time barbaad", "neutral")]
+
+
+def test_adding_the_only_file_again_corrects_the_corpuss_options(workspace):
+    rows = [{"text": "one", "label": 0}, {"text": "two", "label": 1}]
+    workspace.add("a", rows, "--label-map", "0=positive,1=awful")
+    said = workspace.add("a", rows, "--label-map", "0=negative,1=positive").stderr
+    assert "2 labels changed" in said
+    said = workspace.add("a", [{"text": "three", "label": 0}], file="b.csv").stderr
+    assert "0=negative, 1=positive, as in earlier files" in said
+    assert posts(workspace) == [("one", "negative"), ("two", "positive"), ("three", "negative")]
+    assert workspace.project.corpus("a").read.classes == ["negative", "positive"]
+
+
+def test_a_new_labels_file_retires_the_old_one(workspace):
+    (workspace.root / "t.txt").write_text("kya baat hai\ntime barbaad\n")
+    for name, first in (("old.txt", "neutral"), ("new.txt", "positive")):
+        (workspace.root / name).write_text(f"{first}\nnegative\n")
+        said = workspace.snasa("add", "a", "t.txt", "--labels", name, "--language", "hi").stderr
+    assert "neutral -> positive" in said
+    assert posts(workspace) == [(row["text"], row["label"]) for row in ROWS]
+
+
+def test_an_official_set_needs_labels(workspace):
+    test = workspace.save("t.csv", [{"text": "no label here"}])
+    arguments = ["a", workspace.save("a.csv", ROWS), "--test", test, "--language", "hi"]
+    assert "--test-labels" in workspace.refused("add", *arguments)
+
+
+def test_files_in_no_corpuss_folder_are_pointed_out(trained):
+    trained.save("data_lake/inbox/loose.csv", ROWS)
+    trained.drop("other", "a.csv", ROWS)
+    said = trained.snasa("run").stderr
+    assert "inbox/loose.csv belongs to no corpus" in said and "inbox/other belongs" in said

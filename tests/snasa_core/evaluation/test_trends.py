@@ -61,4 +61,4 @@ def test_a_trend_corrects_guesses_takes_given_labels_as_they_are_and_counts_the_
 def test_a_useless_model_gives_the_widest_interval():
     table = posts((50, 1, "a", "negative", None, True))
     row = trend(table, CLASSES, np.array([[50, 0], [50, 0]]), "day").to_pylist()[0]
-    assert (row["low"], row["high"]) == (0, 1)
+    assert (row["share"], row["low"], row["high"]) == (None, 0, 1)
