@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from snasa_core.corpus.labels import fold, is_code, is_missing, is_sentiment
+from snasa_core.corpus.labels import fold, is_code, is_missing, is_sentiment, is_yes_or_no
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.records import Sample
 from snasa_core.errors import SnasaError
@@ -47,6 +47,14 @@ _ABOUT_A_COLUMN = {
     "id", "date", "time", "url", "count", "length", "score", "confidence", "title", "type", "lang",
     "language", "author", "source", "no", "number", "predicted", "rating", "created", "location",
 }  # fmt: skip
+# Columns with these words in their names hold small numbers or flags that are no labels.
+_NO_LABELS = {
+    "id", "index", "unnamed", "count", "likes", "retweets", "replies", "shares", "votes", "views",
+    "truncated", "retweeted", "favorited", "verified", "quote", "sensitive",
+}  # fmt: skip
+LABELS_ALONE = (
+    "holds labels but no texts. Pass the file of texts instead, and this one with --labels."
+)
 _LETTER = re.compile(r"[^\W\d_]")
 _SPACED = re.compile(r"\S\s+\S")
 _DIGITS = re.compile(r"\s*\d[\d.,]*([eE]\+\d+)?\s*$")
@@ -100,7 +108,8 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
             columns[role] = found
         elif name is None or key(name) != "none":
             unnamed.append(role)
-            if name is not None and request.strict_columns and (role != "label" or request.labels):
+            needed = request.labels or role not in ("label", "time")
+            if name is not None and request.strict_columns and needed:
                 raise SnasaError(
                     f"has no column {name!r} for --{role}-column. Its columns: {_list(sample)}."
                 )
@@ -127,11 +136,28 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
                     f"Choose one with --{role}-column."
                 )
     if request.texts and "text" not in columns:
+        others = sample.keys() - {columns.get("label"), columns.get("id")}
+        if request.labels and "label" in columns and not others:
+            raise SnasaError(LABELS_ALONE)
         raise SnasaError(
             f"has no column of texts that is recognized. Its columns: {_list(sample)}. "
             "Name one with --text-column."
         )
     return {role: columns[role] for role in _USUAL if role in columns}
+
+
+def time_columns(names: Iterable[str]) -> list[str]:
+    """The columns with a usual name for times, best first."""
+    return [name for group in _GROUPS["time"] for name in names if key(name) in group]
+
+
+def possible_labels(sample: Sample) -> list[str]:
+    """The columns of small numbers, or of yes and no, which may or may not be labels."""
+    return [
+        name
+        for name in _holding_only(lambda value: is_code(value) or is_yes_or_no(value), sample)
+        if 1 < len(set(sample[name])) < max(len(sample[name]), 4)
+    ]
 
 
 def mostly(test: Callable[[str], object], cells: Iterable[str | None]) -> bool:
@@ -151,6 +177,14 @@ def parts_of(column: str, names: Container[str]) -> list[str]:
     return [column] if column in names else column.split("+")
 
 
+def _holding_only(test: Callable[[str], bool], sample: Sample) -> list[str]:
+    def fits(cells: list[str | None]) -> bool:
+        values = {cell for cell in set(cells) if cell and (len(cell) > 12 or not is_missing(cell))}
+        return bool(values) and all(len(value) < 40 and test(value) for value in values)
+
+    return [name for name, cells in sample.items() if not _words(name) & _NO_LABELS and fits(cells)]
+
+
 def _look_up(name: str, sample: Sample, joinable: bool) -> str | None:
     if name in sample:
         return name
@@ -167,7 +201,11 @@ def _by_name(role: str, free: Sample, request: Request, headerless: bool) -> lis
     for group in groups:
         if names := [name for name in free if key(name) in group]:
             return names
-    words = {name: set(re.findall(r"[a-z]+", _snake(name))) for name in free}
+    # In review.stars the last part says what it is. A user.id, though, is not the row's id.
+    for group in groups if role in _PARTS else []:
+        if names := [name for name in free if key(name.rpartition(".")[2]) in group]:
+            return names
+    words = {name: _words(name) for name in free}
     parts = _PARTS.get(role, set())
     return [name for name in free if words[name] & parts and not words[name] & _ABOUT_A_COLUMN]
 
@@ -192,8 +230,12 @@ def _by_content(role: str, free: Sample, request: Request, headerless: bool) -> 
 
     named = {fold(name) for name in [*request.options.label_map, *request.options.classes]}
     labels = having(lambda value: len(value) < 40 and (is_sentiment(value) or fold(value) in named))
-    if labels or not headerless:
-        return labels if headerless else [name for name in labels if name in wordy]
+    if not headerless:
+        mapped = set(map(fold, request.options.label_map))
+        labels = [name for name in labels if name in wordy]
+        return labels or _holding_only(lambda value: fold(value) in mapped, free)
+    if labels:
+        return labels
     if codes := [name for name in having(is_code) if repeats(name) or len(free[name]) < 4]:
         return codes
     doubtful = [name for name in wordy if name not in spaced and (spaced or repeats(name))]
@@ -211,8 +253,8 @@ def _as_named(role: str, request: Request) -> list[str]:
     return [] if name == "none" or name.isdecimal() else [name, *name.split("+")]
 
 
-def _snake(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
 def _list(names: Iterable[str]) -> str:

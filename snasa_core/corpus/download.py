@@ -58,7 +58,8 @@ def obtain(pin: Pin, target: Path, mirror: Path | None) -> None:
 
 def _copy(pin: Pin, mirror: Path) -> Iterator[bytes]:
     # The folder may hold a folder for each corpus, or be this corpus's own.
-    places = [mirror / pin.file, mirror / pin.file.partition("/")[2]]
+    parts = pin.file.split("/")
+    places = [mirror.joinpath(*parts[start:]) for start in range(len(parts))]
     path = next((place for place in places if place.is_file()), places[0])
     try:
         with path.open("rb") as file:

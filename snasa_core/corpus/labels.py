@@ -2,8 +2,10 @@
 
 import math
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 
 from snasa_core.corpus.limits import MAX_CLASSES
 from snasa_core.corpus.options import ReadOptions, Stars
@@ -29,7 +31,14 @@ _STARS: dict[Stars, tuple[str, ...]] = {
     "5-class": SENTIMENTS,
 }
 _NUMBER = re.compile(r"[+-]?\d{1,9}([.,]\d{1,20})?(e[+-]\d\d)?")
-_CLASS_NAME = re.compile(r"(?=.*[^\W\d]).{1,40}")
+_CLASS_NAME = re.compile(r"(?!\[)(?=.*[^\W\d]).{1,40}")
+_LIST_OF_ONE = re.compile(r"""\[\s*(["']?)([^"',]*)\1\s*\]""")
+# A rating in words, as `fold` spells it: 5.0 out of 5 stars, 4/5, 1 star.
+_RATING = re.compile(
+    r"(?:rated_)?([1-5])(?:[.,]0)?(?:(?:_out_of_|_of_|_de_| ?/ ?)5(?:[.,]0)?)?"
+    r"(?:_?stars?|_estrellas?| ?★)?"
+)
+_PLACEHOLDER = "CLASS"
 _LISTED = 8
 
 
@@ -41,7 +50,7 @@ def ordered(labels: Iterable[str]) -> list[str]:
 
 def fold(value: str) -> str:
     """One spelling for a label, whatever its case and spacing. 1, +1 and 1.0 are one number."""
-    value = unicodedata.normalize("NFKC", value).replace("−", "-").strip().strip("\"'").lower()
+    value = _bare(unicodedata.normalize("NFKC", value)).replace("−", "-").strip("\"'").lower()
     value = value.removeprefix("__label__").removesuffix(".")
     if _NUMBER.fullmatch(value):
         return f"{float(value.replace(',', '.')) + 0:.9g}"
@@ -61,6 +70,10 @@ def is_code(value: str) -> bool:
     return _NUMBER.fullmatch(key := fold(value)) is not None and float(key) in range(-2, 6)
 
 
+def is_yes_or_no(value: str) -> bool:
+    return fold(value) in ("true", "false", "yes", "no")
+
+
 def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str | None]:
     """The class of each label in `examples` (label -> where it occurs), or DROP, or None.
 
@@ -69,7 +82,10 @@ def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str
     allowed = {fold(name): _class(name) for name in options.classes}
     named = allowed | _named(options, allowed)
     # Reversed, so that a label keeps the spelling it had first.
-    shown = {fold(value): (value.strip(), where) for value, where in reversed([*examples.items()])}
+    shown = {fold(value): (_bare(value), where) for value, where in reversed([*examples.items()])}
+    if options.stars:
+        ratings = filter(None, map(_RATING.fullmatch, shown))
+        named = {rating[0]: named[rating[1]] for rating in ratings} | named
     rest = shown.keys() - named.keys() - _MISSING
 
     known = named | {key: _WORDS[key] for key in rest & _WORDS.keys()}
@@ -84,7 +100,7 @@ def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str
         not allowed
         and len(unknown) <= MAX_CLASSES
         and all(_CLASS_NAME.fullmatch(key) and key != DROP for key in unknown)
-        and not any(known.get(key) in SENTIMENTS for key in shown)
+        and not any(name in SENTIMENTS for name in known.values())
     )
     if own_set:
         targets = {fold(name): name for name in named.values()}
@@ -92,14 +108,22 @@ def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str
     elif allowed:
         fine = {*allowed.values(), DROP}
         if outside := {key for key in shown if key in unknown or known.get(key, DROP) not in fine}:
-            raise SnasaError(
-                f"has labels outside --classes {','.join(options.classes)}:"
-                f"{_listing(outside, shown)}Add them to --classes, or rename or drop them: "
-                f"--label-map {_template(outside, shown, DROP)}"
-            )
+            raise _unexpected(outside, shown, ordered(allowed.values()))
     elif unknown:
-        raise _unknown(unknown, shown)
+        raise _unknown(unknown, shown, bool(options.stars))
     return {value: known.get(fold(value)) for value in examples}
+
+
+def _bare(value: str) -> str:
+    """A label without the list that annotation tools put around it."""
+    match = _LIST_OF_ONE.fullmatch(value.strip())
+    return (match[2] if match else value).strip()
+
+
+def _close(key: str, classes: Iterable[str]) -> str | None:
+    """The class that a folded label looks like a misspelling of. non_negative is not one."""
+    names = {fold(name): name for name in classes}
+    return next((names[match] for match in get_close_matches(key, names, 1, 0.82)), None)
 
 
 def _class(name: str) -> str:
@@ -114,23 +138,56 @@ def _named(options: ReadOptions, allowed: dict[str, str]) -> dict[str, str]:
     for value, name in options.label_map.items():
         if not (key := fold(name)):
             raise SnasaError(f"--label-map gives {value!r} no class. Name one, or write {DROP}.")
+        if key not in allowed and key not in _WORDS:
+            _check_target(value, name.strip(), [*allowed.values()] or SENTIMENTS)
         named[fold(value)] = DROP if key == DROP else allowed.get(key, _class(name))
     return named
 
 
-def _unknown(keys: set[str], shown: dict[str, tuple[str, str]]) -> SnasaError:
-    listing, template = _listing(keys, shown), _template(keys, shown, "CLASS")
+def _check_target(value: str, name: str, classes: Iterable[str]) -> None:
+    if name == _PLACEHOLDER:
+        raise SnasaError(
+            f"--label-map gives {value!r} the placeholder {name}. "
+            f"Did you mean one of {', '.join(classes)}, or {DROP}?"
+        )
+    if close := _close(fold(name), classes):
+        raise SnasaError(
+            f"--label-map gives {value!r} the class {name!r}. Did you mean {close}? "
+            "If it is a class of your own, list it in --classes."
+        )
+
+
+def _unexpected(
+    keys: set[str], shown: dict[str, tuple[str, str]], classes: list[str]
+) -> SnasaError:
+    wider = shlex.quote(",".join([*classes, *(shown[key][0][:40] for key in _first(keys))]))
+    return SnasaError(
+        f"has labels outside the expected classes ({', '.join(classes)}):{_listing(keys, shown)}"
+        f"Say what they mean with --label-map {_template(keys, shown, classes)} (after each = goes "
+        f"an expected class, or {DROP} to leave those rows out). If they are new classes, pass "
+        f"--classes {wider}."
+    )
+
+
+def _unknown(keys: set[str], shown: dict[str, tuple[str, str]], stars: bool) -> SnasaError:
+    listing, template = _listing(keys, shown), _template(keys, shown, SENTIMENTS)
+    if stars:
+        return SnasaError(
+            f"has labels that --stars cannot read as 1 to 5 whole stars:{listing}Say what they "
+            f"mean with --label-map {template} (CLASS may be {DROP}), or name the column of "
+            "ratings with --label-column."
+        )
     if len(keys) > MAX_CLASSES:
         return SnasaError(
             f"has more than {MAX_CLASSES} different labels:{listing}"
             "Name the right column with --label-column (or none), or list them in --classes."
         )
     if all(_NUMBER.fullmatch(key) for key in keys):
-        stars = " For star ratings: --stars 3-class." if keys <= set("12345") else ""
+        hint = " For star ratings: --stars 3-class." if keys <= set("12345") else ""
         return SnasaError(
             f"has numbers for labels, which mean different things in different corpora:{listing}"
             f"Name them with --label-map {template} (CLASS is negative, neutral, positive, "
-            f"a name of your own, or {DROP}).{stars}"
+            f"a name of your own, or {DROP}).{hint}"
         )
     return SnasaError(
         f"has labels that are not recognized:{listing}Say what they mean with --label-map "
@@ -147,5 +204,6 @@ def _listing(keys: set[str], shown: dict[str, tuple[str, str]]) -> str:
     return "\n".join(["", *lines, *["  ..."] * (len(keys) > _LISTED), ""])
 
 
-def _template(keys: set[str], shown: dict[str, tuple[str, str]], name: str) -> str:
-    return ",".join(f"{shown[key][0][:40]}={name}" for key in _first(keys))
+def _template(keys: set[str], shown: dict[str, tuple[str, str]], classes: Iterable[str]) -> str:
+    pairs = (f"{shown[key][0][:40]}={_close(key, classes) or _PLACEHOLDER}" for key in _first(keys))
+    return shlex.quote(",".join(pairs))

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.columns import Request, find_columns, mostly, parts_of
+from snasa_core.corpus.columns import Request, find_columns, mostly, parts_of, time_columns
 from snasa_core.corpus.formats import open_records
 from snasa_core.corpus.ids import rounded_pattern, tidy_ids
+from snasa_core.corpus.label_checks import check_texts, mapped_notes, unlabelled_notes
 from snasa_core.corpus.label_file import read_label_file
 from snasa_core.corpus.labels import DROP, meanings
 from snasa_core.corpus.limits import MAX_TEXT_CHARS
@@ -38,6 +39,11 @@ ROWS = pa.schema(
 
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".swp", "~")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "_success")
+_DOCUMENTATION = re.compile(
+    r"(readme|licen[cs]e)(?!.*\.(csv|tsv|xlsx|jsonl|parquet)).*"
+    r"|(copying|notice|changelog|citation|authors|contributing)(\.(md|rst|txt|cff|bib))?",
+    re.I,
+)
 _SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
 # What is left of Hindi or Telugu words after Excel saves them as plain CSV.
 _QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
@@ -53,23 +59,26 @@ def is_litter(parts: Iterable[str]) -> bool:
 
 
 def files_in(path: Path) -> list[Path]:
-    """The file itself, or a folder's files at any depth, without hidden and temporary ones."""
+    """The file itself, or a folder's files at any depth, without litter and documentation."""
     if not path.exists():
         raise SnasaError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
         return [path]
 
     found = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).parts))
-    if files := sorted(filter(Path.is_file, found)):
+    if files := sorted(f for f in found if f.is_file() and not _DOCUMENTATION.fullmatch(f.name)):
         return files
-    raise SnasaError(f"{path} has no files in it. Pass a file, or a folder that holds some.")
+    raise SnasaError(
+        f"{path} has no files of data in it. Pass a file, or a folder that holds some."
+    )
 
 
 def read(source: Source, *, labels: bool = True, strict_columns: bool = True) -> "Reading":
     """Work out how a file is laid out; `batches()` then reads it. Either can raise SnasaError.
 
-    Without `labels`, the label column is just another extra column. Without `strict_columns`,
-    a column that the options name and the file lacks is looked for under its usual names.
+    Without `labels`, neither labels nor times are interpreted: every column but the id and a single
+    text column is an extra one. Without `strict_columns`, a column that the options name and the
+    file lacks is looked for under its usual names, and an option that fits nothing is no fault.
     """
     with _about(source.path):
         return Reading(Request(source, labels, strict_columns))
@@ -86,16 +95,22 @@ class Reading:
         self._roles = {r: c for r, c in found.items() if r == "text" or request.named(r) != "none"}
         self._text_parts = parts_of(found["text"], records.names)
         self._check(sample)
+        #: What else the user should hear, such as sheets that were left out.
+        self.notes = list(records.notes)
 
         self._label_file = None
         if request.labels and request.source.labels:
             self._label_file = read_label_file(request.source)
         if self._label_file or not request.labels:
             self._roles.pop("label", None)
+        if not request.labels:
+            self._roles.pop("time", None)
         # A column that cannot be read in full as ids or times is passed on as well.
         partly_read = {"lang": True, "id": self._has_rounded_ids(sample)}
-        partly_read["time"] = self._has_unreadable_times(sample)
+        partly_read |= {"time": self._has_unreadable_times(sample), "tags": not request.labels}
         used = {name for role, name in self._roles.items() if not partly_read.get(role)}
+        if request.labels:
+            used.update(self._text_parts)
         if "tags" in found and not any(sample["label"]):
             used.add("label")  # The format has a place for labels, but this file has none.
 
@@ -103,9 +118,11 @@ class Reading:
         #: Role -> column, for text, label, id, time, lang and tags.
         self.columns = self._roles | ({"label": self._label_file.name} if self._label_file else {})
         #: The keys of `extra`, in the file's order.
-        self.extra_columns = [n for n in records.names if n not in {*used, *self._text_parts}]
-        #: What else the user should hear, such as sheets that were left out.
-        self.notes = records.notes
+        self.extra_columns = [name for name in records.names if name not in used]
+        if request.labels and "label" not in self.columns:
+            self.notes += unlabelled_notes({n: sample[n] for n in self.extra_columns}, request)
+        elif "label" in self._roles:
+            self.notes += mapped_notes(self._roles["label"], sample, request)
 
     def batches(self) -> Iterator[pa.Table]:
         """Every record of the file, usable or not, in order, with the schema ROWS."""
@@ -136,6 +153,8 @@ class Reading:
         request = self._request
         if request.options.lang and "lang" not in self._roles and request.strict_columns:
             raise SnasaError("has no lang or language column, so leave out --lang.")
+        if request.labels and not request.source.labels:
+            check_texts(self._records.format, sample, self._roles, request)
         structured = self._records.format in ("json", "jsonl", "parquet")
         if structured and mostly(_NESTED.fullmatch, sample[self._text_parts[0]]):
             raise SnasaError(
@@ -149,23 +168,37 @@ class Reading:
         return bool(pc.match_substring_regex(ids, self._rounded).true_count)
 
     def _has_unreadable_times(self, sample: Sample) -> bool:
-        """A column without any readable time loses its role, or is refused if the user chose it."""
-        if (column := self._roles.get("time")) is None:
+        """Give the time role to the first column with readable times; whether some are not."""
+        if (first := self._roles.pop("time", None)) is None:
             return False
-        written = pa.array([cell for cell in sample[column] if cell], pa.string())
         given = self._request.options.date_format
-        unread = min(parse_times(written, f).null_count for f in ([given] if given else ORDERS))
-        if unread == len(written) > 0:
-            if given or self._request.named("time"):
-                raise SnasaError(
-                    f"has times like {written[0].as_py()[:40]!r} in {column!r}, which cannot be "
-                    "read. Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
+        taken = {first, *self._roles.values(), *self._text_parts}
+        for column in [first, *time_columns([name for name in sample if name not in taken])]:
+            written = pa.array([cell for cell in sample[column] if cell], pa.string())
+            readings = (parse_times(written, form) for form in ([given] if given else ORDERS))
+            unread = min((written.filter(times.is_null()) for times in readings), key=len)
+            if len(unread):
+                fault = (
+                    f"has times like {unread[0].as_py()[:40]!r} in {column!r}, which cannot be read"
                 )
-            del self._roles["time"]
-        return unread > 0
+                advice = "Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
+                if len(unread) == len(written) and (given or self._request.named("time")):
+                    raise SnasaError(f"{fault}. {advice}")
+                self.notes.append(f"{fault}. {advice}")
+            if len(unread) < len(written):
+                self._roles["time"] = column
+                if column != first:
+                    self.notes.append(f"times are taken from {column!r} instead of {first!r}")
+                return len(unread) > 0
+            if not len(written):  # Its times may start after the sample.
+                self._roles.setdefault("time", column)
+                if self._request.named("time"):
+                    break
+        return False
 
     def _drafts(self) -> Iterator[tuple[Chunk, Draft]]:
         count = matched = 0
+        languages: set[str] = set()
         for chunk in self._records.chunks():
             draft = self._draft(chunk)
             if self._label_file:
@@ -175,10 +208,22 @@ class Reading:
             # The label or time of a row that is not used must not get the file refused.
             for role in ("label", "time"):
                 draft[role] = pc.if_else(draft["problem"].is_null(), draft[role], None)
+            if "lang" in draft:
+                languages.update(draft["lang"].unique().to_pylist())
             count += len(chunk.lines)
             yield chunk, draft
         if self._label_file:
             self._label_file.check(count, matched)
+        wanted = self._request.options.lang
+        if (
+            self._request.strict_columns
+            and languages
+            and languages.isdisjoint(map(str.lower, wanted))
+        ):
+            raise SnasaError(
+                f"has no row for --lang {','.join(wanted)}. Its language codes: "
+                f"{', '.join(sorted(languages - {''})[:60]) or 'none'}."
+            )
 
     def _draft(self, chunk: Chunk) -> Draft:
         nothing = pa.nulls(len(chunk.lines), pa.string())
@@ -199,6 +244,7 @@ class Reading:
             draft["id"] = pc.if_else(pc.match_substring_regex(ids, self._rounded), None, ids)
         if "lang" in draft:
             codes = pc.utf8_lower(pc.utf8_trim_whitespace(draft["lang"].fill_null("")))
+            draft["lang"] = codes
             wanted = pa.array([code.lower() for code in self._request.options.lang])
             other = pc.invert(pc.is_in(codes, wanted))
             _flag(draft, other, _join("other language: ", codes), dropped=True)

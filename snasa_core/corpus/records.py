@@ -47,6 +47,20 @@ class Records:
         return sample
 
 
+def with_blanks(rows: Iterable[Row], first_line: int = 1, spanning: bool = False) -> Iterator[Row]:
+    """Rows of one column, and an empty one for each line that was skipped before any of them.
+
+    If `spanning`, a line feed in a cell takes up a line of the file.
+    """
+    expected = max(first_line, 1)
+    for row in rows:
+        line, _, cells, _ = row
+        for blank in range(expected, line):
+            yield blank, 0, [""], None
+        yield row
+        expected = line + 1 + ((cells[0] or "").count("\n") if spanning else 0)
+
+
 def chunked(names: Sequence[str], rows: Iterable[Row]) -> Iterator[Chunk]:
     """Gather rows into chunks of bounded size."""
     # One flat list of cells: a list per row would keep the garbage collector busy.

@@ -16,6 +16,8 @@ _TWITTER = "%a %b %d %H:%M:%S %z %Y"
 _YEAR_LAST = r"^(?P<first>\d\d?)[/.-](?P<second>\d\d?)[/.-](?P<year>\d{4}|\d\d)\b"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WHOLE_DATE = rf"(?i)^\d{{4}}[/.-]\d\d?[/.-]\d|(\d\W*{_MONTH}|{_MONTH}\w*\W+\d\d?\w*\W).*\d\d"
+# The parser reads GMT+5 the POSIX way, as five hours behind. JavaScript adds the zone's name.
+_NAMED_OFFSET = r"(?i)\s*(?:GMT|UTC)\s*([+-]\d[\d:]*)(?:\s*\(.*\))?"
 # Pattern, unit and origin of times that are counted: Unix time, and a spreadsheet's day number.
 _COUNTS = [
     (r"\d{9,10}(?:\.\d+)?", "s", "unix"),
@@ -85,6 +87,7 @@ def _parse(values: pa.Array, form: str) -> pa.Array:
                 continue
         values = pc.replace_substring_regex(values, r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b", r"\120\2")
         values = pc.replace_substring_regex(values, _YEAR_LAST, ORDERS[form])
+        values = pc.replace_substring_regex(values, _NAMED_OFFSET, r" \1")
         return _parse_each(values, ["ISO8601", _TWITTER, "mixed"])
     if "%" not in form:
         raise SnasaError(

@@ -11,7 +11,7 @@ from snasa_core.corpus.columns import Request, find_columns, is_label, mostly, r
 from snasa_core.corpus.formats.grid import GridRow, find_layout, named_header, usual_width
 from snasa_core.corpus.labels import is_sentiment
 from snasa_core.corpus.opening import lines_of
-from snasa_core.corpus.records import Records, chunked
+from snasa_core.corpus.records import Records, Row, chunked, with_blanks
 from snasa_core.errors import SnasaError
 
 _SEPARATORS = "\t;,|"
@@ -22,15 +22,18 @@ _ONE_COLUMN = "\x1f"
 def read_delimited(request: Request, head: list[str]) -> Records:
     separator = _given(request) or find_separator(request, head, lenient=True) or _ONE_COLUMN
 
-    def rows() -> Iterator[GridRow]:
-        return split_rows(lines_of(request.source), separator)
-
-    first_rows = list(islice(rows(), len(head)))
+    first_rows = list(islice(split_rows(lines_of(request.source), separator), len(head)))
     layout = find_layout(first_rows, request)
+
+    def rows() -> Iterator[Row]:
+        keep = layout.keeps_blanks(request)
+        fitted = layout.fit(split_rows(lines_of(request.source), separator, keep))
+        return with_blanks(fitted, layout.first_line, spanning=True) if keep else fitted
+
     return Records(
         "tsv" if separator == "\t" else "csv",
         layout.names,
-        lambda: chunked(layout.names, layout.fit(rows())),
+        lambda: chunked(layout.names, rows()),
         find_columns(layout.sample(first_rows), request, headerless=layout.header is None),
         notes=list(layout.notes),
     )
@@ -66,8 +69,11 @@ def find_separator(request: Request, head: list[str], lenient: bool = False) -> 
     return best
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
-    """The rows that are not blank. A quote that opens no proper quoted cell is plain text."""
+def split_rows(lines: Iterable[str], separator: str, empty: bool = False) -> Iterator[GridRow]:
+    """The rows that are not blank. A quote that opens no proper quoted cell is plain text.
+
+    With `empty`, a row that spells out an empty cell, as `""` does, is not blank.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), 10 * limits.MAX_TEXT_CHARS))
     fresh = iter(lines)
     again: deque[str] = deque()
@@ -86,7 +92,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[GridRow]:
             ):
                 if len(taken) > 1 and _are_rows(taken, separator, cells):
                     raise csv.Error
-                if joined := "".join(cells).strip():
+                if (joined := "".join(cells).strip()) or (empty and not taken[0].isspace()):
                     yield number, len(joined), cells
                 number += len(taken)
                 taken.clear()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from snasa_core.corpus.columns import Request, is_label, mostly, roles_named
-from snasa_core.corpus.labels import is_sentiment
+from snasa_core.corpus.labels import is_sentiment, is_yes_or_no
 from snasa_core.corpus.limits import MAX_COLUMNS
 from snasa_core.corpus.records import NOT_A_POST, Row, Sample
 from snasa_core.errors import SnasaError
@@ -48,6 +48,10 @@ class Layout:
                 cells = (cells + [""] * width)[:width]
             yield line, size, cells, problem
 
+    def keeps_blanks(self, request: Request) -> bool:
+        """In a single column, a blank row is an empty text, and its prediction needs a place."""
+        return len(self.names) == 1 and not request.labels
+
     def sample(self, head: list[GridRow]) -> Sample:
         rows = [cells for _, _, cells, problem in self.fit(head) if not problem]
         return {name: [cells[i] for cells in rows] for i, name in enumerate(self.names)}
@@ -78,7 +82,12 @@ def named_header(rows: list[list[str]], request: Request) -> int | None:
     best, best_score = None, (0, 0)
     for index, cells in enumerate(rows[:_TITLE_ROWS]):
         roles = roles_named(cells, request)
-        if len(roles) < 2 and any(len(cell) < 40 and is_sentiment(cell) for cell in cells):
+        if len(roles) < 2 and any(
+            len(cell) < 40
+            and is_sentiment(cell)
+            and not _heads(cell, _column(rows[index + 1 :], i))
+            for i, cell in enumerate(cells)
+        ):
             break
         if len(roles) < 2 and any(map(_NUMBER.fullmatch, cells)):
             continue  # Data, or a note above the table such as "Date, 2024".
@@ -104,10 +113,12 @@ def _starts_with_header(rows: list[list[str]]) -> bool:
     first, below = rows[0], rows[1:]
     verdicts = set()
     for index, cell in enumerate(first):
-        column = [cells[index] for cells in below if index < len(cells)]
+        column = _column(below, index)
         if not cell.strip():
             continue
-        if is_label(cell) or _NUMBER.fullmatch(cell) or cell in column:
+        if _heads(cell, column):
+            verdicts.add(True)
+        elif is_label(cell) or _NUMBER.fullmatch(cell) or cell in column:
             verdicts.add(False)
         elif mostly(lambda value: is_label(value) or _NUMBER.fullmatch(value), column):
             verdicts.add(True)
@@ -119,6 +130,19 @@ def _starts_with_header(rows: list[list[str]]) -> bool:
             "Say which with --header or --no-header."
         )
     return verdicts.pop()
+
+
+def _heads(cell: str, column: list[str]) -> bool:
+    """Whether a word, even one like `positive`, is the name of the flags or scores under it."""
+
+    def is_value(value: str) -> bool:
+        return is_yes_or_no(value) or _NUMBER.fullmatch(value) is not None
+
+    return not is_value(cell) and mostly(is_value, column) and not any(map(is_sentiment, column))
+
+
+def _column(rows: list[list[str]], index: int) -> list[str]:
+    return [cells[index] for cells in rows if index < len(cells)]
 
 
 def _names(header: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """JSON and JSON Lines: objects become rows, and their keys columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,12 @@ from pydantic_core import from_json, to_json
 from snasa_core.corpus import limits
 from snasa_core.corpus.columns import Request, key, roles_named
 from snasa_core.corpus.formats import tweets
-from snasa_core.corpus.formats.json_values import TOO_DEEP, document_values, line_values
+from snasa_core.corpus.formats.json_values import (
+    TOO_DEEP,
+    document_values,
+    line_values,
+    without_half_pairs,
+)
 from snasa_core.corpus.formats.spool import Spool
 from snasa_core.corpus.records import NOT_A_POST, Chunk, Records
 from snasa_core.errors import SnasaError
@@ -27,8 +32,12 @@ def read_json(request: Request, head: list[str], per_line: bool = False) -> Reco
     # Any record can add a key, so the columns are known only once the whole file is parsed.
     spellings: dict[str, list[str]] = {}
     spool = Spool()
+    named = "+".join(request.named(role) or "" for role in ("text", "label", "id", "time"))
+    reached = {key(name.partition(".")[0]) for name in named.split("+") if "." in name}
     for lines, items in _blocks(request, line_values if per_line else document_values):
         records = [item if type(item) is dict else {} for item in items]
+        if reached:
+            records = [_opened(record, reached) for record in records]
         problems = [item if type(item) is str else None for item in items]
         for shape in dict.fromkeys(map(tuple, records)):
             _add_keys(shape, spellings)
@@ -86,7 +95,10 @@ def _blocks(request: Request, values: Callable[..., Iterator[tuple[int, str]]]) 
         if text.isspace():
             continue
         try:
-            value = from_json(text, cache_strings="keys")
+            try:
+                value = from_json(text, cache_strings="keys")
+            except ValueError:
+                value = from_json(without_half_pairs(text))
         except ValueError as error:
             deep = "recursion limit" in str(error)
             items.append(TOO_DEEP if deep else f"invalid JSON: {error}".replace("line 1 ", ""))
@@ -135,9 +147,27 @@ def _unwrap(value: Any, request: Request) -> list[Item]:
     lists = [v for v in lists if len(value) == 1 or "text" in roles_named(v[0], request)]
     if len(lists) == 1:
         return [item for record in lists[0] for item in _unwrap(record, request)]
+    if holders := {key(name) for name, item in nested.items() if _has_text(name, item, request)}:
+        return [_opened(value, holders)]
     if len(nested) == len(value) and "text" in roles_named(value, request):
         return _from_columns(nested)
     return [value]
+
+
+def _has_text(name: str, item: Any, request: Request) -> bool:
+    fields = [n for n, v in item.items() if isinstance(v, str)] if isinstance(item, dict) else []
+    return "text" in roles_named([*fields, *(f"{name}.{field}" for field in fields)], request)
+
+
+def _opened(record: dict[str, Any], keys: Container[str]) -> dict[str, Any]:
+    """The record with the fields of some of its objects as its own, named like `review.text`."""
+    flat: dict[str, Any] = {}
+    for name, item in record.items():
+        if isinstance(item, dict) and key(name) in keys:
+            flat |= {f"{name}.{field}": value for field, value in item.items()}
+        else:
+            flat[name] = item
+    return flat
 
 
 def _named(names: list[Any], row: Any) -> Any:

@@ -16,6 +16,13 @@ TOO_DEEP = "JSON nested more than 200 levels deep"
 _BETWEEN = re.compile(r"[\s,;]*")
 # Only the end of each value is needed here, so numbers stay as they are written.
 _DECODER = json.JSONDecoder(parse_int=str)
+# An escaped backslash and a whole surrogate pair are kept; half a pair is not.
+_ESCAPES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}", re.I)
+
+
+def without_half_pairs(text: str) -> str:
+    """JSON without what is left of an emoji when a text was cut in the middle of it."""
+    return _ESCAPES.sub(r"\1", text)
 
 
 def line_values(source: Source) -> Iterator[tuple[int, str]]:

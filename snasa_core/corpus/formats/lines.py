@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from snasa_core.corpus.columns import Request, is_label
 from snasa_core.corpus.labels import is_sentiment
 from snasa_core.corpus.opening import lines_of
-from snasa_core.corpus.records import Records, Row, chunked
+from snasa_core.corpus.records import Records, Row, chunked, with_blanks
 
 FASTTEXT = re.compile(r"(?<![^ \t])__label__([^ \t]+)[ \t]*")
 
@@ -16,14 +16,9 @@ _LANGUAGE_TAGS = re.compile(r"(?:(?:[a-z]{2,3}|univ|mixed|other|acro|lang\d)(?: 
 
 def read_lines(request: Request, head: list[str]) -> Records:
     def rows() -> Iterator[Row]:
-        # Beside a file of labels, a blank line is a text, or the two would fall out of step.
-        keep_blank = request.source.labels is not None
-        last = 0
-        for number, line in _numbered(lines_of(request.source)):
-            if keep_blank:
-                yield from ((blank, 0, [""], None) for blank in range(last + 1, number))
-            yield number, len(line), [line], None
-            last = number
+        filled = ((n, len(line), [line], None) for n, line in _numbered(lines_of(request.source)))
+        # A blank line is a text wherever rows must stay in step with labels or with predictions.
+        return with_blanks(filled) if request.source.labels or not request.labels else filled
 
     return Records("lines", ["text"], lambda: chunked(["text"], rows()), {"text": "text"})
 

@@ -11,7 +11,7 @@ from snasa_core.corpus import limits
 from snasa_core.corpus.columns import Request, find_columns, key, roles_named
 from snasa_core.corpus.formats.grid import GridRow, Layout, find_layout
 from snasa_core.corpus.opening import open_bytes
-from snasa_core.corpus.records import Records, Row, chunked
+from snasa_core.corpus.records import Records, Row, chunked, with_blanks
 from snasa_core.errors import SnasaError
 
 
@@ -40,7 +40,10 @@ def read_workbook(request: Request, head: list[str]) -> Records:
         with _open(request) as book:
             for sheet, place in zip(sheets, places, strict=True):
                 grid = _rows(book[sheet.title], len(sheet.layout.names))
-                for line, size, cells, problem in sheet.layout.fit(grid):
+                fitted = sheet.layout.fit(grid)
+                if sheet.layout.keeps_blanks(request):
+                    fitted = with_blanks(fitted, sheet.layout.first_line)
+                for line, size, cells, problem in fitted:
                     row = [cells[place[name]] if name in place else None for name in names]
                     yield line, size, row + [sheet.title] * len(sheet_column), problem
 

@@ -147,6 +147,13 @@ def test_a_local_folder_is_checked_too(server, made_up_actsa, tmp_path):
     assert not server.paths
 
 
+def test_a_corpus_two_folders_deep_is_found_from_its_own_folder(tmp_path):
+    (tmp_path / "val_text.txt").write_bytes(CONTENT)
+    pin = download.Pin("umsab/hindi/val_text.txt", "", "", "", hashlib.sha256(CONTENT).hexdigest())
+    download.obtain(pin, tmp_path / "copy", tmp_path)
+    assert (tmp_path / "copy").read_bytes() == CONTENT
+
+
 def test_an_unknown_name_lists_the_known(tmp_path):
     with pytest.raises(SnasaError, match="umsab_spanish, umsab_hindi"):
         gather("umsab", tmp_path)

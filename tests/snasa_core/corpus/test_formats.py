@@ -141,6 +141,21 @@ def test_json_keys_that_appear_late(saved, rows_in, monkeypatch):
     ]
 
 
+def test_fields_one_level_in(saved, rows_in):
+    path = saved('{"review": {"text": "wah ji", "stars": 5}}\n', "a.jsonl")
+    assert rows_in(path, "text label", stars="3-class") == [("wah ji", "positive")]
+    path = saved('{"text": "a", "meta": {"y": "neg", "said": "bura"}}\n', "a.jsonl")
+    assert rows_in(path, "text label", text_column="meta.said", label_column="meta.y") == [
+        ("bura", "negative")
+    ]
+
+
+@pytest.mark.parametrize("around", ["{}", "[{}]"])
+def test_half_an_emoji_is_left_out(around, saved, rows_in):
+    record = json.dumps({"text": "\ude00wah 😀 \\ud83d \ud83d"})
+    assert rows_in(saved(around.format(record), "stdin"), "text") == ["wah 😀 \\ud83d "]
+
+
 def test_a_flattened_retweet(saved, rows_in):
     tweet = {
         "id": "2",

@@ -3,6 +3,7 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from snasa_core.corpus import limits
@@ -12,6 +13,7 @@ from snasa_core.errors import SnasaError
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text("utf-8"))
+BINARY = {"0": "negative", "1": "positive"}
 
 
 @pytest.mark.parametrize("arrival", ["as it is", "without a name", "gzipped", "row by row"])
@@ -77,6 +79,10 @@ def test_without_labels_the_label_column_is_only_carried(saved, rows_in):
             ("kya baat hai", "positive"),
         ),
         ("text,category\nwah,phones\n", {}, ("wah", None)),
+        ("Review,Liked,Likes\nwah,1,0\nbura,0,0\n", {"label_map": BINARY}, ("wah", "positive")),
+        ("text,positive\nwah ji,TRUE\nbura laga,FALSE\n", {}, ("wah ji", None)),
+        ("said,positive\nwah ji,1\nbura laga,0\n", {"label_map": BINARY}, ("wah ji", "positive")),
+        ("review,positive\nbura laga,negative\n", {}, ("review", "positive")),
         ("text,label,rating\nwah,neg,5\n", {"stars": "3-class"}, ("wah", "positive")),
         (
             "kya baat,joy\nbura laga,anger\n",
@@ -100,6 +106,10 @@ def test_columns(content, options, expected, saved, rows_in):
         ("text,label\na,pos\n", {"text_column": "body"}, "no column 'body'.*'text', 'label'"),
         ("kya baat,joy\nbura laga,anger\n", {}, "--header or --no-header"),
         ("kya baat,joy\nbura laga,anger\nwah ji,joy\n", {}, "--label-column 2"),
+        ("text,a,b\nwah,1,0\nbura,0,1\n", {"label_map": BINARY}, "'a', 'b'.*--label-column"),
+        ("text,my y\nwah,1\nbura,2\n", {"label_map": BINARY}, "--label-map fits.*'my y'"),
+        ("text\nwah\n", {"stars": "3-class"}, "Leave out --stars"),
+        ("text,lang\nwah,hi\nwow,EN\n", {"lang": ["hindi"]}, "--lang hindi.*en, hi"),
         ("text\nwah\n", {"lang": ["hi"]}, "leave out --lang"),
         ("text\nwah\n", {"encoding": "klingon"}, "--encoding klingon"),
         ("text\nwah\n", {"separator": "::"}, "one character"),
@@ -201,6 +211,12 @@ def test_rounded_ids_are_no_ids_but_are_carried(written, ids, saved, rows_in):
         ("3/15/2024 10:30 AM", {}),
         ("15 March 2024 10:30", {}),
         ("Mar 15, 2024 10:30", {}),
+        ("2024/03/15 4:00:00 PM GMT+5:30", {}),
+        ("2024-03-15 16:00:00 UTC+05:30", {}),
+        ("2024-03-15 05:30:00 GMT-5", {}),
+        ("3/15/2024 5:30 AM GMT-5", {}),
+        ("Fri Mar 15 16:00:00 GMT+05:30 2024", {}),
+        ("Fri Mar 15 2024 16:00:00 GMT+0530 (India Standard Time)", {}),
         ("1710498600", {}),
         ("1710498600000", {}),
         ("45366.4375", {}),
@@ -240,7 +256,73 @@ def test_a_time_of_day_alone_is_an_extra_column(saved, rows_in):
         read(Source(path, ReadOptions(time_column="time")))
 
 
+def test_the_next_time_column_stands_in_for_an_unreadable_one(saved, rows_in):
+    path = saved("created_at,date,time,tweet\n2021-03-01 10:00:00 IST,2021-03-01,10:00:00,wah\n")
+    assert rows_in(path, "time") == [datetime(2021, 3, 1, tzinfo=UTC)]
+    reading = read(Source(path))
+    assert reading.extra_columns == ["created_at", "time"]
+    assert "IST' in 'created_at', which cannot be read" in reading.notes[0]
+
+
+def test_without_labels_times_and_joined_columns_are_only_carried(saved, rows_in):
+    path = saved("id,title,text,date\n7,wah,kya baat,01/02/2024\n")
+    reading = read(Source(path, ReadOptions(text_column="title+text")), labels=False)
+    assert reading.columns == {"text": "title+text", "id": "id"}
+    assert rows_in(path, "text time extra", labels=False, text_column="title+text") == [
+        ("wah kya baat", None, {"title": "wah", "text": "kya baat", "date": "01/02/2024"})
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'text\nmast hai\n""\nbekaar hai\n',
+        'text\n"mast\nhai"\n\nbekaar\n\n',
+        "mast\n\nbekaar\n\n",
+        None,
+    ],
+)
+def test_without_labels_an_empty_text_keeps_its_row(content, saved, rows_in):
+    path = saved(content or "", "stdin")
+    if content is None:
+        book = openpyxl.Workbook()
+        for cell in ["text", "mast\nhai", None, "bekaar", None]:
+            book.active.append([cell])
+        book.save(path)
+    assert rows_in(path, "problem", labels=False) == [None, "empty text", None]
+    assert rows_in(path, "problem") == [None, None]
+
+
+def test_a_column_that_may_hold_labels_is_pointed_out(saved):
+    path = saved("clean_text,my category,likes\nwah ji,1,0\nbura laga,-1,2\ntheek hai,0,1\n")
+    (note,) = read(Source(path)).notes
+    assert note.endswith("--label-column 'my category'")
+    assert not read(Source(path), labels=False).notes
+    assert not read(Source(path, ReadOptions(label_column="none"))).notes
+    mapped = Source(path, ReadOptions(label_map=BINARY | {"-1": "drop"}))
+    assert "taken from 'my category'" in read(mapped, strict_columns=False).notes[0]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "neutral\nnegative\nneutral\n",
+        "0\n2\n1\n0\n",
+        "label\npos\nneg\n",
+        "Uid,Sentiment\n11,pos\n12,neg\n",
+        "11,pos\n12,neg\n",
+        "t1\tpos\nt2\tneg\n",
+    ],
+)
+def test_a_file_of_labels_is_not_data(content, name, saved):
+    with pytest.raises(SnasaError, match="with --labels"):
+        read(Source(saved(content, name)))
+
+
 def test_folders(tmp_path):
+    for name in ["README.md", "LICENSE", "readme_first.txt", "CITATION.cff"]:
+        (tmp_path / name).touch()
     for name in ["b.csv", "a/x.txt", ".hidden", "~$b.xlsx", "c.csv.part", ".git/x", "Thumbs.db"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
