@@ -6,6 +6,6 @@ MAX_COLUMNS = 1_000
 MAX_CLASSES = 30
 
 BATCH_ROWS = 50_000
-BATCH_CHARS = 8_000_000
+BATCH_CHARS = 4_000_000
 # A file's layout is judged from this many rows, so that it never depends on the size of a batch.
 SAMPLE_ROWS = 1_000

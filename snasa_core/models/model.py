@@ -18,7 +18,7 @@ from snasa_core.text.scope import Scope
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
 
-_BYTES_PER_BATCH = 2_000_000
+_BYTES_PER_BATCH = 1_500_000
 _ROWS_PER_BATCH = 20_000
 
 

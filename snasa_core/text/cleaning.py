@@ -14,7 +14,7 @@ from snasa_core.text.words import Words
 # Raise this with any change to what the cleaner gives. Models record the version they were
 # trained with, and must go on getting the same tokens.
 VERSION = 1
-CACHED_WORDS = 2**18
+CACHED_WORDS = 2**17
 
 # Shared-task files arrive split at punctuation: `@ some _ name`, `https // t . co / x`, `# tag`.
 _SPLIT_NAME = r"@ (?:_+ )?[A-Za-z0-9]+(?: _+(?: [A-Za-z0-9]+)?)*"
@@ -49,5 +49,5 @@ class Cleaner:
         """All that decides the output."""
         return {"version": VERSION, "spelling": asdict(self.spelling)}
 
-    def _clean_chunk(self, chunk: str) -> tuple[str, ...]:
-        return tuple(word for token in tokenize(chunk) for word in self.spelling.standard(token))
+    def _clean_chunk(self, chunk: str) -> str:
+        return " ".join(map(self.spelling.standard, tokenize(chunk)))

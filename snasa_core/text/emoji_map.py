@@ -30,7 +30,7 @@ def may_have_emoji(clean: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def only_emoji(words: Words) -> Words:
-    return words.map(lambda token: [token] if is_emoji(token) else [])
+    return words.map(lambda token: token if is_emoji(token) else "")
 
 
 def hide_emoji(words: Words) -> Words:

@@ -30,11 +30,10 @@ def _minority_share(groups: Words) -> np.ndarray:
     return ((total - counts.max(axis=1).toarray()) / np.maximum(total, 1)).astype(np.float32)
 
 
-def _language(tag: str) -> list[str]:
-    return [] if tag.lower() in _NO_LANGUAGE else [tag.lower()]
+def _language(tag: str) -> str:
+    return "" if tag.lower() in _NO_LANGUAGE else tag.lower()
 
 
-def _script(word: str) -> list[str]:
-    if not word[0].isalpha() or is_emoticon(word):
-        return []
-    return [unicodedata.name(word[0], "").partition(" ")[0]]
+def _script(word: str) -> str:
+    is_word = word[0].isalpha() and not is_emoticon(word)
+    return unicodedata.name(word[0], "").partition(" ")[0] if is_word else ""

@@ -1,11 +1,13 @@
 """Whether a text is of the kind that a model was trained on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
+from snasa_core.text.cleaning import CACHED_WORDS
 from snasa_core.text.trigrams import Vocabulary, count_features, ngrams
 from snasa_core.text.words import Words
 
@@ -40,11 +42,17 @@ class Scope:
         return cls(seen.features, max(threshold, LEAST))
 
     def __call__(self, texts: Words) -> np.ndarray:
-        counts = texts.texts.counts(len(texts.distinct))
-        known = counts @ self._vocabulary.encode(texts.distinct).lengths
-        total = counts @ np.array([len(_features(word)) for word in texts.distinct], np.int64)
-        return (total > 0) & (known >= self.threshold * total)
+        per_word = np.fromiter(map(self._surplus, texts.distinct), np.float64, len(texts.distinct))
+        return texts.texts.counts(len(texts.distinct)) @ per_word > 0
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.known, _features)
+    def _surplus(self) -> Callable[[str], float]:
+        """How many more of a word's n-grams are known than the threshold asks for."""
+        known, share = set(self.known), self.threshold - 1e-6
+
+        @lru_cache(CACHED_WORDS)
+        def surplus(word: str) -> float:
+            features = _features(word)
+            return sum(map(known.__contains__, features)) - share * len(features)
+
+        return surplus

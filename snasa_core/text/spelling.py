@@ -30,10 +30,10 @@ class Spelling:
                     words |= dict.fromkeys(written.split(), standard)
         return cls(words, endings)
 
-    def standard(self, token: str) -> list[str]:
+    def standard(self, token: str) -> str:
         if token in self.words:
-            return self.words[token].split()
+            return self.words[token]
         for ending, word in self.endings.items():
-            if token.endswith(ending) and token != ending:
-                return [token.removesuffix(ending), word]
-        return [token]
+            if token.endswith(ending):
+                return f"{token.removesuffix(ending)} {word}"
+        return token

@@ -1,5 +1,6 @@
 """Turn one whitespace-free chunk of text into tokens. The same for every language."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
@@ -30,6 +31,7 @@ _TOKEN = regex.compile(
     r"|(?P<sign>[^\s\p{C}])(?P=sign)*"
 )
 _HASHTAG_BREAK = regex.compile(r"_+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
+_ANY_RUN = re.compile(r"(..?)\1\1").search
 _FINAL_RUN = regex.compile(r"([\p{L}\p{M}])\1{2,}$")
 _INNER_RUN = regex.compile(r"([\p{L}\p{M}]{1,2}?)\1{2,}")
 _PLAIN = str.maketrans("‘’`´“”–—\u200b", "''''\"\"-- ")
@@ -38,6 +40,9 @@ _INDIC_BLOCKS = ("hi", "bn", "pa", "gu", "or", "ta", "te", "kn", "ml")
 
 
 def tokenize(chunk: str) -> Iterator[str]:
+    if chunk.isascii() and chunk.isalnum() and chunk[0] not in "xX":  # most are one plain word
+        yield from _word(chunk)
+        return
     # Emoji are cut out first: NFKC rewrites some, and the Indic normalizers drop their joiners.
     for i, part in enumerate(_PICTURE.split(_EMOJI_STYLE.sub("", chunk))):
         if i % 2:
@@ -78,7 +83,9 @@ def _word(word: str) -> Iterator[str]:
     if not word.isascii():
         for block in sorted({(ord(c) - 0x900) // 0x80 for c in word if "\u0900" <= c <= "\u0d7f"}):
             word = _indic_normalizer(_INDIC_BLOCKS[block]).normalize(word)
-    short = _INNER_RUN.sub(r"\1\1", _FINAL_RUN.sub(r"\1", word))  # sooo: so, goooood: good
+    short = word
+    if _ANY_RUN(word):  # sooo: so, goooood: good
+        short = _INNER_RUN.sub(r"\1\1", _FINAL_RUN.sub(r"\1", word))
     yield from short.split()
     if short != word:
         yield STRETCHED

@@ -1,8 +1,11 @@
 """Character n-grams, and the vocabulary that turns a word into feature ids."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+
+import numpy as np
 
 from snasa_core.text.cleaning import CACHED_WORDS
 from snasa_core.text.words import Ragged, Words
@@ -56,8 +59,8 @@ class Vocabulary:
         index = {feature: i for i, feature in enumerate(features)}
 
         @lru_cache(CACHED_WORDS)
-        def ids(word: str) -> list[int]:
-            return [index[feature] for feature in featurize(word) if feature in index]
+        def ids(word: str) -> bytes:  # packed: a cache of lists would take three times the memory
+            return array("i", [index[f] for f in featurize(word) if f in index]).tobytes()
 
         self._ids = ids
 
@@ -65,4 +68,6 @@ class Vocabulary:
         return len(self.features)
 
     def encode(self, words: list[str]) -> Ragged:
-        return Ragged.of([self._ids(word) for word in words])
+        packed = list(map(self._ids, words))
+        lengths = np.fromiter(map(len, packed), np.int64, len(packed)) // 4
+        return Ragged.from_lengths(np.frombuffer(b"".join(packed), np.int32), lengths)

@@ -1,8 +1,7 @@
 """A batch of texts as indices into its distinct words, so that work is done once per word."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -17,11 +16,6 @@ class Ragged:
 
     values: np.ndarray
     offsets: np.ndarray
-
-    @classmethod
-    def of(cls, lists: Sequence[Sequence[int]]) -> Self:
-        lengths = np.fromiter(map(len, lists), np.int64, len(lists))
-        return cls.from_lengths(np.fromiter(chain.from_iterable(lists), np.int32), lengths)
 
     @classmethod
     def from_lengths(cls, values: np.ndarray, lengths: np.ndarray) -> Self:
@@ -100,11 +94,10 @@ class Words:
         used, values = np.unique(texts.values, return_inverse=True)
         return Words([self.distinct[i] for i in used], Ragged(values, texts.offsets))
 
-    def map(self, rewrite: Callable[[str], Iterable[str]]) -> "Words":
-        """Replace every word by none, one or several others."""
-        index: dict[str, int] = {}
-        table = [[index.setdefault(w, len(index)) for w in rewrite(old)] for old in self.distinct]
-        return Words(list(index), self.texts.expand(Ragged.of(table)))
+    def map(self, rewrite: Callable[[str], str]) -> "Words":
+        """Replace every word by none, one or several others, with spaces between them."""
+        table = Words.split(pa.array(list(map(rewrite, self.distinct)), pa.string()))
+        return Words(table.distinct, self.texts.expand(table.texts))
 
     def lists(self) -> pa.Array:
         words = pa.array(self.distinct, pa.string()).take(self.texts.values)
