@@ -46,10 +46,9 @@ def train(
 
     Gives the best epoch's network, a row per epoch, and that epoch's held-out probabilities.
     """
-    device = choose_device(settings.device)
     torch.manual_seed(data.seed)
     # The first run gives the model. Any others only help to choose its epoch.
-    runs = [_Run(build().to(device), texts, data, held, settings) for held in data.held_out()]
+    runs = [_Run(build(), texts, data, held, settings) for held in data.held_out()]
     truth = np.concatenate([data.labels[run.held] for run in runs])
     steps = len(runs[0].rounds[0])
     patience = max(settings.patience, PATIENT_STEPS // steps)
@@ -87,7 +86,7 @@ def train(
     return runs[0].average.cpu(), history, best_guesses
 
 
-def choose_device(name: str) -> torch.device:
+def _choose_device(name: str) -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
         raise SnasaError('device = "cuda", but PyTorch sees no CUDA card. Set device = "auto".')
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
@@ -104,7 +103,9 @@ class _Run:
         held: np.ndarray,
         settings: TrainingSettings,
     ) -> None:
-        self.network, self.average = network.train(), copy.deepcopy(network).eval()
+        device = _choose_device(settings.device)
+        self.average = copy.deepcopy(network).to(device).eval()
+        self.network = network.to(device).train()
         self.texts, self.data, self.held, self.margin = texts, data, held, settings.margin
         self.rng = np.random.default_rng(data.seed)
         self.rounds = list(_rounds(data, held))
