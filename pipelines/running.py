@@ -45,13 +45,15 @@ def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list
             problems[check.severity].append(str(check.metadata["problem"].value))
     errors = [*problems[dg.AssetCheckSeverity.ERROR], *_step_errors(result)]
     if not result.success and not errors:
-        errors = [f"Run {result.run_id} failed. `snasa ui` shows its log."]
+        raise SnasaError(f"Run {result.run_id} was stopped. `snasa ui` shows its log.")
     return list(dict.fromkeys(errors)), problems[dg.AssetCheckSeverity.WARN]
 
 
 def _step_errors(result: dg.ExecuteInProcessResult) -> Iterator[str]:
     for event in result.get_step_failure_events():
         failure, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
+        if error and error.cls_name == "DagsterExecutionInterruptedError":
+            raise KeyboardInterrupt
         if failure and ERROR_TAG in failure.metadata:
             yield str(failure.description)
         elif error and error.cls_name != "DagsterAssetCheckFailedError":

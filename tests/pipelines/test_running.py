@@ -1,5 +1,7 @@
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import dagster as dg
 import pytest
@@ -135,3 +137,14 @@ def test_a_wrong_schedule_is_named(trained, wrong):
 
 def test_a_path_in_which_dagster_would_miss_its_settings_is_refused(trained, tmp_path):
     assert "without [ ]" in trained.copy(tmp_path / "copy [1]").refused("run")
+
+
+def test_ctrl_c_stops_a_run_without_a_traceback(trained):
+    trained.set("models.en", seed=1)
+    with trained.project.lock("training"):
+        default = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        process = trained.spawn("run", preexec_fn=default)
+        assert any("Waiting for another run" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].strip() == "Aborted!"
+    assert process.returncode == 1
