@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from snasa_core.corpus.ingestion import first_of_each
 from snasa_core.lake import fingerprint
 from snasa_core.project import Project
 from snasa_core.stages import dataset, graph
@@ -128,8 +129,8 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     uses_emoji = dataset.uses_emoji(project, step.name)
     cleaned = filter(None, (lake.manifest(need.path) for need in step.needs))
     posts = pa.concat_tables(dataset.usable_posts(lake, clean, uses_emoji) for clean in cleaned)
-    keys, first = np.unique(dataset.label_keys(posts), return_index=True)
-    new = posts.take(first[~np.isin(keys, lake.read(last, "known")["label_key"].to_numpy())])
+    keys, known = dataset.label_keys(posts), lake.read(last, "known")["label_key"].to_numpy()
+    new = posts.filter(first_of_each(keys) & ~np.isin(keys, known))
     unlabelled = new.filter(new["label"].is_null())
     mapped = lake.manifest(f"models/{step.name}/emoji_labeled")
     if not mapped or not len(unlabelled):

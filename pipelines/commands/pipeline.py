@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -37,8 +37,8 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
         if step.stage.name == "raw" and (raw := project.lake.manifest(step.path)):
             unused = unused_files(project, step.name, raw)
             errors += [one for one in unused if not any(one in error for error in errors)]
-    if results(project):
-        _show(project)
+    if found := results(project):
+        _show(project, found)
     if errors:
         raise SnasaError("\n\n".join(errors))
 
@@ -79,23 +79,23 @@ def report(as_json: bool) -> None:
     from snasa_core.stages.report import results
 
     project = Project.open()
-    if not results(project):
+    found = results(project)
+    if not found:
         raise SnasaError("There are no results yet. Use `snasa run` first.")
     if as_json:
-        click.echo(json.dumps(results(project), indent=1))
+        click.echo(json.dumps(found, indent=1))
     else:
-        _show(project)
+        _show(project, found)
 
 
-def _show(project: "Project") -> None:
+def _show(project: "Project", found: list[dict[str, Any]]) -> None:
     from tabulate import tabulate
 
-    from snasa_core.stages.report import OVERVIEW_PAGE, caveats, results
+    from snasa_core.stages.report import OVERVIEW_PAGE, caveats
 
     def percent(value: float | None) -> str:
         return "-" if value is None else f"{100 * value:.1f}"
 
-    found = results(project)
     rows = [
         {"model": row["model"] + ("" if row["corpus"] == row["model"] else f" on {row['corpus']}")}
         | {name: row[name] for name in ("kind", "language", "n")}

@@ -24,6 +24,7 @@ from snasa_core.project import Project
 from snasa_core.registry import DEV, SEEN, Registry, Version
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.dataset import label_keys
+from snasa_core.stages.segmented import segmenter_of
 from snasa_core.stages.step import Stage, Work
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
@@ -128,7 +129,7 @@ def _training_data(work: Work, kind: str, train: pa.Table) -> TrainingData:
     staged: dict[str, Any] = {}
     if "pairs" in KINDS[kind].stages:
         staged = {
-            "morphs": dict(zip(*work.read("morphs").to_pydict().values(), strict=True)),
+            "morphs": segmenter_of(work).costs,
             "trigrams_only": KINDS[kind].trigrams_only,
             "features": work.read("vocabulary")["feature"].to_pylist(),
             "pairs": work.read("pairs", ["round", "block", "left", "right", "y"]),
