@@ -1,20 +1,24 @@
 """The cleaner: raw texts in, lower-case tokens out. It fits nothing."""
 
-from dataclasses import asdict
-from functools import lru_cache
+import re
+import unicodedata
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text.repair import repair
+from snasa_core.text.pieces import utf8_of
+from snasa_core.text.repair import each, repair, where
 from snasa_core.text.spelling import Spelling
 from snasa_core.text.tokens import RETWEET, URL, USER, tokenize
 from snasa_core.text.words import Words
 
 # Raise this with any change to what the cleaner gives. Models record the version they were
 # trained with, and must go on getting the same tokens.
-VERSION = 1
-CACHED_WORDS = 2**17
+VERSION = 2
 
 # Shared-task files arrive split at punctuation: `@ some _ name`, `https // t . co / x`, `# tag`.
 _SPLIT_NAME = r"@ (?:_+ )?[A-Za-z0-9]+(?: _+(?: [A-Za-z0-9]+)?)*"
@@ -23,31 +27,65 @@ _SPLIT_HANDLE = (
     r"@ (?:[A-Za-z0-9]+(?: _+(?: [A-Za-z0-9]+)?)+|[A-Za-z]+\d[A-Za-z0-9]*"
     r"|[A-Za-z]*[a-z][A-Z][A-Za-z0-9]*|[A-Za-z]{11,})"
 )
+_HANDLE = rf"(?:\B{_SPLIT_HANDLE}|\B(?:@\w+)+(?::\s)?|{USER})"
+# Arrow compiles a pattern at every call, so each comes after a hint without which it cannot match.
 _SPANS = [
-    (r"(?i)\b(?:https?://|www\.|pic\.twitter\.com/)[!-~]*", f" {URL} "),
-    (r"(?i)\bhttps?(?: ?:)? //(?: t co\b| ?[\w-]+)?(?: \. [a-z]{2,}\b)*(?: / ?\w+)*", f" {URL} "),
-    (r"^\s*RT\s+@", f"{RETWEET} @"),
-    (rf"^({RETWEET} )?(?:{_SPLIT_NAME}(?: :\B)?(?: |$))+", rf"\1 {USER} "),
-    (rf"\B{_SPLIT_HANDLE}|\B(?:@\w+)+(?::\s)?", f" {USER} "),
-    (rf"{USER}(?:\s+{USER})+", USER),
-    (r"(^|\s)# (\pL)", r"\1#\2"),
+    (
+        rb"/|[wW]\.",
+        r"(?i)\b(?:(?:https?://|www\.|pic\.twitter\.com/)[!-~]*"
+        r"|https?(?: ?:)? //(?: t co\b| ?[\w-]+)?(?: \. [a-z]{2,}\b)*(?: / ?\w+)*)",
+        f" {URL} ",
+    ),
+    (rb"RT", r"^\s*RT\s+@", f"{RETWEET} @"),
+    (rb"@ ", rf"^({RETWEET} )?(?:{_SPLIT_NAME}(?: :\B)?(?: |$))+", rf"\1 {USER} "),
+    (rb"[@<]", rf"{_HANDLE}(?:\s*{_HANDLE})*", f" {USER} "),
+    (rb"# ", r"(^|\s)# ([^\s\d[:punct:]])", r"\1#\2"),
 ]
+_LOOSE_ACCENT = r"[\x{300}-\x{36f}]"
+_compose = partial(unicodedata.normalize, "NFC")
+# indic-nlp-library has one normalizer per script, named by a language, in Unicode block order.
+_INDIC_BLOCKS = ("hi", "bn", "pa", "gu", "or", "ta", "te", "kn", "ml")
 
 
+@dataclass(frozen=True)
 class Cleaner:
-    def __init__(self, spelling: Spelling) -> None:
-        self.spelling = spelling
-        self._chunk = lru_cache(CACHED_WORDS)(self._clean_chunk)
+    spelling: Spelling
 
     def __call__(self, texts: pa.Array) -> Words:
-        texts = repair(texts)
-        for pattern, replacement in _SPANS:
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
-        return Words.split(texts).map(self._chunk)
+        texts = where(repair(texts), _LOOSE_ACCENT, each(_compose))
+        for hint, pattern, replacement in _SPANS:
+            if re.search(hint, utf8_of(texts)[0].data):
+                texts = pc.replace_substring_regex(texts, pattern, replacement)
+        words = tokenize(texts)
+        standard = self.spelling.standard(_normalize(words.table))
+        return words if standard is words.table else words.replace(standard)
 
     def settings(self) -> dict[str, object]:
         """All that decides the output."""
         return {"version": VERSION, "spelling": asdict(self.spelling)}
 
-    def _clean_chunk(self, chunk: str) -> str:
-        return " ".join(map(self.spelling.standard, tokenize(chunk)))
+
+def _normalize(words: pa.Array) -> pa.Array:
+    """One form for each letter. The libraries are called once, on all the words of a script."""
+    foreign = pc.invert(pc.string_is_ascii(words))
+    if not foreign.true_count:
+        return words
+    text = _compose("\n".join(words.filter(foreign).to_pylist()))
+    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    lines = np.array(text.split("\n"), object)
+    blocks, line = (codes - 0x900) >> 7, np.cumsum(codes == ord("\n"))
+    for block in np.unique(blocks[blocks < len(_INDIC_BLOCKS)]):
+        some = np.unique(line[blocks == block])
+        normalizer = _indic_normalizer(_INDIC_BLOCKS[block])
+        lines[some] = normalizer.normalize("\n".join(lines[some])).split("\n")
+    return pc.replace_with_mask(words, foreign, pa.array(lines, pa.string()))
+
+
+@cache
+def _indic_normalizer(language: str) -> Any:
+    from indicnlp.normalize.indic_normalize import IndicNormalizerFactory
+
+    # Writers use the nukta, the chandrabindu and half nasals as they please; fold all three.
+    return IndicNormalizerFactory().get_normalizer(
+        language, remove_nuktas=True, nasals_mode="to_anusvaara_strict", do_normalize_chandras=True
+    )

@@ -12,8 +12,9 @@ from snasa_core.corpus.labels import fold, meanings
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.reading import read
 from snasa_core.errors import SnasaError
+from snasa_core.text.ragged import Ragged
 from snasa_core.text.tokens import STRETCHED, is_emoticon, tokenize
-from snasa_core.text.words import Ragged, Words
+from snasa_core.text.words import Words
 
 _TABLE_6 = {"positive": "❤😄😊😁", "neutral": "😐😏😬😇", "negative": "😡😢😭😠"}
 PAPER_MAP = {one: label for label, some in _TABLE_6.items() for one in some}
@@ -38,12 +39,12 @@ def hide_emoji(words: Words) -> Words:
     texts = words.texts
     hidden = np.array([is_emoji(w) or is_emoticon(w) for w in words.distinct], bool)[texts.values]
     stretched = np.array([w == STRETCHED for w in words.distinct], bool)[texts.values]
-    return Words(words.distinct, texts.filter(~hidden & ~(stretched & np.roll(hidden, 1))))
+    return Words(words.table, texts.filter(~hidden & ~(stretched & np.roll(hidden, 1))))
 
 
 def emoji_counts(found: Words, labels: np.ndarray, classes: int) -> np.ndarray:
     """(emoji, class): how many texts of each class hold each of `found.distinct`."""
-    present = (found.texts.counts(len(found.distinct)) > 0).astype(np.int64)
+    present = found.texts.once(len(found.table)).counts(len(found.table)).astype(np.int64)
     return present.T @ np.eye(classes, dtype=np.int64)[labels]
 
 
@@ -64,10 +65,8 @@ def label_by_emoji(found: Words, meaning: dict[str, str]) -> pa.Table:
     texts: Ragged = found.texts.filter(known[found.texts.values])
     labels = [meaning.get(one) for one in found.distinct]
     codes = np.unique(np.array(labels, str), return_inverse=True)[1]
-    votes = Ragged(codes[texts.values], texts.offsets).counts(len(found.distinct))
-    first = pa.array(
-        np.append(texts.values, 0)[texts.offsets[:-1]], mask=np.diff(votes.indptr) != 1
-    )
+    votes = Ragged(codes[texts.values], texts.offsets).once(len(found.table))
+    first = pa.array(np.append(texts.values, 0)[texts.offsets[:-1]], mask=votes.lengths != 1)
     columns = {"label": labels, "emoji": found.distinct}
     return pa.table({name: pa.array(c, pa.string()).take(first) for name, c in columns.items()})
 
@@ -81,7 +80,7 @@ def read_map(path: Path, classes: list[str]) -> dict[str, str]:
     votes: dict[str, set[str]] = {}
     examples: dict[str, str] = {}
     for row in (row for batch in reading.batches() for row in batch.to_pylist()):
-        tokens = list(tokenize(row["text"].strip()))
+        tokens = tokenize(pa.array([row["text"]], pa.string())).lists()[0].as_py()
         if row["problem"] or len(tokens) != 1 or not is_emoji(tokens[0]):
             raise SnasaError(f"{path}, line {row['line']}: {row['text']!r} is not one emoji.")
         for annotator in reading.extra_columns:

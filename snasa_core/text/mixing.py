@@ -26,6 +26,7 @@ def mixing(words: Words, tags: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def _minority_share(groups: Words) -> np.ndarray:
     counts = groups.texts.counts(len(groups.distinct) + 1)
+    counts.sum_duplicates()
     total = groups.texts.lengths
     return ((total - counts.max(axis=1).toarray()) / np.maximum(total, 1)).astype(np.float32)
 

@@ -11,23 +11,33 @@ import pyarrow.compute as pc
 
 # A UTF-8 lead byte, then a continuation byte, both as Latin-1 or Windows-1252 show them.
 _MOJIBAKE = r"[Â-ô][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
-_ESCAPES = r"(?:\\u[0-9a-fA-F]{4})+"
+_ESCAPES = r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*"
 _ENTITY = r"&#?[0-9A-Za-z]{1,24};"
+_SPLIT_ENTITY = r"& ?(amp|lt|gt|quot) ?;"
 
 
 def repair(texts: pa.Array) -> pa.Array:
-    """Each fix is called only on the texts that a vectorized test flags."""
-    texts = _fix_where(texts, _ESCAPES, _unescape)
-    texts = _fix_where(texts, _MOJIBAKE, _fix_encoding)
-    texts = pc.replace_substring_regex(texts, r"& ?(amp|lt|gt|quot) ?;(?:amp;)*", r"&\1;")
-    texts = pc.replace_substring_regex(texts, r"&amp;(lt|gt|quot|#\d+);", r"&\1;")
-    return _fix_where(texts, _ENTITY, _unescape_html)
+    return where(texts, "|".join([_MOJIBAKE, _ESCAPES, _ENTITY, _SPLIT_ENTITY]), _repair)
 
 
-def _fix_where(texts: pa.Array, pattern: str, fix: Callable[[str], str]) -> pa.Array:
+def where(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Spend a costly change only on the texts that a vectorized test flags."""
     flagged = pc.match_substring_regex(texts, pattern)
-    fixed = [fix(text) for text in texts.filter(flagged).to_pylist()]
-    return pc.replace_with_mask(texts, flagged, pa.array(fixed, texts.type)) if fixed else texts
+    if not flagged.true_count:
+        return texts
+    return pc.replace_with_mask(texts, flagged, change(texts.filter(flagged)))
+
+
+def each(fix: Callable[[str], str]) -> Callable[[pa.Array], pa.Array]:
+    return lambda texts: pa.array([fix(text) for text in texts.to_pylist()], texts.type)
+
+
+def _repair(texts: pa.Array) -> pa.Array:
+    texts = where(texts, _ESCAPES, each(_unescape))
+    texts = where(texts, _MOJIBAKE, each(_fix_encoding))
+    texts = pc.replace_substring_regex(texts, rf"{_SPLIT_ENTITY}(?:amp;)*", r"&\1;")
+    texts = pc.replace_substring_regex(texts, r"&amp;(lt|gt|quot|#\d+);", r"&\1;")
+    return where(texts, _ENTITY, each(_unescape_html))
 
 
 def _unescape(text: str) -> str:

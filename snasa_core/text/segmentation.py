@@ -4,63 +4,51 @@ import math
 import random
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import regex
+import numpy as np
+import pyarrow as pa
 
 from snasa_core.errors import SnasaError
+from snasa_core.text.characters import LETTER, MARK, SORT, VIRAMA, decode, table_for
+from snasa_core.text.index import SEED, Index, extend, position
+from snasa_core.text.pieces import Pieces
+from snasa_core.text.ragged import kernel
 
 LONGEST_WORD = 40  # in graphemes; longer strings are not words, and are left whole
-_LONGEST_MORPH = 20
 _UNKNOWN_COST = 20.0  # per grapheme; dearer than any morph seen once in 400 million
 
-# A base letter with its combining marks, and with any consonants that a virama binds to it.
-_graphemes = regex.compile(r"\P{M}(?:\p{M}*\p{ccc=Virama}\p{L}|\p{M})*|\p{M}+").findall
-_is_word = regex.compile(r"[\p{L}\p{M}]{3,}").fullmatch
 
-
-@dataclass(frozen=True, eq=False)
 class Segmenter:
     """`costs` holds each morph's negative log probability. Without morphs, words stay whole."""
 
-    costs: dict[str, float]
+    def __init__(self, costs: dict[str, float]) -> None:
+        self.costs = costs
+        self._morphs = Index(Pieces.whole(pa.array(list(costs), pa.string())).keys())
+        self._costs = np.array(list(costs.values()), float)
 
-    def __call__(self, word: str) -> list[str]:
-        """The cheapest cut into morphs, by Viterbi search. The parts join back to the word."""
-        atoms = _atoms(word) if self.costs else []
-        if not atoms:
-            return [word]
-        best = [(0.0, 0)]  # for each prefix: its cost, and where its last morph starts
-        for end in range(1, len(atoms) + 1):
-            morph, choice = "", (math.inf, 0)
-            for start in range(end - 1, max(end - _LONGEST_MORPH, 0) - 1, -1):
-                morph = atoms[start] + morph
-                cost = best[start][0] + self.costs.get(morph, _UNKNOWN_COST * (end - start))
-                if cost <= choice[0]:  # a tie keeps a run of unknown letters in one piece
-                    choice = (cost, start)
-            best.append(choice)
-        morphs, end = [], len(atoms)
-        while end:
-            start = best[end][1]
-            morphs.append("".join(atoms[start:end]))
-            end = start
-        return morphs[::-1]
+    def __call__(self, words: Pieces) -> Pieces:
+        """The cheapest cut of each word into morphs, by Viterbi search."""
+        atoms = _atoms(words)
+        cut = atoms.starts, atoms.ends, atoms.offsets
+        return Pieces(atoms.data, *_viterbi(atoms.data, *cut, self._morphs.slots, self._costs))
 
 
 def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict[str, float]:
     """Train Morfessor on the `most` frequent words; the seed settles ties."""
     import morfessor
 
-    words = sorted(word for word in frequencies if _atoms(word))
+    words = sorted(frequencies)
     random.Random(seed).shuffle(words)
-    words = sorted(words, key=lambda word: -frequencies[word])[:most]
-    if len(words) < 2:
+    words.sort(key=lambda word: -frequencies[word])
+    atoms = _atoms(Pieces.whole(pa.array(words[: 2 * most], pa.string()))).lists()
+    chosen = [tuple(one) for one in atoms if len(one) > 1][:most]
+    if len(chosen) < 2:
         return {}
     morfessor.utils.show_progress_bar = False
     model = morfessor.BaselineModel()
-    model.load_data((1, tuple(_atoms(word))) for word in words)
+    model.load_data((1, one) for one in chosen)
     state = random.getstate()  # Morfessor draws from the global generator
     random.seed(seed)
     try:
@@ -83,10 +71,10 @@ def read_morphs(file: Path) -> dict[str, float]:
         ) from error
 
 
-def _atoms(word: str) -> list[str]:
-    """A word's graphemes, or nothing if it is not to be segmented."""
-    atoms = _graphemes(word) if _is_word(word) else []
-    return atoms if len(atoms) <= LONGEST_WORD else []
+def _atoms(words: Pieces) -> Pieces:
+    return Pieces(
+        words.data, *_graphemes(words.data, words.starts, words.ends, table_for(words.data))
+    )
 
 
 def _costs(model: Any) -> dict[str, float]:
@@ -95,3 +83,66 @@ def _costs(model: Any) -> dict[str, float]:
         counts["".join(atoms)] += count
     total = counts.total()
     return {morph: round(math.log(total / count), 4) for morph, count in counts.items()}
+
+
+@kernel
+def _graphemes(
+    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A letter with its combining marks, and with any consonants that a virama binds to it.
+
+    What is not a word of three characters or more stays in one piece.
+    """
+    edges, offsets = (
+        np.empty(len(data) + len(starts) + 1, np.int32),
+        np.zeros(len(starts) + 1, np.int64),
+    )
+    count = 0
+    for word in range(len(starts)):
+        at, before, letters, others = starts[word], 0, 0, 0
+        edges[count] = at
+        count += 1
+        while at < ends[word]:
+            code, following = decode(data, at)
+            sort = table[code, SORT]
+            if sort >= LETTER and letters and before != VIRAMA:
+                edges[count] = at
+                count += 1
+            letters, others = letters + 1, others + (sort < MARK)
+            at, before = following, sort
+        if others or letters < 3 or count - offsets[word] > LONGEST_WORD:
+            count = offsets[word] + 1
+        offsets[word + 1] = count
+    edges[count] = len(data)
+    return edges[:count], edges[1 : count + 1], offsets
+
+
+@kernel
+def _viterbi(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    offsets: np.ndarray,
+    slots: np.ndarray,
+    costs: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    firsts, lasts, cuts = np.empty_like(starts), np.empty_like(ends), np.zeros_like(offsets)
+    # For the rest of a word from each grapheme on: its cost, and where its first morph ends.
+    best, stop, count = np.zeros(LONGEST_WORD + 1), np.zeros(LONGEST_WORD + 1, np.int64), 0
+    for word in range(len(offsets) - 1):
+        first, size = offsets[word], offsets[word + 1] - offsets[word]
+        best[size] = 0
+        for start in range(size - 1, -1, -1):
+            key, best[start] = SEED, np.inf
+            for end in range(start + 1, size + 1):
+                key = extend(key, data, starts[first + end - 1], ends[first + end - 1])
+                morph = position(slots, key)
+                cost = best[end] + (costs[morph] if morph >= 0 else _UNKNOWN_COST * (end - start))
+                if cost < best[start] + 1e-9:  # a tie keeps a run of unknown letters in one piece
+                    best[start], stop[start] = cost, end
+        start = 0
+        while start < size:
+            firsts[count], lasts[count] = starts[first + start], ends[first + stop[start] - 1]
+            start, count = stop[start], count + 1
+        cuts[word + 1] = count
+    return firsts[:count], lasts[:count], cuts

@@ -1,10 +1,15 @@
 """Per-language spelling data: contractions, chat short forms and romanized variants."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.resources import files
 from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,22 @@ class Spelling:
                     words |= dict.fromkeys(written.split(), standard)
         return cls(words, endings)
 
-    def standard(self, token: str) -> str:
+    def standard(self, tokens: pa.Array) -> pa.Array:
+        listed = pc.is_in(tokens, self._listed)
+        if self.endings:
+            ending = "|".join(map(re.escape, self.endings))
+            listed = pc.or_(listed, pc.match_substring_regex(tokens, f"(?:{ending})$"))
+        if not listed.true_count:
+            return tokens
+        standard = [self._standard(token) for token in tokens.filter(listed).to_pylist()]
+        return pc.replace_with_mask(tokens, listed, pa.array(standard, pa.string()))
+
+    @cached_property
+    def _listed(self) -> pa.Array:
+        return pa.array(list(self.words), pa.string())
+
+    def _standard(self, token: str) -> str:
         if token in self.words:
             return self.words[token]
-        for ending, word in self.endings.items():
-            if token.endswith(ending):
-                return f"{token.removesuffix(ending)} {word}"
-        return token
+        ending = next(filter(token.endswith, self.endings))
+        return f"{token.removesuffix(ending)} {self.endings[ending]}"

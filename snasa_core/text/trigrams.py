@@ -1,73 +1,85 @@
-"""Character n-grams, and the vocabulary that turns a word into feature ids."""
+"""A word's features, and the vocabulary that turns them into ids."""
 
-from array import array
-from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from snasa_core.text.cleaning import CACHED_WORDS
-from snasa_core.text.words import Ragged, Words
+from snasa_core.text.index import Index
+from snasa_core.text.pieces import Pieces
+from snasa_core.text.ragged import Ragged
+from snasa_core.text.segmentation import Segmenter
+from snasa_core.text.words import Words
 
-# Gives a word's features. Character n-grams are plain; other features start with a control
-# character, which cleaned text never holds.
-Featurizer = Callable[[str], list[str]]
-WORD, MORPH = "\x01", "\x02"
-
-
-def ngrams(word: str, sizes: Iterable[int]) -> list[str]:
-    """A space marks each end of the word, so even one letter has a trigram."""
-    padded = f" {word} "
-    return [padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1)]
+SORTS = ("trigram", "longer n-gram", "morph", "word")
+MOST_FEATURES = 400_000
+_SORT_BITS = np.uint64(62)  # a key's top two bits are its sort, so the morph "a" is not the word
 
 
-def trigrams(morphs: Iterable[str]) -> list[str]:
-    return [trigram for morph in morphs for trigram in ngrams(morph, [3])]
+@dataclass(frozen=True)
+class Counted:
+    keys: np.ndarray  # of the distinct pieces
+    counts: np.ndarray  # how often each occurs in the texts
+    examples: np.ndarray  # a piece with each key
 
 
-def word_features(segment: Callable[[str], list[str]], trigrams_only: bool) -> Featurizer:
+def count(keys: np.ndarray, offsets: np.ndarray, frequencies: np.ndarray) -> Counted:
+    """`keys` are of the pieces of words, which `offsets` and `frequencies` describe."""
+    encoded = pc.dictionary_encode(pa.array(keys))
+    ids, size = encoded.indices.to_numpy(), len(encoded.dictionary)
+    examples = np.empty(size, np.int64)
+    examples[ids] = np.arange(len(ids))
+    counts = np.bincount(ids, np.repeat(frequencies, np.diff(offsets)), size).astype(np.int64)
+    return Counted(encoded.dictionary.to_numpy(), counts, examples)
+
+
+@dataclass(frozen=True)
+class Featurizer:
     """The trigrams of a word's morphs; and then its 4- and 5-grams, its morphs and itself."""
 
-    def features(word: str) -> list[str]:
-        morphs = segment(word)
-        if trigrams_only:
-            return trigrams(morphs)
-        return [*trigrams(morphs), *ngrams(word, [4, 5]), *(MORPH + m for m in morphs), WORD + word]
+    segmenter: Segmenter
+    trigrams_only: bool
 
-    return features
+    def __call__(self, words: Words) -> dict[str, Pieces]:
+        morphs = self.segmenter(words.pieces)
+        found = [morphs.ngrams(3, 3)]
+        if not self.trigrams_only:
+            found += [words.pieces.ngrams(4, 5), morphs, words.pieces]
+        return dict(zip(SORTS, found, strict=False))
+
+    def vocabulary(self, words: Words) -> pa.Table:
+        """Commonest first. Every trigram stays; a longer feature seen once is only memorized."""
+        tables = []
+        for sort, pieces in self(words).items():
+            found = count(_keys(sort, pieces), pieces.offsets, words.frequencies)
+            kept = found.counts > (sort != "trigram")
+            columns = {
+                "feature": pa.array(pieces.strings(found.examples[kept]), pa.string()),
+                "sort": pa.repeat(sort, kept.sum()),
+                "count": found.counts[kept],
+                "key": found.keys[kept],
+            }
+            tables.append(pa.table(columns))
+        order = [("count", "descending"), ("key", "ascending")]
+        return pa.concat_tables(tables).sort_by(order)[:MOST_FEATURES]
+
+    def encode(self, words: Words, vocabulary: Index) -> Ragged:
+        """For each distinct word, its features' positions. Unknown ones are skipped."""
+        return Ragged.beside(
+            [
+                Ragged(vocabulary.find(_keys(sort, pieces)), pieces.offsets)
+                for sort, pieces in self(words).items()
+            ]
+        ).found()
 
 
-def sort_of(feature: str) -> str:
-    by_length = "trigram" if len(feature) == 3 else f"{len(feature)}-gram"
-    return {WORD: "word", MORPH: "morph"}.get(feature[0], by_length)
+def is_whole_word(keys: np.ndarray) -> np.ndarray:
+    return keys >> _SORT_BITS == SORTS.index("word")
 
 
-def count_features(words: Words, featurize: Featurizer) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for word, frequency in words.counted().items():
-        for feature in featurize(word):
-            counts[feature] += frequency
-    return counts
-
-
-class Vocabulary:
-    """Ids are positions in `features`. Features that it lacks are skipped."""
-
-    def __init__(self, features: list[str], featurize: Featurizer) -> None:
-        self.features = features
-        index = {feature: i for i, feature in enumerate(features)}
-
-        @lru_cache(CACHED_WORDS)
-        def ids(word: str) -> bytes:  # packed: a cache of lists would take three times the memory
-            return array("i", [index[f] for f in featurize(word) if f in index]).tobytes()
-
-        self._ids = ids
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def encode(self, words: list[str]) -> Ragged:
-        packed = list(map(self._ids, words))
-        lengths = np.fromiter(map(len, packed), np.int64, len(packed)) // 4
-        return Ragged.from_lengths(np.frombuffer(b"".join(packed), np.int32), lengths)
+def _keys(sort: str, pieces: Pieces) -> np.ndarray:
+    keys = pieces.keys()
+    keys &= np.uint64(2**62 - 1)
+    keys |= np.uint64(SORTS.index(sort)) << _SORT_BITS
+    return keys

@@ -2,70 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
 
-
-@dataclass(frozen=True)
-class Ragged:
-    """Lists of integers: list `i` is `values[offsets[i]:offsets[i + 1]]`."""
-
-    values: np.ndarray
-    offsets: np.ndarray
-
-    @classmethod
-    def from_lengths(cls, values: np.ndarray, lengths: np.ndarray) -> Self:
-        return cls(values, np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64))
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
-
-    @property
-    def owners(self) -> np.ndarray:
-        """For each value, the list that it is in."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
-
-    def take(self, rows: np.ndarray) -> "Ragged":
-        starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        shift = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return Ragged.from_lengths(self.values[shift + np.arange(len(shift))], lengths)
-
-    def filter(self, keep: np.ndarray) -> "Ragged":
-        """Keep the values that the mask marks."""
-        return Ragged(self.values[keep], np.concatenate([[0], np.cumsum(keep)])[self.offsets])
-
-    def expand(self, table: "Ragged") -> "Ragged":
-        """Replace every value `v` by the values of `table`'s list `v`."""
-        expanded = table.take(self.values)
-        return Ragged(expanded.values, expanded.offsets[self.offsets])
-
-    def counts(self, width: int) -> csr_array:
-        """How often each value occurs in each list."""
-        ones = np.ones(len(self.values), np.float32)
-        matrix = csr_array((ones, self.values.copy(), self.offsets.copy()), (len(self), width))
-        matrix.sum_duplicates()
-        return matrix
+from snasa_core.text.pieces import Pieces
+from snasa_core.text.ragged import Ragged
 
 
 @dataclass(frozen=True)
 class Words:
-    """`texts` holds, for each text, indices into `distinct`."""
+    """`texts` holds, for each text, indices into the strings of `table`."""
 
-    distinct: list[str]
+    table: pa.Array
     texts: Ragged
 
     @classmethod
+    def of(cls, words: pa.Array, offsets: np.ndarray) -> Self:
+        """From all the texts' words in a row, and where each text's start."""
+        encoded = pc.dictionary_encode(words)
+        return cls(encoded.dictionary, Ragged(encoded.indices.to_numpy(), offsets))
+
+    @classmethod
     def split(cls, texts: pa.Array | pa.ChunkedArray) -> Self:
-        return cls.from_lists(pc.utf8_split_whitespace(texts))
+        return cls.from_lists(pc.ascii_split_whitespace(texts))
 
     @classmethod
     def from_lists(cls, lists: pa.Array | pa.ChunkedArray) -> Self:
@@ -75,32 +38,43 @@ class Words:
         flat = pc.list_flatten(lists)
         filled = pc.not_equal(flat, "")
         owners = pc.list_parent_indices(lists).filter(filled).to_numpy()
-        encoded = pc.dictionary_encode(flat.filter(filled))
-        lengths = np.bincount(owners, minlength=len(lists))
-        return cls(
-            encoded.dictionary.to_pylist(), Ragged.from_lengths(encoded.indices.to_numpy(), lengths)
-        )
+        lengths = np.bincount(owners + 1, minlength=len(lists) + 1)
+        return cls.of(flat.filter(filled), np.cumsum(lengths))
 
     def __len__(self) -> int:
         return len(self.texts)
 
+    @cached_property
+    def distinct(self) -> list[str]:
+        return self.table.to_pylist()
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces.whole(self.table)
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        return np.bincount(self.texts.values, minlength=len(self.table))
+
     def counted(self) -> dict[str, int]:
-        """How often each word occurs."""
-        counts = np.bincount(self.texts.values, minlength=len(self.distinct)).tolist()
+        counts = self.frequencies.tolist()
         return {word: count for word, count in zip(self.distinct, counts, strict=True) if count}
 
     def take(self, rows: np.ndarray) -> "Words":
-        texts = self.texts.take(rows)
-        used, values = np.unique(texts.values, return_inverse=True)
-        return Words([self.distinct[i] for i in used], Ragged(values, texts.offsets))
+        used, texts = self.texts.take(rows).renumbered(len(self.table))
+        return Words(self.table.take(used), texts)
 
     def map(self, rewrite: Callable[[str], str]) -> "Words":
         """Replace every word by none, one or several others, with spaces between them."""
-        table = Words.split(pa.array(list(map(rewrite, self.distinct)), pa.string()))
-        return Words(table.distinct, self.texts.expand(table.texts))
+        return self.replace(pa.array(list(map(rewrite, self.distinct)), pa.string()))
+
+    def replace(self, table: pa.Array) -> "Words":
+        """The same, given what each distinct word becomes."""
+        new = Words.split(table)
+        return Words(new.table, self.texts.expand(new.texts))
 
     def lists(self) -> pa.Array:
-        words = pa.array(self.distinct, pa.string()).take(self.texts.values)
+        words = self.table.take(self.texts.values)
         return pa.ListArray.from_arrays(self.texts.offsets.astype(np.int32), words)
 
     def join(self) -> pa.Array:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import unicodedata
 
 import pyarrow as pa
@@ -8,7 +11,6 @@ from hypothesis import strategies as st
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
 from snasa_core.text.spelling import Spelling
-from snasa_core.text.trigrams import word_features
 
 HINGLISH = Cleaner(Spelling.of(["hi-en"]))
 
@@ -41,6 +43,12 @@ def clean(*texts, cleaner=HINGLISH):
         ("ok:-( fine:))) xD at 5:30", "ok :( fine :) <long> xd at 5 : 30"),
         ("👨‍👩‍👧👍🏽❤️🇮🇳", "👨‍👩‍👧 👍 ❤ 🇮🇳"),
         ("𝐆𝐎𝐎𝐃…", "good ..."),
+        (
+            "@one:) ^^ -___- T_T </3 <30.5 ;'( =DDD",
+            "<user> :) ^^ -_- t_t </3 < 30 . 5 ;'( =d <long>",
+        ),
+        ("#BJPRally #Que\u0301Di\u0301a #sooo_", "<tag> bjp rally <tag> qué día <tag> so <long>"),
+        ("<url> <b> a.. don\u200bt", "<url> < b > a ... don t"),
         (" \n ", ""),
     ],
 )
@@ -56,10 +64,24 @@ def test_spelling_data_belongs_to_its_language():
 
 
 @given(st.lists(st.text() | st.text("@#:;)(_ RTa&ðŸ˜\u200d\ufe0f़ाक\\u02c"), max_size=6))
-def test_any_text_is_cleaned_the_same_alone_in_a_batch_and_with_a_cold_cache(texts):
+def test_any_text_is_cleaned_the_same_alone_and_in_a_batch(texts):
     together = clean(*texts)
-    assert together == [clean(one, cleaner=Cleaner(HINGLISH.spelling))[0] for one in texts]
+    assert together == [clean(one)[0] for one in texts]
     assert not any(unicodedata.category(c) == "Cc" for one in together for c in one)
+
+
+def test_the_scanner_stays_within_its_buffers(tmp_path):
+    """Compiled code checks no index, so it is compiled here once more, with checks."""
+    program = """if True:
+        import itertools, pyarrow as pa
+        from snasa_core.text.tokens import tokenize
+        signs = [*"!#<:'-_^.aTxD3¼…Ⱥ⒑㎯क😍🇮", "\\u200d", "\\0"]
+        for one, two in itertools.product(signs, repeat=2):
+            for text in (one + two, (one + two) * 9, (one * 2 + two * 2) * 9):
+                tokenize(pa.array([text]))
+    """
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == 0
 
 
 SAME = [
@@ -77,11 +99,10 @@ SAME = [
 
 
 @given(st.data())
-def test_equivalent_spellings_give_the_same_features(data):
+def test_equivalent_spellings_give_the_same_tokens(data):
     groups = data.draw(st.lists(st.sampled_from(SAME), max_size=8))
     texts = ["".join(data.draw(st.sampled_from(group)) for group in groups) for _ in range(2)]
-    features = word_features(lambda word: [word], trigrams_only=False)
-    one, other = ([features(word) for word in text.split()] for text in clean(*texts))
+    one, other = clean(*texts)
     assert one == other
 
 

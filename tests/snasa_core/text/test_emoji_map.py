@@ -48,7 +48,7 @@ def test_hiding_takes_out_emoji_and_emoticons_only():
 
 
 def test_the_vectorized_test_misses_no_emoji():
-    tokens = {token for one in emoji.EMOJI_DATA for token in tokenize(one)}
+    tokens = tokenize(pa.array(list(emoji.EMOJI_DATA))).distinct
     real = pa.chunked_array([sorted(filter(emoji_map.is_emoji, tokens))])
     assert len(real) > 1500
     assert real.filter(pa.compute.invert(emoji_map.may_have_emoji(real))).to_pylist() == []

@@ -1,0 +1,78 @@
+"""64-bit keys of strings, and a table that finds them. Models store them: keep them fixed."""
+
+import numpy as np
+
+from snasa_core.text.ragged import kernel
+
+SEED = np.uint64(0xCBF29CE484222325)
+_PRIME, _SPREAD = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
+_HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)
+
+
+class Index:
+    """Open addressing. A slot holds 32 bits of a key and its position, so a lookup reads one."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self.keys = np.array(keys, np.uint64)
+        self.slots = _fill(self.keys, 2 ** (3 * len(keys) + 1).bit_length())
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Each key's position in `self.keys`, or -1."""
+        return _find_all(self.slots, keys)
+
+
+@kernel
+def extend(key: np.uint64, data: np.ndarray, start: int, end: int) -> np.uint64:
+    """FNV-1a: from the key of a string, that of the string with these bytes added."""
+    for i in range(start, end):
+        key = (key ^ np.uint64(data[i])) * _PRIME
+    return key
+
+
+@kernel
+def pair_keys(
+    keys: np.ndarray, words: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keys for each text's bigrams, with its two ends counted as words, and their offsets."""
+    pairs = np.empty(len(words) + len(offsets) - 1, np.uint64)
+    for text in range(len(offsets) - 1):
+        before = SEED
+        for at in range(offsets[text], offsets[text + 1] + 1):
+            key = keys[words[at]] if at < offsets[text + 1] else SEED
+            pairs[at + text], before = ((before ^ (before >> _HALF)) * _SPREAD) ^ key, key
+    return pairs, offsets + np.arange(len(offsets))
+
+
+@kernel
+def position(slots: np.ndarray, key: np.uint64) -> int:
+    slot = slots[_place(slots, key)]
+    return np.int64(slot & _LOW) - 1  # type: ignore[return-value]
+
+
+@kernel
+def _place(slots: np.ndarray, key: np.uint64) -> np.uint64:
+    """The slot that holds the key, or the empty one where it belongs."""
+    mask = np.uint64(len(slots) - 1)
+    at = ((key * _SPREAD) >> _HALF) & mask
+    while slots[at] and slots[at] >> _HALF != key & _LOW:
+        at = (at + np.uint64(1)) & mask
+    return at
+
+
+@kernel
+def _fill(keys: np.ndarray, size: int) -> np.ndarray:
+    slots = np.zeros(size, np.uint64)
+    for i, key in enumerate(keys):
+        slots[_place(slots, key)] = key << _HALF | np.uint64(i + 1)
+    return slots
+
+
+@kernel
+def _find_all(slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    found = np.empty(len(keys), np.int32)
+    for i, key in enumerate(keys):
+        found[i] = position(slots, key)
+    return found

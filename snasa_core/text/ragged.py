@@ -1,0 +1,174 @@
+"""Lists of integers in two flat arrays, and the compiled loops over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numba
+import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+kernel = numba.njit(cache=True, nogil=True)
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """List `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    def __post_init__(self) -> None:
+        # One type for each, so that every loop is compiled once.
+        object.__setattr__(self, "values", _plain(self.values, np.int32))
+        object.__setattr__(self, "offsets", _plain(self.offsets, np.int64))
+
+    @classmethod
+    def beside(cls, parts: Sequence["Ragged"]) -> Self:
+        """Each list holds those of all the parts, one after another."""
+        offsets = np.sum([part.offsets for part in parts], axis=0)
+        values, filled = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
+        for part in parts:
+            _append(values, filled, part.values, part.offsets)
+        return cls(values, offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each value, the list that it is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        return Ragged(rows, np.arange(len(rows) + 1)).expand(self)
+
+    def filter(self, keep: np.ndarray) -> "Ragged":
+        """Keep the values that the mask marks."""
+        return Ragged(*_filter(self.values, self.offsets, _plain(keep, np.bool_)))
+
+    def found(self) -> "Ragged":
+        """Without the -1 that stands for a failed lookup."""
+        return self.filter(self.values >= 0)
+
+    def expand(self, table: "Ragged") -> "Ragged":
+        """Replace every value `v` by the values of `table`'s list `v`."""
+        return Ragged(*_expand(self.values, self.offsets, table.values, table.offsets))
+
+    def once(self, width: int) -> "Ragged":
+        """Without -1, and without a value's repeats in its list. Values are below `width`."""
+        return self.filter(_firsts(self.values, self.offsets, width))
+
+    def renumbered(self, width: int) -> tuple[np.ndarray, "Ragged"]:
+        """The values that occur, and the lists as positions among those."""
+        used, values = _renumber(self.values, width)
+        return used, Ragged(values, self.offsets)
+
+    def sums(self, table: np.ndarray) -> np.ndarray:
+        """For each list, the sum of the table's rows at its values."""
+        return _sums(self.values, self.offsets, _plain(table, np.float32))
+
+    def spread(self, rows: np.ndarray, width: int) -> np.ndarray:
+        """The transpose of `sums`: for each value, the sum of the rows of the lists with it."""
+        return _spread(self.values, self.offsets, _plain(rows, np.float32), width)
+
+    def counts(self, width: int) -> "csr_array":
+        """A sparse (list, value) matrix with an entry of 1 for each occurrence."""
+        from scipy.sparse import csr_array
+
+        ones = np.ones(len(self.values), np.float32)
+        return csr_array((ones, self.values.copy(), self.offsets.copy()), (len(self), width))
+
+
+def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
+@kernel
+def _append(into: np.ndarray, filled: np.ndarray, values: np.ndarray, offsets: np.ndarray) -> None:
+    for row in range(len(filled)):
+        end = filled[row]
+        for i in range(offsets[row], offsets[row + 1]):
+            into[end] = values[i]
+            end += 1
+        filled[row] = end
+
+
+@kernel
+def _filter(
+    values: np.ndarray, offsets: np.ndarray, keep: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    kept, ends, end = np.empty_like(values), np.zeros_like(offsets), 0
+    for row in range(len(offsets) - 1):
+        for i in range(offsets[row], offsets[row + 1]):
+            kept[end] = values[i]
+            end += keep[i]
+        ends[row + 1] = end
+    return kept[:end], ends
+
+
+@kernel
+def _expand(
+    values: np.ndarray, offsets: np.ndarray, table: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    size = 0
+    for value in values:
+        size += starts[value + 1] - starts[value]
+    expanded, ends, end = np.empty(size, np.int32), np.zeros_like(offsets), 0
+    for row in range(len(offsets) - 1):
+        for value in values[offsets[row] : offsets[row + 1]]:
+            for i in range(starts[value], starts[value + 1]):
+                expanded[end] = table[i]
+                end += 1
+        ends[row + 1] = end
+    return expanded, ends
+
+
+@kernel
+def _firsts(values: np.ndarray, offsets: np.ndarray, width: int) -> np.ndarray:
+    last_in, first = np.zeros(width + 1, np.int32), np.empty(len(values), np.bool_)
+    for row in range(len(offsets) - 1):
+        for i in range(offsets[row], offsets[row + 1]):
+            first[i] = (last_in[values[i] + 1] <= row) & (values[i] >= 0)
+            last_in[values[i] + 1] = row + 1
+    return first
+
+
+@kernel
+def _renumber(values: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    number, used, count = np.zeros(width, np.int32), np.empty(len(values), np.int64), 0
+    renumbered = np.empty_like(values)
+    for i, value in enumerate(values):
+        if not number[value]:
+            used[count] = value
+            count += 1
+            number[value] = count
+        renumbered[i] = number[value] - 1
+    return used[:count], renumbered
+
+
+@kernel
+def _sums(values: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
+    for row in range(len(sums)):
+        for value in values[offsets[row] : offsets[row + 1]]:
+            for column in range(table.shape[1]):
+                sums[row, column] += table[value, column]
+    return sums
+
+
+@kernel
+def _spread(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray, width: int) -> np.ndarray:
+    table = np.zeros((width, rows.shape[1]), np.float32)
+    for row in range(len(rows)):
+        for value in values[offsets[row] : offsets[row + 1]]:
+            for column in range(rows.shape[1]):
+                table[value, column] += rows[row, column]
+    return table

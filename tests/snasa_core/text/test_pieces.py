@@ -1,0 +1,56 @@
+"""The compiled loops, against plain Python."""
+
+import numpy as np
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from snasa_core.text.index import Index
+from snasa_core.text.pieces import Pieces
+from snasa_core.text.ragged import Ragged
+
+LISTS = st.lists(st.lists(st.integers(0, 5), max_size=5), min_size=6, max_size=6)
+
+
+def ragged(lists):
+    return Ragged([v for one in lists for v in one], np.cumsum([0, *map(len, lists)]))
+
+
+def lists(made):
+    return [one.tolist() for one in np.split(made.values, made.offsets[1:-1])]
+
+
+@given(st.lists(st.text(min_size=1, max_size=6)), st.integers(0, 2))
+def test_ngrams_are_of_characters(words, skipped):
+    def expected(padded):
+        sizes = range(min(4, len(padded)), 6)
+        return [padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1)]
+
+    pieces = Pieces.whole(pa.array(words, pa.string())[skipped:]).ngrams(4, 5)
+    assert pieces.lists() == [expected(f" {word} ") for word in words[skipped:]]
+
+
+def test_keys_are_fnv_1a_for_good():
+    keys = Pieces.whole(pa.array(["a", "foobar"])).keys()
+    assert keys.tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8]  # its published test values
+
+
+def test_an_index_finds_its_keys_and_no_others():
+    keys = Pieces.whole(pa.array(np.arange(400_000).astype(str))).keys()
+    found = Index(keys[:200_000]).find(keys)
+    np.testing.assert_array_equal(
+        found, np.where(np.arange(400_000) < 200_000, np.arange(400_000), -1)
+    )
+
+
+@given(LISTS, LISTS)
+def test_ragged_lists(first, second):
+    one, other = ragged(first), ragged(second)
+    assert lists(one.expand(other)) == [[w for v in row for w in second[v]] for row in first]
+    assert lists(Ragged.beside([one, other])) == [a + b for a, b in zip(first, second, strict=True)]
+    assert lists(one.once(6)) == [list(dict.fromkeys(row)) for row in first]
+    used, renumbered = one.renumbered(6)
+    assert used[renumbered.values].tolist() == one.values.tolist() and len(set(used)) == len(used)
+    matrix, table = one.counts(6).toarray(), np.arange(12).reshape(6, 2)
+    np.testing.assert_array_equal(one.sums(table), matrix @ table)
+    np.testing.assert_array_equal(one.spread(table, 6), matrix.T @ table)
