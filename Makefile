@@ -3,7 +3,7 @@ KILLS ?= 50
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: run ui test test-browser test-install test-faults lint
+.PHONY: run ui test test-browser test-encoders test-install test-faults bench lint
 
 run: $(READY) snasa.toml
 	$(BIN)/snasa run
@@ -17,11 +17,18 @@ test: $(READY)
 test-browser: $(READY)
 	$(BIN)/pytest -m browser
 
+test-encoders: $(READY)
+	$(BIN)/pytest -m encoders
+
 test-install: $(READY)
 	$(BIN)/pytest -m install
 
 test-faults: $(READY)
 	$(BIN)/python tests/faults.py --kills $(KILLS)
+
+bench: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
+	$(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from assets import (
+    aids,
     cleaning,
     dataset,
     emoji_labels,
@@ -21,8 +22,8 @@ from snasa_core.project import Project
 from snasa_core.stages.graph import steps
 
 _MODULES = (
-    ingestion, cleaning, dataset, segmentation, emoji_labels, vocabulary, pairs, training,
-    promotion, evaluation, predictions, reports,
+    ingestion, cleaning, dataset, segmentation, emoji_labels, aids, vocabulary, pairs,
+    training, promotion, evaluation, predictions, reports,
 )  # fmt: skip
 _VIEWS = {stage: view for module in _MODULES for stage, view in module.VIEWS.items()}
 

@@ -126,6 +126,16 @@ def accept(project: Project, name: str, file: str) -> None:
         section(document, "corpora", name, "files", file)["accepted"] = held[file]
 
 
+def add_student(project: Project, teacher: str, name: str) -> None:
+    """Declare a linear model that learns from another model's view of the unlabelled texts."""
+    corpora = project.model(teacher).corpora
+    with project.editing() as document:
+        if name in document["models"]:
+            raise SnasaError(f"There is already a model {name!r}. Give the new one another name.")
+        section(document, "models", name).update(kind="linear", corpora=corpora, teacher=teacher)
+        validate(document.unwrap(), "Cannot add this")
+
+
 class _Inbox:
     def __init__(self, project: Project, name: str) -> None:
         self._lake, self._name = project.lake, name
@@ -172,7 +182,10 @@ def _declare(document: Any, addition: Addition) -> None:
         model = section(document, "models", name)
         model.setdefault("corpora", [name])
         helpers = dict.fromkeys([*model.get("helpers", []), *addition.model.get("helpers", [])])
-        model.update(addition.model | ({"helpers": list(helpers)} if helpers else {}))
+        changes = addition.model | ({"helpers": list(helpers)} if helpers else {})
+        if encoder := changes.pop("encoder", None):
+            section(model, "encoder")["model"] = encoder
+        model.update(changes)
 
 
 def _over(base: ReadOptions, given: ReadOptions) -> ReadOptions:

@@ -7,8 +7,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from snasa_core.corpus.options import ReadOptions
 from snasa_core.errors import SnasaError, check_format
-from snasa_core.models.protocol import DEFAULT_KIND, KINDS
-from snasa_core.settings import Settings, TrainingSettings, choices
+from snasa_core.settings import ModelSettings, Settings, choices
 
 FORMAT = 1
 
@@ -23,12 +22,6 @@ def _language(code: str) -> str:
     if not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8})*", code.lower()):
         raise ValueError(f"{code!r} is not a language code. Use one like te, or hi-en if mixed")
     return code.lower()
-
-
-def _kind(kind: str) -> str:
-    if kind not in KINDS:
-        raise ValueError(f"there is no kind {kind!r}. {choices(kind, KINDS)}")
-    return kind
 
 
 Name = Annotated[str, AfterValidator(_name)]
@@ -57,26 +50,10 @@ class CorpusConfig(Settings):
         return self.files.get(name, FileConfig())
 
 
-class SegmentationSettings(Settings):
-    words: int = Field(default=20_000, ge=0)
-    indic_resources: str | None = None
-
-
-class EmojiSettings(Settings):
-    map: str = "learned"  # or "paper", or a file
-    min_count: int = Field(default=5, ge=1)
-    min_agreement: float = Field(default=0.7, gt=0.5, le=1)
-    overwrite: bool = False
-
-
-class ModelConfig(Settings):
-    kind: Annotated[str, AfterValidator(_kind)] = DEFAULT_KIND
+class ModelConfig(ModelSettings):
     corpora: list[str] = Field(min_length=1)
     helpers: list[str] = []
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    segmentation: SegmentationSettings = SegmentationSettings()
-    emoji: EmojiSettings = EmojiSettings()
-    training: TrainingSettings = TrainingSettings()
+    teacher: str | None = None
 
 
 class RetrainSettings(Settings):
@@ -113,7 +90,19 @@ class Config(Settings):
                     )
                 if used.count(corpus) > 1:
                     raise ValueError(f"model {name!r} names the corpus {corpus!r} twice")
+            if model.teacher:
+                self._check_teacher(name, model, model.teacher)
         return self
+
+    def _check_teacher(self, name: str, model: ModelConfig, teacher: str) -> None:
+        teachers = [other for other, one in self.models.items() if not one.teacher]
+        if teacher not in teachers:
+            raise ValueError(f"{teacher!r} cannot teach {name!r}. {choices(teacher, teachers)}")
+        if model.kind != "linear":
+            raise ValueError(f'model {name!r} has a teacher, so it needs kind = "linear"')
+        if not set(model.corpora) <= set(self.models[teacher].corpora):
+            # Else the teacher may have trained on the student's test rows.
+            raise ValueError(f"the corpora of model {name!r} must be among those of its teacher")
 
 
 def validate(values: dict[str, Any], where: str = "snasa.toml") -> Config:

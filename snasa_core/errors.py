@@ -1,5 +1,7 @@
 """The exceptions that users are meant to see."""
 
+from importlib.util import find_spec
+
 
 class SnasaError(Exception):
     """Something the user can put right. The message names the cause and the fix."""
@@ -14,4 +16,12 @@ def check_format(what: object, found: int, known: int) -> None:
         raise SnasaError(
             f"{what} has format {found}, and this release of snasa reads up to {known}. "
             "Upgrade snasa to open it."
+        )
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise SnasaError(
+            f"This needs the `{extra}` extra, and {module} is not installed. In snasa's folder, "
+            f"run: pip install -e '.[{extra}]'"
         )

@@ -10,7 +10,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -147,6 +147,13 @@ class Lake:
 
     def commit(self, manifest: Manifest) -> None:
         self.write(f"{manifest.step}/manifest.json", manifest.model_dump_json(indent=1).encode())
+
+
+def export_files(target: Path, files: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise SnasaError(f"{target} already exists. Export to a new or empty folder.")
+    for name, content in files:
+        write_atomically(target / name, BytesIO(content) if isinstance(content, bytes) else content)
 
 
 def write_atomically(path: Path, source: IO[bytes]) -> None:

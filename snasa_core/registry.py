@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
 from snasa_core.errors import SnasaError
-from snasa_core.lake import FORMAT, Part, write_atomically
+from snasa_core.lake import FORMAT, Part, export_files
 from snasa_core.project import Project
 from snasa_core.settings import choices
 
@@ -82,11 +82,13 @@ class Registry:
             raise SnasaError(f"Model {self.name} has no version {version!r}. {known}.")
         return found[0]
 
-    def load(self, version: str | None = None) -> "Model":
+    def load(self, version: str | None = None, *, scoring: bool = False) -> "Model":
+        """`scoring` puts it on the device that the model trains on."""
         from snasa_core import load
 
+        device = self.project.model(self.name).training.device if scoring else "cpu"
         with self.lake.local(self.folder(self.resolve(version))) as folder:
-            return load(folder)
+            return load(folder, device)
 
     def seen(self, version: str) -> np.ndarray:
         with self.lake.open(f"{self.folder(version)}/{SEEN}") as file:
@@ -116,9 +118,11 @@ class Registry:
         from snasa_core.models.storage import FILES
 
         version = self.resolve()
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise SnasaError(f"{target} already exists. Export to a new or empty folder.")
-        for name in FILES:
-            with self.lake.open(f"{self.folder(version)}/{name}") as file:
-                write_atomically(target / name, file)
+
+        def files() -> Iterator[tuple[str, IO[bytes]]]:
+            for name in FILES:
+                with self.lake.open(f"{self.folder(version)}/{name}") as file:
+                    yield name, file
+
+        export_files(target, files())
         return version

@@ -11,21 +11,15 @@ CAVEAT = (
     "The starter corpora are model-written and model-labelled, and tiny. These scores show that "
     "the pipeline runs; they are no benchmark."
 )
-_MODELS = {
-    "english": ("en", "snasa"),
-    "spanish": ("es", "emoji-snasa"),
-    "hindi": ("hi", "snasa"),
-    "telugu": ("te", "emoji-snasa"),
-    "hinglish": ("hi-en", "emoji-snasa"),
-}
+_LANGUAGES = {"english": "en", "spanish": "es", "hindi": "hi", "telugu": "te", "hinglish": "hi-en"}
 
 
 def create_starter(root: Path) -> Project:
     project = Project.create(root)
-    for name, (language, kind) in _MODELS.items():
+    for name, language in _LANGUAGES.items():
         sources = [Source(FOLDER / f"{name}{ending}.tsv") for ending in ("", "-unlabelled")]
         credit = "Written for this project; model-written and model-labelled"
         corpus = {"language": language, "test_share": 0.2, "credit": credit, "caveat": CAVEAT}
-        model = {"kind": kind, "helpers": [] if name == "english" else ["english"]}
+        model = {"helpers": [] if name == "english" else ["english"]}
         add(project, Addition(name, sources, corpus, model))
     return Project.open(root)

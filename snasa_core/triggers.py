@@ -126,9 +126,11 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     """Labelled and emoji-labelled rows that a model's stored dataset has not seen."""
     lake, last = project.lake, project.lake.manifest(step.path)
     assert last is not None
-    uses_emoji = dataset.uses_emoji(project, step.name)
+    wanted: dataset.Unlabelled = (
+        "with emoji" if dataset.uses_emoji(project.model(step.name)) else "none"
+    )
     cleaned = filter(None, (lake.manifest(need.path) for need in step.needs))
-    posts = pa.concat_tables(dataset.usable_posts(lake, clean, uses_emoji) for clean in cleaned)
+    posts = pa.concat_tables(dataset.usable_posts(lake, clean, wanted) for clean in cleaned)
     keys, known = dataset.label_keys(posts), lake.read(last, "known")["label_key"].to_numpy()
     new = posts.filter(first_of_each(keys) & ~np.isin(keys, known))
     unlabelled = new.filter(new["label"].is_null())

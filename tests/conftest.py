@@ -162,6 +162,27 @@ def siamese(new_workspace):
 
 
 @pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A Hugging Face folder: a BERT of two layers, with random weights."""
+    import tokenizers
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("tiny encoder")
+    tokenizer = tokenizers.BertWordPieceTokenizer(strip_accents=False)
+    names = ("english", "hinglish", "hindi", "telugu")
+    tokenizer.train_from_iterator(
+        [row["text"] for name in names for row in starter_rows(name)], 3000
+    )
+    transformers.TokenizersBackend(tokenizer_object=tokenizer._tokenizer).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 96, "intermediate_size": 96, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=3000, num_hidden_layers=2, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def corpora():
     folder = Path(__file__).parents[2] / "shared" / "corpora"
     if not folder.is_dir():

@@ -9,7 +9,7 @@ import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
 from snasa_core.corpus.options import Source, Split
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, require_extra
 from snasa_core.models.protocol import DEFAULT_KIND, KINDS
 
 
@@ -27,6 +27,11 @@ def model_options(command: Any) -> Any:
             type=click.Choice(list(KINDS)),
             help=f"The kind of model [default: {DEFAULT_KIND}].",
         ),
+        click.option(
+            "--encoder",
+            metavar="MODEL",
+            help="Add a pretrained transformer: a Hugging Face name, a folder, or `default`.",
+        ),
         click.option("--no-model", is_flag=True, help="Declare only the corpus."),
     ]
     for option in reversed(options):
@@ -34,10 +39,16 @@ def model_options(command: Any) -> Any:
     return command
 
 
-def _model(helpers: tuple[str, ...], kind: str | None, no_model: bool) -> dict[str, Any] | None:
-    if no_model and (helpers or kind):
-        raise SnasaError("--no-model cannot go with --with or --kind. Leave one out.")
-    given = {"kind": kind, "helpers": list(helpers)}
+def _model(
+    helpers: tuple[str, ...], kind: str | None, encoder: str | None, no_model: bool
+) -> dict[str, Any] | None:
+    if no_model and (helpers or kind or encoder):
+        raise SnasaError("--no-model cannot go with --with, --kind or --encoder. Leave one out.")
+    if encoder or kind == "encoder":
+        require_extra("transformers", "encoder")
+    if encoder and encoder.startswith((".", "/", "~")) and not Path(encoder).expanduser().is_dir():
+        raise SnasaError(f"--encoder: there is no folder {encoder}.")
+    given = {"kind": kind, "helpers": list(helpers), "encoder": encoder}
     return None if no_model else {key: value for key, value in given.items() if value}
 
 
@@ -76,7 +87,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
     from snasa_core.project import Project
 
     project = Project.open()
-    model = _model(given.pop("helpers"), given.pop("kind"), given.pop("no_model"))
+    model = _model(*(given.pop(key) for key in ("helpers", "kind", "encoder", "no_model")))
     wanted: dict[Split, tuple[Any, Path | None]] = {
         "train": (given.pop("files"), given.pop("labels")),
         "dev": (given.pop("dev"), given.pop("dev_labels")),
@@ -94,7 +105,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
                 )
             sources += [Source(file, options, labels, split) for file in files]
         if not sources and (options.model_fields_set or not model):
-            raise SnasaError("Name a FILE to add. Without one, only --with and --kind can be set.")
+            raise SnasaError("Name a FILE to add, or else --with, --kind or --encoder alone.")
         corpus = {"language": language} if language else {}
         say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace)))
     say("Next: snasa run")

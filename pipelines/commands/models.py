@@ -27,7 +27,7 @@ def _registry(name: str) -> "Registry":
     return Registry(Project.open(), name)
 
 
-def _model(name: str) -> "Model":
+def _model(name: str, device: Any) -> "Model":
     """A model of this project by that name, or else a folder."""
     from snasa_core import load
 
@@ -35,8 +35,8 @@ def _model(name: str) -> "Model":
         from snasa_core.project import Project
 
         if name in Project.open().config.models or not Path(name).is_dir():
-            return _registry(name).load()
-    return load(name)
+            return _registry(name).load().to(device)
+    return load(name, device)
 
 
 @click.command()
@@ -45,8 +45,11 @@ def _model(name: str) -> "Model":
     "--model", "name", required=True, metavar="NAME_OR_DIR", help="A model or its folder."
 )
 @_output
+@click.option(
+    "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", show_default=True
+)
 @reading_options
-def predict(file: Path, name: str, output: Path | None, **given: Any) -> None:
+def predict(file: Path, name: str, device: str, output: Path | None, **given: Any) -> None:
     """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
     from snasa_core.corpus.reading import read
     from snasa_core.corpus.writing import write_rows
@@ -58,7 +61,7 @@ def predict(file: Path, name: str, output: Path | None, **given: Any) -> None:
             raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
         readings = {one: read(Source(one, options), labels=False) for one in files}
         say(*(note for reading in readings.values() for note in reading.notes))
-        write_rows(scored(_model(name), readings, carry=output is not None), output)
+        write_rows(scored(_model(name, device), readings, carry=output is not None), output)
 
 
 @click.command()
@@ -67,6 +70,19 @@ def predict(file: Path, name: str, output: Path | None, **given: Any) -> None:
 def export(name: str, folder: Path) -> None:
     """Copy the promoted version out, as a folder for snasa_core.load."""
     say(f"Exported version {_registry(name).export(folder)} of {name} to {folder}.")
+
+
+@click.command()
+@click.argument("teacher")
+@click.argument("name", required=False)
+def distill(teacher: str, name: str | None) -> None:
+    """Declare a fast linear model NAME [default: TEACHER-fast] that learns from TEACHER."""
+    from snasa_core.adding import add_student
+    from snasa_core.project import Project
+
+    name = name or f"{teacher}-fast"
+    add_student(Project.open(), teacher, name)
+    say(f"{name} will learn from the unlabelled texts as {teacher} scores them.", "Next: snasa run")
 
 
 @click.command()
@@ -145,4 +161,4 @@ def trend(name: str, by: str | None, every: str, version: str | None, output: Pa
     write_rows([trend_table(Project.open(), name, every, by, version)], output)
 
 
-COMMANDS = [predict, export, models, promote, trend]
+COMMANDS = [predict, export, distill, models, promote, trend]

@@ -13,9 +13,12 @@ def positions(labels: pa.Array | pa.ChunkedArray, classes: list[str]) -> np.ndar
     return found.to_numpy().astype(np.int64)
 
 
-def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
+def log_loss(
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """Floored, so that one confident mistake cannot outweigh a hundred rows."""
-    return float(-np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-4)).mean())
+    each = -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-4))
+    return float(np.average(each, weights=weights))
 
 
 def confusion(truth: np.ndarray, guesses: np.ndarray, classes: int) -> np.ndarray:

@@ -1,155 +1,221 @@
-"""Logistic regression on TF-IDF of words, word bigrams and character 2- to 5-grams.
+"""Logistic regression on words, word bigrams, character 2- to 5-grams and the lexicon's tallies.
 
-It needs only NumPy and SciPy to load and score.
+A feature is scaled by its rarity and by how much naive Bayes makes of it. A text's n-grams are the
+sum of its words', so they are looked up once per distinct word. Scoring needs no PyTorch.
 """
 
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
-from scipy.special import softmax
 
-from snasa_core.evaluation.metrics import confusion, scores
+from snasa_core.evaluation.calibration import merit, softmax
 from snasa_core.models.protocol import Fitted, State
-from snasa_core.settings import TrainingSettings
-from snasa_core.text.trigrams import Vocabulary, count_features, ngrams
-from snasa_core.text.words import Ragged, Words
+from snasa_core.settings import ModelSettings
+from snasa_core.text.index import Index, pair_keys
+from snasa_core.text.lexicon import Lexicon, tallies
+from snasa_core.text.ragged import Ragged
+from snasa_core.text.trigrams import count
+from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
+from snasa_core.training.evidence import log_ratios
 
-STRENGTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # scikit-learn's C
-MOST_FEATURES = 500_000  # of each of the three sorts
-
-
-def _characters(word: str) -> list[str]:
-    return ngrams(word, range(2, 6))
+STRENGTHS = (0.2, 0.6, 2.0, 6.0, 20.0)  # as scikit-learn's C
+MOST_FEATURES = 500_000  # of each sort
+MOST_HELPER_ROWS = 20_000
+TALLY_SCALE = 0.5
+# For each sort of feature, how often it must occur, and the length that it counts towards.
+SORTS = {"words": (1, 0), "bigrams": (2, 0), "ngrams": (2, 1)}
 
 
 @dataclass(frozen=True)
-class Tfidf:
-    words: Vocabulary
-    characters: Vocabulary
-    bigrams: np.ndarray  # sorted; first word's id * number of words + second word's id
-    idf: np.ndarray
+class Features:
+    """A batch's features, as a sparse matrix that is never multiplied out."""
+
+    chains: dict[str, list[Ragged]]  # from texts to feature ids, some by way of distinct words
+    dense: np.ndarray  # (text, column)
 
     @classmethod
-    def of(
-        cls, words: list[str], characters: list[str], bigrams: np.ndarray, idf: np.ndarray
-    ) -> Self:
-        whole = Vocabulary(words, lambda word: [word])
-        return cls(whole, Vocabulary(characters, _characters), bigrams, idf)
+    def of(cls, texts: Words, known: dict[str, Index], lexicon: Lexicon) -> Self:
+        found = {s: Ragged(known[s].find(keys), at) for s, (keys, at) in _keys(texts).items()}
+        present = texts.texts.once(len(texts.table))
+        chains = {
+            "words": [present, found["words"].found()],
+            "bigrams": [found["bigrams"].once(len(known["bigrams"]))],
+            "ngrams": [present, found["ngrams"].found()],
+        }
+        counts = tallies(texts.texts, lexicon(texts.pieces))
+        length = np.maximum(texts.texts.lengths, 1).astype(np.float32)[:, None]
+        return cls(chains, np.hstack([np.sqrt(counts), counts / np.sqrt(length), np.log(length)]))
 
-    @classmethod
-    def fit(cls, texts: Words) -> Self:
-        words = [w for w, _ in count_features(texts, lambda w: [w]).most_common(MOST_FEATURES)]
-        common = count_features(texts, _characters).most_common(MOST_FEATURES)
-        tfidf = cls.of(words, [c for c, n in common if n > 1], np.empty(0), np.empty(0))
-        codes, counts = np.unique(tfidf._word_ids(texts)[1].values, return_counts=True)
-        top = np.argsort(-counts, kind="stable")[:MOST_FEATURES]
-        tfidf = replace(tfidf, bigrams=np.sort(codes[top[counts[top] > 1]]))
-        found_in = np.concatenate(
-            [np.bincount(part.indices, minlength=part.shape[1]) for part in tfidf._counts(texts)]
-        )
-        idf = np.log((1 + len(texts)) / (1 + found_in)) + 1
-        return replace(tfidf, idf=idf.astype(np.float32))
+    def sums(self, sort: str, table: np.ndarray) -> np.ndarray:
+        """From a row per feature, a row per text."""
+        for link in reversed(self.chains[sort]):
+            table = link.sums(table)
+        return table
 
-    def __call__(self, texts: Words) -> csr_array:
-        """Sublinear TF-IDF. Words and characters are each scaled to unit length."""
-        parts, start = [], 0
-        for part in self._counts(texts):
-            part.data = (1 + np.log(part.data)) * self.idf[start + part.indices]
-            lengths = np.sqrt(part.power(2).sum(axis=1))
-            part.data /= np.repeat(lengths, np.diff(part.indptr))
-            parts.append(part)
-            start += part.shape[1]
-        return hstack(parts, format="csr")
-
-    def _counts(self, texts: Words) -> Iterator[csr_array]:
-        words, codes = self._word_ids(texts)
-        at = np.searchsorted(self.bigrams, codes.values)
-        known = np.append(self.bigrams, -1)[at] == codes.values
-        bigrams = Ragged(at, codes.offsets).filter(known)
-        yield hstack([words.counts(len(self.words)), bigrams.counts(len(self.bigrams))], "csr")
-        per_word = self.characters.encode(texts.distinct).counts(len(self.characters))
-        yield texts.texts.counts(len(texts.distinct)) @ per_word
-
-    def _word_ids(self, texts: Words) -> tuple[Ragged, Ragged]:
-        """Each text's known words, and the codes of those that stand side by side."""
-        table = self.words.encode(texts.distinct)
-        of_distinct = np.full(len(table), -1, np.int64)
-        of_distinct[table.owners] = table.values
-        ids, owners = of_distinct[texts.texts.values], texts.texts.owners
-        following = np.roll(ids, -1)
-        paired = (ids >= 0) & (following >= 0) & (np.diff(owners, append=-1) == 0)
-        codes = Ragged(ids * len(self.words) + following, texts.texts.offsets)
-        return Ragged(ids, texts.texts.offsets).filter(ids >= 0), codes.filter(paired)
+    def spread(self, sort: str, values: np.ndarray, width: int) -> np.ndarray:
+        """The transpose of `sums`."""
+        chain = self.chains[sort]
+        for link, size in zip(chain, [*map(len, chain[1:]), width], strict=True):
+            values = link.spread(values, size)
+        return values
 
 
 @dataclass(frozen=True)
 class Linear:
-    tfidf: Tfidf
-    weights: np.ndarray  # (feature, class)
+    known: dict[str, Index]
+    lexicon: Lexicon
+    tables: dict[str, np.ndarray]  # (feature, class + 1): scaled weights, then the squared scale
+    dense: np.ndarray  # (column, class)
     bias: np.ndarray  # (class,)
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: TrainingSettings) -> Fitted:
+    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
         """The regularization, and whether helper rows take part, are chosen on held-out rows."""
-        own = ~data.dev & ~data.helper
-        choices = [own, ~data.dev] if data.helper.any() else [own]
-        return max((cls._search(data, rows) for rows in choices), key=lambda found: found[0])[1]
+        choices = [data]
+        if data.helper.any():
+            # Together, helper rows weigh half as much as the target's own.
+            sampled = data.helper & (np.cumsum(data.helper) <= MOST_HELPER_ROWS)
+            share = min(1.0, data.own.sum() / sampled.sum()) / 2
+            helped = replace(data, weights=data.weights * np.where(data.helper, share, 1.0))
+            choices = [data.take(~data.helper), helped.take(~data.helper | sampled)]
+        return min(map(cls._search, choices), key=lambda found: found[0])[1]
 
     @classmethod
-    def _search(cls, data: TrainingData, rows: np.ndarray) -> tuple[float, Fitted]:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
-        tfidf = Tfidf.fit(data.words.take(np.flatnonzero(rows)))
-        matrix = tfidf(data.words)
-        # Together, helper rows weigh no more than the target's own.
-        share = min(1.0, (rows & ~data.helper).sum() / max((rows & data.helper).sum(), 1))
-        data = replace(data, weights=data.weights * np.where(data.helper, share, 1.0))
-        masks = data.held_out()
-        truth = np.concatenate([data.labels[held] for held in masks])
-        fits = [LogisticRegression(warm_start=True, max_iter=200, tol=1e-4) for _ in masks]
-        found: list[tuple[float, Fitted]] = []
+    def _search(cls, data: TrainingData) -> tuple[float, Fitted]:
+        known = _vocabulary(data.words.take(np.flatnonzero(~data.dev)))
+        features = Features.of(data.words, known, data.lexicon)
+        problems = [_Problem(features, known, data, ~data.dev & ~held) for held in data.held_out]
+        best: tuple[float, Fitted] | None = None
         for strength in STRENGTHS:
-            guesses = []
-            for fit, held in zip(fits, masks, strict=True):
-                used = rows & ~held
-                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                    fit.set_params(C=strength)
-                    fit.fit(matrix[used], data.labels[used], data.balanced_weights(used))
-                guesses.append(fit.predict_proba(matrix[held]))
-            held_out = np.concatenate(guesses)
-            measured = scores(confusion(truth, held_out.argmax(axis=1), len(data.classes)))
-            weights, bias = fits[0].coef_.T, fits[0].intercept_
-            if len(data.classes) == 2:  # scikit-learn keeps only the second class's column
-                weights, bias = np.pad(weights, ((0, 0), (1, 0))), np.pad(bias, (1, 0))
-            model = cls(tfidf, weights.astype(np.float32), bias.astype(np.float32))
-            found.append((float(measured["macro_f1"]), Fitted(model, held_out, [])))
-            if len(found) > 2 and max(found[-1][0], found[-2][0]) < found[-3][0]:
+            models = [cls(known, data.lexicon, *problem.solve(strength)) for problem in problems]
+            pairs = zip(models, data.held_out, strict=True)
+            held_out = np.concatenate([model._score(features)[held] for model, held in pairs])
+            loss = merit(data.truth, held_out)
+            if best and loss > best[0] - 0.001:
                 break
-        return max(found, key=lambda candidate: candidate[0])
+            best = loss, Fitted(models[0], held_out, [])
+        assert best is not None
+        return best
 
     def predict_proba(self, texts: Words) -> np.ndarray:
-        return softmax(self.tfidf(texts) @ self.weights + self.bias, axis=1)
+        return self._score(Features.of(texts, self.known, self.lexicon))
+
+    def _score(self, features: Features) -> np.ndarray:
+        sums = {sort: features.sums(sort, table) for sort, table in self.tables.items()}
+        shrink = _shrink({sort: found[:, -1:] for sort, found in sums.items()})
+        sparse = sum(found[:, :-1] * shrink[sort] for sort, found in sums.items())
+        return softmax(sparse + features.dense @ self.dense + self.bias)
 
     def save(self) -> State:
-        tfidf = self.tfidf
-        return State(
-            {"words": tfidf.words.features, "characters": tfidf.characters.features},
-            {
-                "bigrams": tfidf.bigrams,
-                "idf": tfidf.idf,
-                "weights": self.weights,
-                "bias": self.bias,
-            },
-        )
+        sorts = {s: State({}, {"keys": self.known[s].keys, "table": self.tables[s]}) for s in SORTS}
+        rest = State({}, {"dense": self.dense, "bias": self.bias})
+        return State.of(**sorts, lexicon=State({}, self.lexicon.arrays()), rest=rest)
 
     @classmethod
     def load(cls, state: State) -> Self:
-        values, arrays = state.values, state.arrays
-        tfidf = Tfidf.of(values["words"], values["characters"], arrays["bigrams"], arrays["idf"])
-        return cls(tfidf, arrays["weights"], arrays["bias"])
+        known = {sort: Index(state.part(sort).arrays["keys"]) for sort in SORTS}
+        tables = {sort: state.part(sort).arrays["table"] for sort in SORTS}
+        lexicon = Lexicon.load(state.part("lexicon").arrays)
+        return cls(known, lexicon, tables, **state.part("rest").arrays)
+
+
+class _Problem:
+    """The fit to some rows. Each solution starts from the one before."""
+
+    def __init__(
+        self, features: Features, known: dict[str, Index], data: TrainingData, rows: np.ndarray
+    ) -> None:
+        self.features, self.targets = features, data.targets
+        self.weights = data.balanced_weights(rows)[:, None]
+        self.scales = {}
+        counted = data.targets * (data.weights * rows)[:, None]
+        for sort, index in known.items():
+            counts = features.spread(sort, counted, len(index))
+            times, texts = counts.sum(axis=1, keepdims=True), counted.sum()
+            found_in = -texts * np.expm1(-times / texts)  # as if occurrences fell at random
+            rarity = np.log((1 + texts) / (1 + found_in)) + 1
+            telling = np.sqrt(log_ratios(counts, 1).std(axis=1, keepdims=True) + 0.1)
+            self.scales[sort] = (rarity * telling * (times > 0)).astype(np.float32)
+        self.shrink = _shrink({s: features.sums(s, scale**2) for s, scale in self.scales.items()})
+        self.centre = features.dense[rows].mean(axis=0)
+        self.dense = np.pad(features.dense - self.centre, ((0, 0), (0, 1)), constant_values=1)
+        self.dense *= TALLY_SCALE
+        self.edges = np.cumsum([len(index) for index in known.values()])
+        self.found = np.zeros(
+            (self.edges[-1] + self.dense.shape[1]) * len(data.classes), np.float32
+        )
+
+    def solve(self, strength: float) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """Newton's method, with conjugate gradients, all in single precision."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        def loss(logits: np.ndarray, at: np.ndarray) -> float:
+            wrong = -(self.weights * self.targets * np.log(softmax(logits) + 1e-30)).sum()
+            return wrong + at @ at / (2 * strength)
+
+        def curvature(direction: np.ndarray) -> np.ndarray:
+            change = p * self._logits(direction)
+            change -= p * (change @ np.ones((p.shape[1], 1), np.float32))
+            return self._gradient(self.weights * change) + direction / strength
+
+        logits = self._logits(self.found)
+        for _ in range(20):
+            p, before = softmax(logits).astype(np.float32), loss(logits, self.found)
+            slope = self._gradient(self.weights * (p - self.targets)) + self.found / strength
+            hessian = LinearOperator((len(slope),) * 2, curvature, dtype=np.float32)
+            step = cg(hessian, -slope, rtol=0.1, maxiter=25)[0]
+            change = self._logits(step)
+            while (after := loss(logits + change, self.found + step)) > before * (1 + 1e-6):
+                step, change = step / 2, change / 2
+            self.found, logits = self.found + step, logits + change
+            if before - after < 0.003 * before:
+                break
+        sparse, dense = self._split(self.found)
+        tables = {s: np.hstack([sparse[s] * scale, scale**2]) for s, scale in self.scales.items()}
+        dense = dense * TALLY_SCALE
+        return tables, dense[:-1], dense[-1] - self.centre @ dense[:-1]
+
+    def _split(self, weights: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        *sparse, dense = np.split(weights.reshape(-1, self.targets.shape[1]), self.edges)
+        return dict(zip(self.scales, sparse, strict=True)), dense
+
+    def _logits(self, weights: np.ndarray) -> np.ndarray:
+        sparse, dense = self._split(weights)
+        sums = {s: self.features.sums(s, sparse[s] * scale) for s, scale in self.scales.items()}
+        return self.dense @ dense + sum(found * self.shrink[s] for s, found in sums.items())
+
+    def _gradient(self, errors: np.ndarray) -> np.ndarray:
+        sparse = [
+            self.features.spread(sort, errors * self.shrink[sort], len(scale)) * scale
+            for sort, scale in self.scales.items()
+        ]
+        return np.concatenate([*sparse, self.dense.T @ errors]).ravel()
+
+
+def _keys(texts: Words) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each sort, keys and their offsets: bigrams by text, the others by distinct word."""
+    words, ngrams = texts.pieces.keys(), texts.pieces.ngrams(2, 5)
+    return {
+        "words": (words, texts.pieces.offsets),
+        "bigrams": pair_keys(words, texts.texts.values, texts.texts.offsets),
+        "ngrams": (ngrams.keys(), ngrams.offsets),
+    }
+
+
+def _vocabulary(texts: Words) -> dict[str, Index]:
+    known = {}
+    for sort, (keys, offsets) in _keys(texts).items():
+        found = count(
+            keys, offsets, np.ones(len(texts)) if sort == "bigrams" else texts.frequencies
+        )
+        top = np.argsort(-found.counts, kind="stable")[:MOST_FEATURES]
+        known[sort] = Index(found.keys[top[found.counts[top] >= SORTS[sort][0]]])
+    return known
+
+
+def _shrink(squares: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """What brings each text's words and bigrams to unit length, and likewise its n-grams."""
+    lengths = [sum(squares[s] for s in SORTS if SORTS[s][1] == group) for group in range(2)]
+    return {sort: 1 / np.sqrt(lengths[group] + np.float32(1)) for sort, (_, group) in SORTS.items()}

@@ -1,25 +1,29 @@
 """A trained model with its text path: raw texts in, labels out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import softmax
 
-from snasa_core.evaluation.metrics import confusion, log_loss
-from snasa_core.models.protocol import KINDS, Classifier
-from snasa_core.settings import TrainingSettings
+from snasa_core.evaluation.calibration import fit_temperature, temper
+from snasa_core.evaluation.metrics import confusion
+from snasa_core.models.protocol import KINDS, Classifier, Matcher
+from snasa_core.settings import ModelSettings
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.scope import Scope
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
 
-_BYTES_PER_BATCH = 1_500_000
-_ROWS_PER_BATCH = 20_000
+_SMALLEST_BATCH, _LARGEST_BATCH = 200_000, 4_000_000  # bytes
+_BYTES_PER_ROW = 40  # counted on top of its text, so that a batch of empty rows is bounded too
+_MOST_THREADS = 4
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,28 +37,30 @@ class Model:
     about: dict[str, Any]  # how it was made and how it did on held-out rows
 
     @classmethod
-    def fit(
-        cls, kind: str, cleaner: Cleaner, data: TrainingData, settings: TrainingSettings
-    ) -> Self:
-        fitted = KINDS[kind].classifier.fit(data, settings)
-        truth = np.concatenate([data.labels[held] for held in data.held_out()])
-        temperature = min(
-            np.geomspace(0.2, 20, 93).tolist(),
-            key=lambda t: log_loss(truth, _temper(fitted.held_out, t)),
-        )
-        scope = Scope.fit(data.words.take(np.flatnonzero(~data.dev & ~data.helper)))
-        dev = data.words.take(np.flatnonzero(data.dev))
-        errors = confusion(truth, fitted.held_out.argmax(axis=1), len(data.classes))
+    def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
+        fitted = KINDS[settings.kind].classifier.fit(data, settings)
+        temperature = fit_temperature(data.truth, fitted.held_out)
+        like = data.intended or data.words.take(np.flatnonzero(~data.dev & ~data.helper))
+        scope = Scope.fit(like)
+        dev = data.intended or data.words.take(np.flatnonzero(data.dev))
+        errors = confusion(data.truth, fitted.held_out.argmax(axis=1), len(data.classes))
         about = {
             "history": fitted.history,
+            "members": fitted.members,
             "held_out": {
                 "confusion": errors.tolist(),
-                "confidence": float(_temper(fitted.held_out, temperature).max(axis=1).mean()),
+                "confidence": float(temper(fitted.held_out, temperature).max(axis=1).mean()),
                 "out_of_scope": float(1 - scope(dev).mean()),
             },
         }
         classes = np.array(data.classes, object)
-        return cls(kind, classes, cleaner, fitted.classifier, temperature, scope, about)
+        return cls(settings.kind, classes, cleaner, fitted.classifier, temperature, scope, about)
+
+    def to(self, device: str) -> Self:
+        """Score with its networks, if it has any, on "cpu", "cuda" or "auto"."""
+        if isinstance(self.classifier, Matcher):
+            self.classifier.move(device)
+        return self
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
         """A label for each text."""
@@ -62,45 +68,48 @@ class Model:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(text, class) probabilities, ordered as `classes_`."""
-        batches = [self._probabilities(words) for words in self.clean(texts)]
+        batches = self.in_batches(texts, self._probabilities)
         return np.concatenate([np.empty((0, len(self.classes_))), *batches])
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
         """`label`, `confidence`, a `p_` column for each class, and `in_scope`."""
-        probabilities, in_scope = [np.empty((0, len(self.classes_)))], [np.empty(0, bool)]
-        for words in self.clean(texts):
-            probabilities.append(self._probabilities(words))
-            in_scope.append(self.scope(words))
-        found = np.concatenate(probabilities)
+        batches = self.in_batches(texts, lambda w: (self._probabilities(w), self.scope(w)))
+        nothing = np.empty((0, len(self.classes_))), np.empty(0, bool)
+        found, in_scope = map(np.concatenate, zip(nothing, *batches, strict=True))
         labels = pa.array(self.classes_, pa.string()).take(found.argmax(axis=1))
         found = found.round(6)
         return pa.table(
             {"label": labels, "confidence": found.max(axis=1)}
             | {f"p_{name}": found[:, i] for i, name in enumerate(self.classes_)}
-            | {"in_scope": np.concatenate(in_scope)}
+            | {"in_scope": in_scope}
         )
 
-    def clean(self, texts: Iterable[str]) -> Iterator[Words]:
-        """The texts as the classifier sees them, in batches of bounded size."""
-        array = _strings(texts)
-        sizes = pc.binary_length(array).to_numpy() + _BYTES_PER_BATCH // _ROWS_PER_BATCH
-        starts = np.unique(np.cumsum(sizes) // _BYTES_PER_BATCH, return_index=True)[1].tolist()
-        for start, end in pairwise([*starts, len(array)]):
-            yield self.cleaner(array[start:end].cast(pa.string()))
+    def in_batches(self, texts: Iterable[str], work: Callable[[Words], T]) -> list[T]:
+        """Clean the texts in batches of bounded size, and work on each."""
+        array = strings(texts)
+        # PyTorch has threads of its own.
+        threads = 1 if isinstance(self.classifier, Matcher) else min(pa.cpu_count(), _MOST_THREADS)
+        ends = np.cumsum(pc.binary_length(array).to_numpy() + _BYTES_PER_ROW)
+        size = min(max(ends[-1:].sum() // threads + 1, _SMALLEST_BATCH), _LARGEST_BATCH)
+        starts = np.flatnonzero(np.diff((ends - 1) // size, prepend=-1)).tolist()
+
+        def one(rows: tuple[int, int]) -> T:
+            return work(self.cleaner(array[slice(*rows)].cast(pa.string())))
+
+        batches = list(pairwise([*starts, len(array)]))
+        if threads == 1 or len(batches) < 2:
+            return list(map(one, batches))
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(one, batches))
 
     def _probabilities(self, words: Words) -> np.ndarray:
-        return _temper(self.classifier.predict_proba(words), self.temperature)
+        return temper(self.classifier.predict_proba(words), self.temperature)
 
     def __repr__(self) -> str:
         return f"Model(kind={self.kind!r}, classes={list(self.classes_)})"
 
 
-def _temper(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    """Temperature scaling: makes confidence honest, and changes no label."""
-    return softmax(np.log(probabilities.astype(np.float64) + 1e-30) / temperature, axis=1)
-
-
-def _strings(texts: Iterable[str]) -> pa.Array:
+def strings(texts: Iterable[str]) -> pa.Array:
     if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
         raise TypeError(
             f"Expected a list of texts, not a {type(texts).__name__}. Pass [text] for one text, "
@@ -109,6 +118,9 @@ def _strings(texts: Iterable[str]) -> pa.Array:
     if isinstance(texts, pa.Array | pa.ChunkedArray) and not texts.null_count:
         return pa.chunked_array(texts, texts.type).cast(pa.large_string()).combine_chunks()
     listed = texts.to_pylist() if isinstance(texts, pa.Array | pa.ChunkedArray) else list(texts)
+    with suppress(pa.ArrowException, UnicodeError):
+        if isinstance(array := pa.array(listed), pa.StringArray) and not array.null_count:
+            return array
     for position, text in enumerate(listed):
         if not isinstance(text, str):
             raise TypeError(f"Text {position} is {text!r}, not a string. Drop or fill such rows.")

@@ -1,76 +1,98 @@
-"""The model protocol for any siamese network."""
+"""The model protocol for siamese networks."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 
-from snasa_core.models.network import Encoded, SiameseNetwork
+from snasa_core.models.network import SiameseNetwork
 from snasa_core.models.protocol import Fitted, State
-from snasa_core.settings import TrainingSettings
+from snasa_core.models.recurrent import Encoded, Recurrent
+from snasa_core.settings import ModelSettings
+from snasa_core.text.index import Index
+from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.segmentation import Segmenter
-from snasa_core.text.trigrams import Vocabulary, word_features
+from snasa_core.text.trigrams import Featurizer
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.loop import train
+from snasa_core.training.devices import choose_device, explaining_memory
+from snasa_core.training.preparing import featurizer_of
 
 
 @dataclass(frozen=True)
 class Siamese:
-    network_type: ClassVar[type[SiameseNetwork]]
-
     network: SiameseNetwork
-    vocabulary: Vocabulary
-    recipe: dict  # all that rebuilds the two, but for the weights
+
+    def batch(self, texts: Words) -> Any:
+        raise NotImplementedError
+
+    def move(self, device: str) -> None:
+        with explaining_memory():
+            self.network.to(choose_device(device))
+
+    @explaining_memory()
+    @torch.inference_mode()
+    def predict_proba(self, texts: Words) -> np.ndarray:
+        return self.network.probabilities(self.network(self.batch(texts))).cpu().numpy()
+
+    @torch.inference_mode()
+    def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
+        network = self.network
+        alike = network.similarities(network(self.batch(texts))) > network.threshold
+        return alike.cpu().numpy(), network.reference_classes.cpu().numpy()
+
+
+@dataclass(frozen=True)
+class OverFeatures(Siamese):
+    """One that reads the trigrams of the `vocabulary` stage."""
+
+    network_type: ClassVar[type[Recurrent]]
+
+    featurizer: Featurizer
+    vocabulary: Index
+    lexicon: Lexicon
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: TrainingSettings) -> Fitted:
-        assert data.pairs is not None
-        recipe = {
-            "classes": len(data.classes),
-            "morphs": data.morphs,
-            "trigrams_only": data.trigrams_only,
-            "features": data.features,
-        }
+    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
+        from snasa_core.training.loop import train
+
+        assert data.vocabulary is not None
+        featurizer, keys = featurizer_of(data.morphs, settings), data.vocabulary["key"].to_numpy()
         # A large helper corpus is only sampled, and a feature of no paired row would stay random.
-        paired = np.union1d(data.pairs["left"].to_numpy(), data.pairs["right"].to_numpy())
-        used = np.unique(_vocabulary(recipe).encode(data.words.take(paired).distinct).values)
-        recipe["features"] = [data.features[i] for i in used]
-        vocabulary = _vocabulary(recipe)
-        texts = Encoded(data.words.texts, vocabulary.encode(data.words.distinct))
-        network, history, held_out = train(lambda: cls._network(recipe), texts, data, settings)
-        return Fitted(cls(network, vocabulary, recipe), held_out, history)
+        used = featurizer.encode(data.words.take(data.paired), Index(keys)).values
+        parts = featurizer, Index(keys[np.unique(used)]), data.lexicon
 
-    def predict_proba(self, texts: Words) -> np.ndarray:
-        return self.network.predict_proba(self._encode(texts))
+        def build() -> Recurrent:
+            return cls.network_type(parts[1].keys, len(data.classes))
 
-    @torch.no_grad()
-    def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
-        cosines = self.network.similarities(self.network(self._encode(texts)))
-        return (cosines > self.network.threshold).numpy(), self.network.reference_classes.numpy()
+        network, history, held = train(build, _encode(data.words, *parts), data, settings.training)
+        return Fitted(cls(network, *parts), held, history)
+
+    def batch(self, texts: Words) -> Encoded:
+        return _encode(texts, self.featurizer, self.vocabulary, self.lexicon)
 
     def save(self) -> State:
-        return State(self.recipe, {k: v.numpy() for k, v in self.network.state_dict().items()})
+        values = {
+            "classes": self.network.classes,
+            "morphs": self.featurizer.segmenter.costs,
+            "trigrams_only": self.featurizer.trigrams_only,
+        }
+        arrays = {name: one.cpu().numpy() for name, one in self.network.state_dict().items()}
+        return State.of(
+            network=State(values, arrays),
+            vocabulary=State({}, {"keys": self.vocabulary.keys}),
+            lexicon=State({}, self.lexicon.arrays()),
+        )
 
     @classmethod
     def load(cls, state: State) -> Self:
-        weights = {name: torch.from_numpy(array) for name, array in state.arrays.items()}
+        stored, keys = state.part("network"), state.part("vocabulary").arrays["keys"]
         with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
-            network = cls._network(state.values)
-        network.references = weights["references"]
-        network.reference_classes = weights["reference_classes"]
-        network.load_state_dict(weights)
-        return cls(network.eval(), _vocabulary(state.values), state.values)
-
-    @classmethod
-    def _network(cls, recipe: dict) -> SiameseNetwork:
-        return cls.network_type(len(recipe["features"]), recipe["classes"])
-
-    def _encode(self, texts: Words) -> Encoded:
-        return Encoded(texts.texts, self.vocabulary.encode(texts.distinct))
+            network = cls.network_type(keys, stored.values["classes"]).restore(stored.arrays)
+        featurizer = Featurizer(Segmenter(stored.values["morphs"]), stored.values["trigrams_only"])
+        return cls(network, featurizer, Index(keys), Lexicon.load(state.part("lexicon").arrays))
 
 
-def _vocabulary(recipe: dict) -> Vocabulary:
-    featurize = word_features(Segmenter(recipe["morphs"]), recipe["trigrams_only"])
-    return Vocabulary(recipe["features"], featurize)
+def _encode(texts: Words, featurizer: Featurizer, vocabulary: Index, lexicon: Lexicon) -> Encoded:
+    return Encoded(texts.texts, featurizer.encode(texts, vocabulary), lexicon(texts.pieces))

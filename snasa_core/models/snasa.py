@@ -1,61 +1,117 @@
-"""SNASA made fast and accurate. It departs from the paper in four ways.
+"""SNASA made fast and accurate. It departs from the paper in six ways.
 
 1. A time step reads a word (the mean of its features), not a trigram: five times fewer steps.
 2. A word's features are its morphs' trigrams, plus the morphs, the word and its 4- and 5-grams.
-3. The encoding is each LSTM unit's strongest state, beside the sum of the words.
-4. A softmax layer, trained beside the contrastive loss, replaces the vote and gives probabilities.
+3. Beside each word it reads hints: what naive Bayes and the lexicon say of it.
+4. The encoding is each LSTM unit's strongest state, beside the sum of the words.
+5. A softmax layer, trained beside the contrastive loss, replaces the vote and gives probabilities.
+6. In training, each sentence's words are moved a little in the direction that hurts most.
 """
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.network import DIMENSIONS, WIDTH, Encoded, SiameseNetwork
-from snasa_core.models.siamese import Siamese
-from snasa_core.text.words import Ragged
+from snasa_core.models.network import DIMENSIONS
+from snasa_core.models.recurrent import Encoded, Recurrent
+from snasa_core.models.siamese import OverFeatures
+from snasa_core.text.lexicon import POLARITY, TAGS
+from snasa_core.text.ragged import Ragged
+from snasa_core.text.trigrams import is_whole_word
+from snasa_core.training.data import TrainingData
+from snasa_core.training.evidence import log_ratios
 
-FEATURE_DROPOUT, WORD_DROPOUT, DROPOUT = 0.3, 0.2, 0.3
-HELPER_WEIGHT = 0.5  # in the softmax loss
+FEATURE_DROPOUT, WORD_DROPOUT, DROPOUT = 0.5, 0.2, 0.3
+NUDGE = 0.06  # of the length of a sentence's embeddings
+FOLDS = 8
+_OF_TAG = np.column_stack([np.eye(TAGS, dtype=np.float32)[:, 1:], POLARITY])
 
 
-class Network(SiameseNetwork):
-    units, initial_spread, embedding_rate = 64, 0.01, 0.1
+class Network(Recurrent):
+    width, units, initial_spread, rate, embedding_rate = 48, 32, 0.01, 4e-3, 0.02
+    evidence: Tensor  # (feature, 2 * class): of the parts of words, and of whole words
 
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(features, classes)
-        self.dense = nn.Linear(2 * self.units + WIDTH, DIMENSIONS)
+    def __init__(self, vocabulary: np.ndarray, classes: int) -> None:
+        hints = 2 * classes + TAGS
+        super().__init__(vocabulary, classes, hints)
+        self.whole = is_whole_word(vocabulary)[:, None]
+        self.register_buffer("evidence", torch.zeros(len(vocabulary), 2 * classes))
+        self.dense = nn.Linear(2 * self.units + self.width + hints, DIMENSIONS)
         self.head = nn.Linear(DIMENSIONS, classes)
-        self.dropout = nn.Dropout(DROPOUT)
+
+    def study(self, texts: Encoded, data: TrainingData, rows: np.ndarray) -> Encoded:
+        """A training row's hints come from the other folds, or they would give its label away."""
+        rows = rows & ~data.helper
+        folds = np.where(rows, data.groups % FOLDS, FOLDS)
+        present = texts.texts.once(len(texts.features))
+        hints = []
+        for fold in range(FOLDS + 1):  # the last leaves nothing out
+            counted = data.targets * (data.weights * (rows & (folds != fold)))[:, None]
+            counts = texts.features.spread(
+                present.spread(counted, len(texts.tags)), len(self.whole)
+            )
+            parts, whole = log_ratios(counts * ~self.whole, 3), log_ratios(counts * self.whole, 1.5)
+            evidence = np.hstack([parts, whole / 2])
+            hints.append(_hints(texts, evidence))
+        self.evidence = self.tensor(evidence)
+        return replace(texts, hints=np.stack(hints), folds=folds)
 
     def steps(self, batch: Encoded) -> tuple[Tensor, Ragged]:
-        words, at = np.unique(batch.texts.values, return_inverse=True)
+        if batch.hints is None or batch.folds is None:  # scoring: a vector for each word
+            known = self.tensor(_hints(batch, self.evidence.cpu().numpy()))
+            return torch.cat(
+                [self._bags(batch.features, self.embedding.weight), known], 1
+            ), batch.texts
+        words, texts = batch.texts.renumbered(len(batch.features))
         bags = batch.features.take(words)
         if self.training:
             bags = bags.filter(torch.rand(len(bags.values)).numpy() > FEATURE_DROPOUT)
-        features, in_bags = np.unique(bags.values, return_inverse=True)
-        vectors = nn.functional.embedding_bag(
-            self.tensor(in_bags),
-            self.embedding(self.tensor(features)),
-            self.tensor(bags.offsets),
-            include_last_offset=True,
-        )  # (word, WIDTH)
-        vectors = nn.functional.dropout1d(vectors, WORD_DROPOUT, self.training)
-        return self.dropout(vectors), Ragged(at, batch.texts.offsets)
+        features, bags = bags.renumbered(len(self.whole))
+        vectors = self._dropout(self._bags(bags, self.embedding(self.tensor(features))))
+        known = self.tensor(batch.hints[batch.folds[texts.owners], batch.texts.values])
+        steps = torch.cat([vectors.index_select(0, self.tensor(texts.values)), known], dim=1)
+        steps = nn.functional.dropout1d(steps, WORD_DROPOUT, self.training)  # (step, input)
+        return steps, Ragged(np.arange(len(steps)), texts.offsets)
 
-    def read_out(self, inputs: Tensor, states: Tensor, real: Tensor) -> Tensor:
-        strongest = (states - 2 * (1 - real)).max(dim=0).values  # states lie between -1 and 1
+    def hardened(self, batch: Encoded, objective: Callable[[Tensor], Tensor]) -> Tensor:
+        vectors, steps = self.steps(batch)
+        probe, owners = vectors.detach().requires_grad_(), self.tensor(steps.owners)
+        (slope,) = torch.autograd.grad(objective(self.read(probe, steps)), probe)
+        slope[:, self.width :] = 0
+
+        def lengths(values: Tensor) -> Tensor:
+            squares = values[:, : self.width].square().sum(dim=1)
+            return squares.new_zeros(len(steps)).index_add_(0, owners, squares).sqrt()
+
+        scale = NUDGE * lengths(vectors.detach()) / (lengths(slope) + 1e-12)  # (text,)
+        return self.read(vectors + slope * scale[owners, None], steps)
+
+    def read_out(self, inputs: Tensor, states: list[Tensor], real: Tensor) -> Tensor:
+        strongest = [(one + (2 * real - 2)).amax(dim=0) for one in states]  # between -1 and 1
         words = inputs.sum(dim=0) / real.sum(dim=0).sqrt()
-        return torch.relu(self.dense(self.dropout(torch.cat([strongest, words], dim=1))))
+        return torch.relu(self.dense(self._dropout(torch.cat([*strongest, words], dim=1))))
 
-    def loss(
-        self, pair_loss: Tensor, vectors: Tensor, labels: Tensor, weights: Tensor, helper: Tensor
-    ) -> Tensor:
-        each = nn.functional.cross_entropy(self.head(vectors), labels, reduction="none")
-        return pair_loss + (each * weights * torch.where(helper, HELPER_WEIGHT, 1.0)).mean()
+    def _bags(self, bags: Ragged, table: Tensor) -> Tensor:
+        """(word, width): the mean of each word's features."""
+        values, offsets = self.tensor(bags.values), self.tensor(bags.offsets.astype(np.int32))
+        sums = nn.functional.embedding_bag(values, table, offsets[:-1], mode="sum")
+        return sums / offsets.diff().clamp(min=1)[:, None]
 
-    def probabilities(self, vectors: Tensor) -> Tensor:
-        return self.head(vectors).softmax(dim=1)
+    def _dropout(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        return values * ((torch.rand_like(values) > DROPOUT) / (1 - DROPOUT))
 
 
-class Snasa(Siamese):
+def _hints(batch: Encoded, evidence: np.ndarray) -> np.ndarray:
+    """(word, hint): the mean evidence of its parts, its own, and its place in the lexicon."""
+    sums = batch.features.sums(evidence)
+    sums[:, : sums.shape[1] // 2] /= np.maximum(batch.features.lengths, 1)[:, None]
+    return np.hstack([sums, _OF_TAG[batch.tags]])
+
+
+class Snasa(OverFeatures):
     network_type = Network

@@ -7,16 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.network import DIMENSIONS, Encoded, SiameseNetwork
-from snasa_core.models.siamese import Siamese
-from snasa_core.text.words import Ragged
+from snasa_core.models.network import DIMENSIONS
+from snasa_core.models.recurrent import Encoded, Recurrent
+from snasa_core.models.siamese import OverFeatures
+from snasa_core.text.ragged import Ragged
 
 
-class Network(SiameseNetwork):
-    units, initial_spread, embedding_rate = 128, 0.1, 0.3
+class Network(Recurrent):
+    width, units, initial_spread, rate, embedding_rate = 64, 128, 0.1, 2e-3, 0.3
 
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(features, classes)
+    def __init__(self, vocabulary: np.ndarray, classes: int) -> None:
+        super().__init__(vocabulary, classes)
         self.dense = nn.Linear(2 * self.units, DIMENSIONS)
         nn.init.zeros_(self.dense.bias)
         for name, bias in self.directions.named_parameters():
@@ -26,15 +27,22 @@ class Network(SiameseNetwork):
     def steps(self, batch: Encoded) -> tuple[Tensor, Ragged]:
         # The paper feeds the LSTM one-hot trigrams; an embedding factorizes that input matrix.
         sequences = batch.texts.expand(batch.features)  # a time step per trigram
-        trigrams, at = np.unique(sequences.values, return_inverse=True)
-        return self.embedding(self.tensor(trigrams)), Ragged(at, sequences.offsets)
+        trigrams, steps = sequences.renumbered(self.embedding.num_embeddings)
+        return self.embedding(self.tensor(trigrams)), steps
 
-    def read_out(self, inputs: Tensor, states: Tensor, real: Tensor) -> Tensor:
+    def read_out(self, inputs: Tensor, states: list[Tensor], real: Tensor) -> Tensor:
         # The paper does not say how states become the "encodings" [fw, bw]. The last state, 100
         # steps on, learns next to nothing from this loss, so they are summed.
-        encodings = (states * real).sum(dim=0) / real.sum(dim=0).sqrt()
+        encodings = torch.cat([(one * real).sum(dim=0) for one in states], dim=1)
+        encodings = encodings / real.sum(dim=0).sqrt()
         # Section 4.2 applies a ReLU to the BiLSTM's output, and eq. 2 another to the dense layer's.
         return torch.relu(self.dense(torch.relu(encodings)))
+
+    def loss(self, pair_loss: Tensor, *others: Tensor) -> Tensor:
+        return pair_loss
+
+    def centre_on(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        return held_out
 
     def probabilities(self, vectors: Tensor) -> Tensor:
         """Each class's share of the matches. The mean cosine, worth under a vote, breaks ties."""
@@ -45,5 +53,5 @@ class Network(SiameseNetwork):
         return votes / votes.sum(dim=1, keepdim=True)
 
 
-class SnasaPaper(Siamese):
+class SnasaPaper(OverFeatures):
     network_type = Network

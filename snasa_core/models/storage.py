@@ -1,22 +1,25 @@
 """A model as a folder of JSON and arrays. Nothing in it is pickled, or holds a training text."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
+from typing import IO
 from zipfile import BadZipFile
 
 import numpy as np
 
 from snasa_core.errors import SnasaError, check_format
-from snasa_core.models.model import Model
+from snasa_core.models.model import Model, strings
 from snasa_core.models.protocol import KINDS, State
 from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.index import Index
 from snasa_core.text.scope import Scope
 from snasa_core.text.spelling import Spelling
 
 FORMAT = 1
-FILES = ("arrays.npz", "values.json", "model.json")  # in writing order: the last marks it whole
+# In writing order: the last marks a folder as whole.
+FILES = _ARRAYS, _VALUES, SUMMARY = "arrays.npz", "values.json", "model.json"
 
 # Made-up texts that pass through every library of the text path. A model keeps what it made of
 # them, so that an upgrade cannot change its predictions unnoticed.
@@ -30,10 +33,10 @@ PROBES = [
 
 
 def model_files(model: Model) -> dict[str, bytes]:
-    state = model.classifier.save()
+    scope = State({"threshold": model.scope.threshold}, {"keys": model.scope.known.keys})
+    state = State.of(classifier=model.classifier.save(), scope=scope)
     arrays = BytesIO()
     np.savez(arrays, allow_pickle=False, **state.arrays)
-    values = {"classifier": state.values, "scope": asdict(model.scope)}
     summary = {
         "format": FORMAT,
         "kind": model.kind,
@@ -44,30 +47,35 @@ def model_files(model: Model) -> dict[str, bytes]:
         "probes": {"texts": PROBES, **_probe(model, PROBES)},
     }
     contents = [
-        json.dumps(values, ensure_ascii=False),
+        json.dumps(state.values, ensure_ascii=False),
         json.dumps(summary, ensure_ascii=False, indent=1),
     ]
     return dict(zip(FILES, [arrays.getvalue(), *(text.encode() for text in contents)], strict=True))
 
 
 def load_model(folder: Path) -> Model:
-    if not (folder / "model.json").is_file():
+    if not (folder / SUMMARY).is_file():
         raise SnasaError(f"{folder} is not a model folder. Make one with `snasa export NAME DIR`.")
+    return model_of(lambda name: (folder / name).open("rb"), str(folder))
+
+
+def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
     try:
-        summary = json.loads((folder / "model.json").read_bytes())
+        with opened(SUMMARY) as file:
+            summary = json.load(file)
         check_format(folder, summary["format"], FORMAT)
         if summary["kind"] not in KINDS:
             raise SnasaError(f"{folder} is of kind {summary['kind']!r}. Upgrade snasa to open it.")
-        values = json.loads((folder / "values.json").read_bytes())
-        with (folder / "arrays.npz").open("rb") as file, np.load(file) as arrays:
-            state = State(values["classifier"], dict(arrays))
+        with opened(_VALUES) as values, opened(_ARRAYS) as file, np.load(file) as arrays:
+            state = State(json.load(values), dict(arrays))
+        scope = state.part("scope")
         model = Model(
             summary["kind"],
             np.array(summary["classes"], object),
             Cleaner(Spelling(**summary["cleaner"]["spelling"])),
-            KINDS[summary["kind"]].classifier.load(state),
+            KINDS[summary["kind"]].classifier.load(state.part("classifier")),
             summary["temperature"],
-            Scope(**values["scope"]),
+            Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
             summary["about"],
         )
         then, now = summary["probes"], _probe(model, summary["probes"]["texts"])
@@ -87,6 +95,6 @@ def load_model(folder: Path) -> Model:
 
 
 def _probe(model: Model, texts: list[str]) -> dict[str, list]:
-    words = next(model.clean(texts))
+    words = model.cleaner(strings(texts))
     probabilities = model.classifier.predict_proba(words)
     return {"tokens": words.join().to_pylist(), "probabilities": probabilities.tolist()}

@@ -21,7 +21,7 @@ CLEANED = pa.schema(
         *(field for field in POSTS if field.name not in ("id", "text", "tags")),
     ]
 )
-VERSION = 1
+VERSION = 2
 
 
 def cleaner_for(project: Project, names: list[str]) -> Cleaner:

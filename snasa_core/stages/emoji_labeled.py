@@ -13,6 +13,7 @@ from snasa_core.evaluation.metrics import positions
 from snasa_core.lake import sha256
 from snasa_core.project import Project
 from snasa_core.stages.dataset import EXAMPLES
+from snasa_core.stages.modelling import TOWARDS_TRAINING
 from snasa_core.stages.step import Stage, Work
 from snasa_core.text import emoji_map
 from snasa_core.text.words import Words
@@ -32,7 +33,7 @@ def settings(project: Project, name: str) -> object:
 
 
 def build(work: Work) -> None:
-    work.carry("dev", "test", "morphs")
+    work.carry(*TOWARDS_TRAINING, "test")
     classes = work.found("dataset")["classes"]
     train = work.read("train")
     words = Words.split(train["clean"])

@@ -11,11 +11,12 @@ from snasa_core.corpus.ingestion import class_counts
 from snasa_core.corpus.labels import ordered
 from snasa_core.errors import SnasaError
 from snasa_core.evaluation import metrics
+from snasa_core.evaluation.calibration import calibration_error
 from snasa_core.models.model import Model
 from snasa_core.models.protocol import Matcher
 from snasa_core.project import Project
 from snasa_core.registry import Registry
-from snasa_core.stages.dataset import rows_fingerprint
+from snasa_core.stages.dataset import FEWEST, rows_fingerprint
 from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.trained import HISTORY
 
@@ -24,28 +25,35 @@ SCORES = pa.schema(
     dict.fromkeys(["corpus", "language", "system"], pa.string())
     | {"n": pa.int64()}
     | {name + end: pa.float64() for name in _MEASURES for end in ("", "_low", "_high")}
-    | {"pair_accuracy": pa.float64(), "rows": pa.string(), "left_out": pa.int64()}
+    | dict.fromkeys(["pair_accuracy", "calibration_error", "calibration_floor"], pa.float64())
+    | {"rows": pa.string(), "left_out": pa.int64(), "stands_in": pa.bool_()}
 )
 
 
 def settings(project: Project, name: str) -> object:
-    return {corpus: project.corpus(corpus).language for corpus in project.model(name).corpora}
+    model = project.model(name)
+    return {corpus: project.corpus(corpus).language for corpus in model.corpora + model.helpers}
 
 
 def build(work: Work) -> None:
     dataset, promoted, *baseline = work.inputs
     registry, version = Registry(work.project, work.name), promoted.facts["promoted"]["version"]
-    systems = {"model": registry.load(version)}
+    model, systems = registry.load(version, scoring=True), {}
     if baseline:
         with work.lake.local(baseline[0].facts["baseline"]["folder"]) as folder:
             systems["linear"] = load(folder)
-    model, test = systems["model"], work.read("test")
-    train = work.read("train", ["corpus", "label"])
+    test, train = work.read("test"), work.read("train", ["corpus", "label"])
 
     tables: dict[str, list[dict[str, Any]]] = {"scores": [], "per_class": [], "confusion": []}
     answers = []
-    for corpus in work.project.model(work.name).corpora:
+    targets, borrowed = (
+        work.project.model(work.name).corpora,
+        work.found("dataset")["borrowed_from"],
+    )
+    for corpus in targets + borrowed:
         every = test.filter(pc.field("corpus") == corpus)
+        if len(every) < FEWEST:  # a target that borrows its labels may have none to be tested on
+            continue
         # Only a version from before a change of the splits can have trained on a test row.
         rows = every.filter(~np.isin(every["near_key"].to_numpy(), registry.seen(version)))
         if not len(rows):
@@ -53,10 +61,13 @@ def build(work: Work) -> None:
                 f"Version {version} of {work.name} trained on every present test row of {corpus}. "
                 f"Promote a newer one (`snasa models {work.name}` lists them)."
             )
-        counts = class_counts(train.filter(pc.field("corpus") == corpus)["label"])
-        guesses = {name: pa.array(system.predict(rows["text"])) for name, system in systems.items()}
+        counts = class_counts(train.filter(pc.field("corpus").isin([corpus, *borrowed]))["label"])
+        answered = model.predict_proba(rows["text"])
+        guesses = {"model": pa.array(model.classes_[answered.argmax(axis=1)])}
+        guesses |= {name: pa.array(other.predict(rows["text"])) for name, other in systems.items()}
         guesses["majority"] = pa.repeat(max(counts, key=counts.__getitem__), len(rows))
         common = {
+            "stands_in": corpus in borrowed,
             "language": work.project.corpus(corpus).language,
             "n": len(rows),
             "rows": rows_fingerprint(rows),
@@ -65,7 +76,13 @@ def build(work: Work) -> None:
         classes = ordered([*model.classes_, *dataset.facts["dataset"]["classes"]])
         found = _measure(rows["label"], guesses, classes)
         found["scores"] = [row | common for row in found["scores"]]
-        found["scores"][0]["pair_accuracy"] = _pair_accuracy(model, rows)
+        right = pc.equal(rows["label"], guesses["model"]).to_numpy()
+        error, floor = calibration_error(right, answered.max(axis=1))
+        found["scores"][0] |= {
+            "pair_accuracy": _pair_accuracy(model, rows),
+            "calibration_error": error,
+            "calibration_floor": floor,
+        }
         for name, some in found.items():
             tables[name] += [{"corpus": corpus} | row for row in some]
         shown = rows.select(["corpus", "id", "text", "label"])
@@ -85,7 +102,8 @@ def build(work: Work) -> None:
         if file["test"]
     ]
     work.write("inputs", pa.Table.from_pylist(inputs))
-    lineage = {name: model.about[name] for name in ("version", "seed", "code", "config", "stages")}
+    shown = ("version", "seed", "code", "config", "stages", "members")
+    lineage = {name: model.about[name] for name in shown} | {"borrowed_from": borrowed}
     work.facts |= {"model": work.name, "kind": model.kind, **lineage, **promoted.facts["promoted"]}
 
 
@@ -123,10 +141,10 @@ def _pair_accuracy(model: Model, rows: pa.Table) -> float | None:
     """Each test text with each reference sentence; same and different pairs count equally."""
     if not isinstance(model.classifier, Matcher):
         return None
-    batches = [model.classifier.matches(words) for words in model.clean(rows["text"])]
+    batches = model.in_batches(rows["text"], model.classifier.matches)
     matches = np.concatenate([found for found, _ in batches])
     same = metrics.positions(rows["label"], list(model.classes_))[:, None] == batches[0][1]
     return float((matches[same].mean() + (~matches[~same]).mean()) / 2) if same.any() else None
 
 
-EVALUATION = Stage("evaluation", 1, build, settings)
+EVALUATION = Stage("evaluation", 2, build, settings)

@@ -4,6 +4,7 @@ from snasa_core.config import Config
 from snasa_core.errors import SnasaError
 from snasa_core.models.protocol import KINDS
 from snasa_core.settings import choices
+from snasa_core.stages.aids import AIDS
 from snasa_core.stages.clean import CLEAN
 from snasa_core.stages.dataset import DATASET
 from snasa_core.stages.emoji_labeled import EMOJI_LABELED
@@ -16,11 +17,12 @@ from snasa_core.stages.raw import RAW
 from snasa_core.stages.report import OVERVIEW, REPORT
 from snasa_core.stages.segmented import SEGMENTED
 from snasa_core.stages.step import Stage, Step
+from snasa_core.stages.teacher_labeled import TEACHER_LABELED
 from snasa_core.stages.trained import BASELINE, TRAINED
 from snasa_core.stages.validation import VALIDATION
 from snasa_core.stages.vocabulary import VOCABULARY
 
-_OPTIONAL = {stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, VOCABULARY, PAIRS)}
+_OPTIONAL = {stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, AIDS, VOCABULARY, PAIRS)}
 _FIT_NOTHING = (INBOX, RAW, CLEAN, PREDICTIONS, REPORT, OVERVIEW)
 
 
@@ -37,14 +39,18 @@ def steps(config: Config) -> list[Step]:
         clean[name] = add("corpora", name, CLEAN, raw)
 
     reported: dict[str, list[Step]] = {}
-    for name, model in config.models.items():
+    promoted: dict[str, Step] = {}
+    for name, model in sorted(config.models.items(), key=lambda item: bool(item[1].teacher)):
         corpora = [clean[corpus] for corpus in model.corpora + model.helpers]
         last = dataset = add("models", name, DATASET, *corpora)
         for stage in KINDS[model.kind].stages:
             last = add("models", name, _OPTIONAL[stage], last)
+        if model.teacher:
+            last = add("models", name, TEACHER_LABELED, last, promoted[model.teacher])
         for final in (TRAINED, VALIDATION, PROMOTED):
             last = add("models", name, final, last)
-        is_own_baseline = model.kind == "linear" and not model.helpers
+        promoted[name] = last
+        is_own_baseline = model.kind == "linear" and not (model.helpers or model.teacher)
         baseline = [] if is_own_baseline else [add("models", name, BASELINE, dataset)]
         evaluation = add("models", name, EVALUATION, dataset, last, *baseline)
         predictions = add("models", name, PREDICTIONS, last, *corpora[: len(model.corpora)])

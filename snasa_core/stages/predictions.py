@@ -26,7 +26,7 @@ _DAILY_UP_TO = timedelta(days=90)
 def build(work: Work) -> None:
     promoted, *cleaned = work.inputs
     version = promoted.facts["promoted"]["version"]
-    model = Registry(work.project, work.name).load(version)
+    model = Registry(work.project, work.name).load(version, scoring=True)
     corpora = dict(zip(work.project.model(work.name).corpora, cleaned, strict=True))
     for job in progress(list(_jobs(work.lake, corpora)), "scoring"):
         corpus, part, keep, held = job
@@ -53,7 +53,10 @@ def trend_table(
     """The trend by one version. History is scored again if the stored scores are another's."""
     lake, registry = project.lake, Registry(project, name)
     version = registry.resolve(version)
-    model, stored = registry.load(version), lake.manifest(f"models/{name}/predictions")
+    model, stored = (
+        registry.load(version, scoring=True),
+        lake.manifest(f"models/{name}/predictions"),
+    )
     if stored and stored.facts["predictions"]["version"] == version:
         posts = lake.read(stored, "posts", trends.COLUMNS)
     else:

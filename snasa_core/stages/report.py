@@ -43,7 +43,7 @@ def build(work: Work) -> None:
     scores, sections = [], []
     for evaluation in (manifest for manifest in work.inputs if "evaluation" in manifest.facts):
         facts = evaluation.facts["evaluation"]
-        rows = [row for row in _scores(lake, evaluation) if row["language"] == work.name]
+        rows = [row for row in _scores(lake, evaluation) if _page(work.project, row) == work.name]
         scores += rows
         shared = {name: lake.read(evaluation, name).to_pylist() for name in ("history", "inputs")}
         if (scored := predictions.get(facts["model"])) and (
@@ -75,8 +75,17 @@ def build_overview(work: Work) -> None:
     table = pa.concat_tables([RESULTS.empty_table(), *tables])
     work.write("results", table)
     scores = table.to_pylist()
-    page = render("overview.html", results=_nested(scores), caveats=caveats(work.project, scores))
+    found = [row | {"page": _page(work.project, row)} for row in _nested(scores)]
+    page = render("overview.html", results=found, caveats=caveats(work.project, scores))
     _publish(work, OVERVIEW_PAGE, page)
+
+
+def _page(project: Project, row: dict[str, Any]) -> str:
+    """The language whose report has a row. A stand-in's is on the page of the model's target."""
+    model = project.config.models.get(row["model"])
+    return (
+        project.corpus(model.corpora[0]).language if model and row["stands_in"] else row["language"]
+    )
 
 
 def _publish(work: Work, path: str, page: str) -> None:
@@ -86,7 +95,14 @@ def _publish(work: Work, path: str, page: str) -> None:
 
 def caveats(project: Project, scores: list[dict[str, Any]]) -> list[str]:
     corpora = project.config.corpora
-    found = (corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora)
+    found = [corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora]
+    found += [
+        f"Model {row['model']} has too few labels of its own, and learned from {row['corpus']}. "
+        f"Its score on {row['corpus']} is not its score in its own language, which will be lower. "
+        f"To measure that, add labelled texts with `snasa add {row['model']} --test FILE`."
+        for row in scores
+        if row["stands_in"]
+    ]
     return list(filter(None, dict.fromkeys(found)))
 
 

@@ -8,9 +8,11 @@ import pyarrow.compute as pc
 from snasa_core.errors import SnasaError
 from snasa_core.lake import sha256
 from snasa_core.project import Project
+from snasa_core.stages.modelling import TOWARDS_TRAINING
 from snasa_core.stages.step import Stage, Work
-from snasa_core.text.segmentation import Segmenter, learn_morphs, read_morphs
+from snasa_core.text.segmentation import Segmenter, read_morphs
 from snasa_core.text.words import Words
+from snasa_core.training.preparing import morphs_of
 
 MORPHS = pa.schema({"morph": pa.string(), "cost": pa.float64()})
 SEGMENTS = pa.schema({"word": pa.string(), "morphs": pa.list_(pa.string()), "count": pa.int64()})
@@ -25,17 +27,12 @@ def settings(project: Project, name: str) -> object:
     return [model.segmentation.model_dump(), model.seed, hashes]
 
 
-def segmenter_of(work: Work) -> Segmenter:
-    return Segmenter(dict(zip(*work.read("morphs").to_pydict().values(), strict=True)))
-
-
 def build(work: Work) -> None:
     model = work.project.model(work.name)
-    work.carry("train", "dev", "test")
+    work.carry(*TOWARDS_TRAINING, "test")
     train = work.read("train", ["clean", "helper"])
     own, helping = (
-        Words.split(train.filter(pc.field("helper") == helper)["clean"]).counted()
-        for helper in (False, True)
+        Words.split(train.filter(pc.field("helper") == helper)["clean"]) for helper in (False, True)
     )
     files = _resource_files(work.project, work.name)
     if model.segmentation.indic_resources and not files:
@@ -46,16 +43,12 @@ def build(work: Work) -> None:
         )
     supplied = {morph: cost for file in files for morph, cost in read_morphs(file).items()}
     covered = {morph[0] for morph in supplied if not morph.isascii()}
-    # The target's words come first; a helper's only fill what is left of the cap.
-    ranks = {word: 1 - 1 / (count + 1) for word, count in helping.items()} | own
-    ranks = {word: rank for word, rank in ranks.items() if word[0] not in covered}
-    costs = learn_morphs(ranks, model.segmentation.words, model.seed)
+    costs = morphs_of(own, helping, model, covered)
     costs |= {morph: cost for morph, cost in supplied.items() if not morph.isascii()}
 
-    segment = Segmenter(costs)
-    words = sorted(own, key=lambda word: -own[word])
-    morphs = [segment(word) for word in words]
-    work.write("words", pa.table([words, morphs, [own[w] for w in words]], schema=SEGMENTS))
+    morphs = Segmenter(costs)(own.pieces).lists()
+    words = pa.table([own.table, morphs, own.frequencies], schema=SEGMENTS)
+    work.write("words", words.sort_by([("count", "descending")]))
     work.write("morphs", pa.table([list(costs), list(costs.values())], schema=MORPHS))
     work.facts |= {
         "words": len(words),

@@ -66,9 +66,9 @@ class Work:
         return self.inputs[0].facts[stage]
 
     def carry(self, *tables: str) -> None:
-        """Pass on the first input's facts, and these of its tables, without copying them."""
-        self._carried = self.inputs[0].facts
-        self.tables |= {name: self.inputs[0].tables[name] for name in tables}
+        """Pass on the first input's facts, and those of these tables that it has, uncopied."""
+        self._carried, stored = self.inputs[0].facts, self.inputs[0].tables
+        self.tables |= {name: stored[name] for name in tables if name in stored}
 
     def write(self, name: str, table: pa.Table) -> None:
         self.tables[name] = [self.lake.write_part(f"{self.step.path}/{name}", table)]

@@ -1,13 +1,13 @@
 """trained: a candidate version of a model. baseline: the linear model that it is compared with."""
 
 import hashlib
+import json
 import logging
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,24 +15,20 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snasa_core.corpus.keys import digest
-from snasa_core.evaluation.metrics import positions
 from snasa_core.lake import fingerprint
 from snasa_core.models.model import Model
-from snasa_core.models.protocol import KINDS
-from snasa_core.models.storage import FILES, model_files
+from snasa_core.models.storage import FILES, SUMMARY, model_files
 from snasa_core.project import Project
 from snasa_core.registry import DEV, SEEN, Registry, Version
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.dataset import label_keys
-from snasa_core.stages.segmented import segmenter_of
+from snasa_core.stages.modelling import fitting_settings, lexicon_hashes, located, training_data
 from snasa_core.stages.step import Stage, Work
-from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
 
-VERSION = 1
+VERSION = 2
 HISTORY = pa.schema(
     {"epoch": pa.int64()}
-    | dict.fromkeys(["loss", "pair_accuracy", "accuracy", "macro_f1"], pa.float64())
+    | dict.fromkeys(["loss", "pair_accuracy", "accuracy", "macro_f1", "log_loss"], pa.float64())
     | {"chosen": pa.bool_()}
 )
 _LIBRARIES = ("emoji", "ftfy", "indic-nlp-library", "pyarrow", "regex", "torch")
@@ -40,14 +36,14 @@ log = logging.getLogger(__name__)
 
 
 def settings(project: Project, name: str) -> object:
-    config = project.model(name).model_dump(include={"kind", "training"})
-    return [config, baseline_settings(project, name)]
+    return [fitting_settings(project, name), baseline_settings(project, name)]
 
 
 def baseline_settings(project: Project, name: str) -> object:
     """With the libraries: after an upgrade, the old version may refuse to load."""
     model = project.model(name)
-    return [model.seed, cleaner_for(project, model.corpora).settings(), _libraries()]
+    cleaner = cleaner_for(project, model.corpora).settings()
+    return [model.seed, cleaner, lexicon_hashes(project, name), _libraries()]
 
 
 @cache
@@ -66,7 +62,8 @@ def build(work: Work) -> None:
             created = datetime.now(UTC).isoformat(timespec="seconds")
             inputs = work.found("dataset")["inputs"]
             state.versions.append(Version(id=version, created=created, kind=kind, inputs=inputs))
-    history = registry.load(version).about["history"]
+    with work.lake.open(f"{registry.folder(version)}/{SUMMARY}") as file:
+        history = json.load(file)["about"]["history"]
     work.write("history", pa.Table.from_pylist(history, HISTORY))
     work.facts |= {"version": version, "kind": kind, "epochs": len(history)}
 
@@ -90,20 +87,23 @@ def _version_id(work: Work, train: pa.Table) -> str:
         for table in (train, work.read("dev"))
     ]
     content = [hashlib.sha256(column.tobytes()).hexdigest() for table in rows for column in table]
-    if "pairs" in (tables := work.inputs[0].tables):
-        content += [tables[name][0].path for name in ("morphs", "vocabulary", "pairs")]
+    tables, made = work.inputs[0].tables, ("intended", "morphs", "vocabulary", "pairs")
+    content += [tables[name][0].path for name in made if name in tables]
+    if "teacher_labeled" in work.inputs[0].facts:
+        content.append(work.found("teacher_labeled")["teacher_version"])
     return fingerprint([VERSION, work.step.stage.settings(work.project, work.name), content])[:10]
 
 
 def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> None:
     project, config = work.project, work.project.model(work.name)
+    settings = located(project, work.name).model_copy(update={"kind": kind})
     work.files = [f"{folder}/{name}" for name in (SEEN, DEV, *FILES)]
     if all(map(work.lake.exists, work.files)):
         return
     with project.lock("training"):
         log.info("%s: training %s on %s rows", work.name, kind, f"{len(train):,}")
         cleaner = cleaner_for(project, config.corpora)
-        model = Model.fit(kind, cleaner, _training_data(work, kind, train), config.training)
+        model = Model.fit(cleaner, training_data(work, train), settings)
     model.about.update(
         name=work.name,
         version=version,
@@ -112,7 +112,7 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         code=_code_version(),
         libraries=_libraries(),
         inputs=work.found("dataset")["inputs"],
-        stages={stage: work.found(stage) for stage in ("dataset", *KINDS[kind].stages)},
+        stages=work.inputs[0].facts,
     )
     seen, dev = BytesIO(), BytesIO()
     pq.write_table(work.read("dev", ["text", "label", "text_key", "near_key"]), dev)
@@ -121,32 +121,6 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         {SEEN: seen.getvalue(), DEV: dev.getvalue()} | model_files(model)
     ).items():
         work.lake.write(f"{folder}/{name}", content)
-
-
-def _training_data(work: Work, kind: str, train: pa.Table) -> TrainingData:
-    classes, dev = work.found("dataset")["classes"], work.read("dev")
-    rows = pa.concat_tables([train.select(dev.column_names), dev])
-    staged: dict[str, Any] = {}
-    if "pairs" in KINDS[kind].stages:
-        staged = {
-            "morphs": segmenter_of(work).costs,
-            "trigrams_only": KINDS[kind].trigrams_only,
-            "features": work.read("vocabulary")["feature"].to_pylist(),
-            "pairs": work.read("pairs", ["round", "block", "left", "right", "y"]),
-        }
-    given = pc.equal(rows["label_source"], "given").to_numpy()
-    return TrainingData(
-        classes=classes,
-        words=Words.split(rows["clean"]),
-        labels=positions(rows["label"], classes),
-        weights=rows["weight"].to_numpy(),
-        dev=np.arange(len(rows)) >= len(train),
-        helper=rows["helper"].to_numpy() & given,
-        given=given,
-        groups=rows["near_key"].to_numpy(),
-        seed=work.project.model(work.name).seed,
-        **staged,
-    )
 
 
 def _code_version() -> str:

@@ -71,7 +71,9 @@ def build(work: Work) -> None:
 
 
 def _enter(registry: Registry, version: str) -> _Entrant:
-    return _Entrant(registry.load(version), registry.seen(version), registry.dev(version))
+    return _Entrant(
+        registry.load(version, scoring=True), registry.seen(version), registry.dev(version)
+    )
 
 
 def _trials(dev: pa.Table, entrants: dict[str, _Entrant], promoted: str) -> dict[str, pa.Table]:

@@ -1,55 +1,136 @@
 """What a model is given to learn from. Test rows are never part of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from snasa_core.evaluation.metrics import positions
+from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.words import Words
 
 SMALL_DEV = 500
 FOLDS = 3
+OWN, EMOJI, TEACHER = "", "emoji labels", "teacher labels"  # no corpus can have these names
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Labelled train and dev rows. Every array has one entry per text of `words`."""
+    """Labelled train rows, then dev rows. Every NumPy array has an entry per text of `words`."""
 
     classes: list[str]
     words: Words
-    labels: np.ndarray  # positions in `classes`
+    targets: np.ndarray  # (text, class); each row is one class, or a teacher's probabilities
     weights: np.ndarray
     dev: np.ndarray  # a mask
-    helper: np.ndarray  # a mask: rows of a helper corpus, with the labels they came with
-    given: np.ndarray  # a mask: the label came with the data
+    sources: np.ndarray  # OWN, EMOJI, TEACHER, or the name of a helper corpus
     groups: np.ndarray  # near-duplicates share a number, and stay in one fold
+    emoji: np.ndarray  # a number for each emoji that could label a row; -1 for none
     seed: int
+    lexicon: Lexicon
+    # If the labels are all borrowed from another language: texts like those to be scored.
+    intended: Words | None = None
     # Only for kinds that need these stages. `pairs` refers to rows by position.
     morphs: dict[str, float] = field(default_factory=dict)
-    trigrams_only: bool = False
-    features: list[str] = field(default_factory=list)
+    vocabulary: pa.Table | None = None
     pairs: pa.Table | None = None
 
+    @classmethod
+    def of(
+        cls, classes: list[str], train: pa.Table, dev: pa.Table, seed: int, lexicon: Lexicon
+    ) -> Self:
+        """From rows as the `dataset` stage and those after it store them."""
+        rows = pa.concat_tables([train, dev], promote_options="default")
+        targets = np.eye(len(classes), dtype=np.float32)[positions(rows["label"], classes)]
+        if "probabilities" in rows.column_names:
+            soft = pc.list_flatten(rows["probabilities"]).to_numpy().reshape(-1, len(classes))
+            targets[rows["probabilities"].is_valid().to_numpy()] = soft
+        emoji = rows["emoji"] if "emoji" in rows.column_names else pa.nulls(len(rows), pa.string())
+        return cls(
+            classes=classes,
+            words=Words.split(rows["clean"]),
+            targets=targets,
+            weights=rows["weight"].to_numpy(),
+            dev=np.arange(len(rows)) >= len(train),
+            sources=sources_of(rows),
+            groups=rows["near_key"].to_numpy(),
+            emoji=positions(emoji, pc.unique(emoji.drop_null()).to_pylist()),
+            seed=seed,
+            lexicon=lexicon,
+        )
+
+    def take(self, mask: np.ndarray) -> Self:
+        """These rows alone, without the vocabulary and pairs, which described them all."""
+        every = {one.name: getattr(self, one.name) for one in fields(self)}
+        some = {name: x[mask] for name, x in every.items() if isinstance(x, np.ndarray)}
+        words = self.words.take(np.flatnonzero(mask))
+        return replace(self, words=words, vocabulary=None, pairs=None, **some)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Positions in `classes`."""
+        return self.targets.argmax(axis=1)
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        """A mask: the label came with the data."""
+        return (self.sources != EMOJI) & (self.sources != TEACHER)
+
+    @cached_property
+    def helper(self) -> np.ndarray:
+        """A mask: rows of a helper corpus, with the labels they came with."""
+        return self.given & (self.sources != OWN)
+
+    @cached_property
+    def own(self) -> np.ndarray:
+        """A mask: the target's training rows, with the labels they came with."""
+        return ~self.dev & (self.sources == OWN)
+
+    @cached_property
     def held_out(self) -> list[np.ndarray]:
         """Masks of the rows on which choices are made: dev first, then folds of train.
 
         A small dev set is too noisy to choose on, so cross-validation folds are added until there
-        are SMALL_DEV rows in all. Each fold is scored by a model trained without it.
+        are SMALL_DEV rows in all. Each fold is scored by a model trained without it. A teacher has
+        seen every fold, so its student gets none.
         """
-        own = ~self.dev & ~self.helper & self.given
-        groups, first = np.unique(self.groups[own], return_index=True)
+        groups, first = np.unique(self.groups[self.own], return_index=True)
         order = np.random.default_rng(self.seed).permutation(len(groups))
-        groups = groups[
-            order[np.argsort(self.labels[own][first][order], kind="stable")]
-        ]  # by class
+        by_class = groups[order[np.argsort(self.labels[self.own][first][order], kind="stable")]]
         masks = [self.dev]
-        for fold in range(FOLDS):
+        for fold in range(0 if TEACHER in self.sources else FOLDS):
             if sum(mask.sum() for mask in masks) < SMALL_DEV:
-                masks.append(own & np.isin(self.groups, groups[fold::FOLDS]))
+                masks.append(self.own & np.isin(self.groups, by_class[fold::FOLDS]))
         return masks
 
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """The labels of the held-out rows, mask by mask."""
+        return np.concatenate([self.labels[held] for held in self.held_out])
+
+    @property
+    def paired(self) -> np.ndarray:
+        """The rows that are in some pair."""
+        assert self.pairs is not None
+        return np.flatnonzero(np.bincount(np.ravel([self.pairs["left"], self.pairs["right"]])))
+
     def balanced_weights(self, rows: np.ndarray) -> np.ndarray:
-        """The weights of the masked rows, scaled so that every class weighs the same."""
-        labels, weights = self.labels[rows], self.weights[rows]
-        totals = np.bincount(labels, weights)
-        return weights * weights.sum() / (np.count_nonzero(totals) * totals[labels])
+        """Zero but for the masked rows, among which every class weighs the same.
+
+        A teacher's rows are left as they are: it was trained with balanced weights already.
+        """
+        weights = np.where(rows, self.weights, 0).astype(np.float32)
+        scaled = rows & (self.sources != TEACHER)
+        labels = self.labels[scaled]
+        totals = np.bincount(labels, weights[scaled])
+        weights[scaled] *= totals.sum() / (np.count_nonzero(totals) * totals[labels])
+        return weights
+
+
+def sources_of(rows: pa.Table) -> np.ndarray:
+    given = pc.if_else(rows["helper"], rows["corpus"], OWN)
+    made = pc.binary_join_element_wise(rows["label_source"], "labels", " ")
+    return pc.if_else(pc.equal(rows["label_source"], "given"), given, made).to_numpy()

@@ -1,138 +1,116 @@
 """The one training loop, shared by every network."""
 
-import copy
 import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
-from snasa_core.errors import SnasaError
+from snasa_core.evaluation.calibration import merit
 from snasa_core.evaluation.metrics import confusion, scores
-from snasa_core.models.network import Encoded, SiameseNetwork
+from snasa_core.models.network import Batch, SiameseNetwork
 from snasa_core.models.protocol import History
 from snasa_core.settings import TrainingSettings
 from snasa_core.training.data import TrainingData
+from snasa_core.training.devices import choose_device, explaining_memory
 from snasa_core.training.losses import contrastive
 
 REFERENCES = 100  # per class, as in the paper
 AVERAGE_EVERY = 8  # steps
-PATIENT_STEPS = 100  # small corpora wait at least this long for a better score
-LEARNING_RATE = 2e-3
+PATIENT_STEPS = 60  # small corpora wait at least this long for a better score
+LEAST_PROGRESS = 0.001  # in log loss; an epoch that gains less does not prolong training
 _TELL_EVERY = 10  # seconds
 log = logging.getLogger(__name__)
+Network = TypeVar("Network", bound=SiameseNetwork)
 
 
 @dataclass(frozen=True)
 class Block:
-    """The pairs of one step. `left` and `right` are positions in `rows`."""
+    """One step's rows, and its pairs as positions among them."""
 
     rows: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
-    y: np.ndarray
+    pairs: Tensor  # (3, pair): left, right and y
+    labels: Tensor
+    weights: Tensor
+    helper: Tensor
 
 
+@explaining_memory()
 def train(
-    build: Callable[[], SiameseNetwork],
-    texts: Encoded,
-    data: TrainingData,
-    settings: TrainingSettings,
-) -> tuple[SiameseNetwork, History, np.ndarray]:
-    """Train until held-out macro-F1 stops rising.
+    build: Callable[[], Network], texts: Batch, data: TrainingData, settings: TrainingSettings
+) -> tuple[Network, History, np.ndarray]:
+    """Train until the held-out log loss stops falling.
 
     Gives the best epoch's network, a row per epoch, and that epoch's held-out probabilities.
     """
     torch.manual_seed(data.seed)
+    device = choose_device(settings.device)
     # The first run gives the model. Any others only help to choose its epoch.
-    runs = [_Run(build(), texts, data, held, settings) for held in data.held_out()]
-    truth = np.concatenate([data.labels[run.held] for run in runs])
-    steps = len(runs[0].rounds[0])
-    patience = max(settings.patience, PATIENT_STEPS // steps)
+    runs = [Run(build().to(device), texts, data, held, settings.margin) for held in data.held_out]
+    patience = max(settings.patience, PATIENT_STEPS // len(runs[0].rounds[0]))
     history: History = []
-    best, best_epoch, best_state = -1.0, 0, {}
-    best_guesses, told = np.empty(0), time.monotonic()
+    lowest, progressed, told = np.inf, 0, time.monotonic()
     with tqdm(desc="training", unit="step", leave=False, disable=None) as bar:
         for epoch in range(1, settings.epochs + 1):
             bar.reset(sum(len(run.rounds[0]) for run in runs))
             bar.set_description(f"epoch {epoch}")
-            (loss, pair_accuracy), *_ = [run.epoch(epoch, bar.update) for run in runs]
+            (loss, pair_accuracy), *_ = [run.epoch(epoch, bar.update).tolist() for run in runs]
             guesses = np.concatenate([run.guess() for run in runs])
-            measured = scores(confusion(truth, guesses.argmax(axis=1), len(data.classes)))
-            macro_f1 = float(measured["macro_f1"])
-            history.append(
-                {
-                    "epoch": epoch,
-                    "loss": loss,
-                    "pair_accuracy": pair_accuracy,
-                    "accuracy": float(measured["accuracy"]),
-                    "macro_f1": macro_f1,
-                }
-            )
-            bar.set_postfix(loss=f"{loss:.3f}", dev_macro_f1=f"{macro_f1:.3f}")
-            if bar.disable and time.monotonic() - told > _TELL_EVERY:  # no terminal: use the log
-                log.info("epoch %d: loss %.3f, dev macro-F1 %.3f", epoch, loss, macro_f1)
-                told = time.monotonic()
-            if macro_f1 > best:
-                best, best_epoch, best_guesses = macro_f1, epoch, guesses
-                best_state = copy.deepcopy(runs[0].average.state_dict())
-            elif epoch - best_epoch >= patience:
+            measured = scores(confusion(data.truth, guesses.argmax(axis=1), len(data.classes)))
+            row = {"epoch": epoch, "loss": loss, "pair_accuracy": pair_accuracy}
+            row |= {name: float(measured[name]) for name in ("accuracy", "macro_f1")}
+            history.append(row | {"log_loss": (now := merit(data.truth, guesses))})
+            bar.set_postfix(loss=f"{loss:.3f}", dev_macro_f1=f"{row['macro_f1']:.3f}")
+            quiet = not bar.disable or time.monotonic() - told < _TELL_EVERY  # else no terminal
+            message = "epoch %d: loss %.3f, dev macro-F1 %.3f"
+            log.log(logging.DEBUG if quiet else logging.INFO, message, epoch, loss, row["macro_f1"])
+            told = told if quiet else time.monotonic()
+            progressed = epoch if now < lowest - LEAST_PROGRESS else progressed
+            if now < lowest:
+                lowest, chosen, best, best_guesses = now, epoch, runs[0].average.twin(), guesses
+            if epoch - progressed >= patience:
                 break
-    runs[0].average.load_state_dict(best_state)
-    history = [row | {"chosen": row["epoch"] == best_epoch} for row in history]
-    return runs[0].average.cpu(), history, best_guesses
+    history = [row | {"chosen": row["epoch"] == chosen} for row in history]
+    held_out = best.cpu().centre_on(data.truth, best_guesses)
+    return best, history, held_out  # type: ignore[return-value]
 
 
-def _choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise SnasaError('device = "cuda", but PyTorch sees no CUDA card. Set device = "auto".')
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-class _Run:
+class Run:
     """One network, trained on every pair that has no held-out row, and its running average."""
 
     def __init__(
         self,
         network: SiameseNetwork,
-        texts: Encoded,
+        texts: Batch,
         data: TrainingData,
         held: np.ndarray,
-        settings: TrainingSettings,
+        margin: float,
     ) -> None:
-        device = _choose_device(settings.device)
-        self.average = copy.deepcopy(network).to(device).eval()
-        self.network = network.to(device).train()
-        self.texts, self.data, self.held, self.margin = texts, data, held, settings.margin
+        self.network, self.data, self.held, self.margin = network.train(), data, held, margin
+        self.texts = network.study(texts, data, ~data.dev & ~held)
+        self.average = network.twin().eval()
+        self.optimizers = network.optimizers()
         self.rng = np.random.default_rng(data.seed)
-        self.rounds = list(_rounds(data, held))
-        self.steps = 0
-        own = ~data.dev & ~data.helper
-        self.row_weights = data.weights.astype(np.float32)
-        self.row_weights[own] = data.balanced_weights(own)
+        self.rounds = list(self._rounds())
         self.references = list(self._choose_references())
-        self.dense = [p for p in network.parameters() if p is not network.embedding.weight]
-        self.optimizers = [
-            torch.optim.AdamW(self.dense, lr=LEARNING_RATE, fused=True),
-            # A step touches few embeddings; Adagrad updates only those.
-            torch.optim.Adagrad(network.embedding.parameters(), lr=network.embedding_rate),
-        ]
+        self.steps = 0
 
-    def epoch(self, number: int, tick: Callable[[], object]) -> tuple[float, float]:
-        """Mean loss and pair accuracy on the training pairs."""
+    def epoch(self, number: int, tick: Callable[[], object]) -> Tensor:
+        """Mean loss and pair accuracy on the training pairs. No step waits for the device."""
         blocks = self.rounds[(number - 1) % len(self.rounds)]
         total = torch.zeros(2, device=self.network.device)
         for i in self.rng.permutation(len(blocks)):
             total += self._step(blocks[i])
             self.steps += 1
-            if self.steps % AVERAGE_EVERY == 0:
+            if self.steps % AVERAGE_EVERY == 0 or self.steps == len(blocks) < AVERAGE_EVERY:
                 self._update_average(len(blocks))
             tick()
-        loss, pair_accuracy = (total / len(blocks)).tolist()
-        return loss, pair_accuracy
+        return total / len(blocks)
 
     @torch.no_grad()
     def guess(self) -> np.ndarray:
@@ -144,6 +122,22 @@ class _Run:
         network.threshold = _halfway(network.similarities(vectors), same)
         return network.probabilities(vectors).cpu().numpy()
 
+    def _rounds(self) -> Iterator[list[Block]]:
+        data, held, tensor = self.data, self.held, self.network.tensor
+        assert data.pairs is not None
+        round_, block, left, right, y = (
+            data.pairs[name].to_numpy() for name in ("round", "block", "left", "right", "y")
+        )
+        weights = data.balanced_weights(~data.dev & ~data.helper) + data.helper
+        for number in np.unique(round_):
+            usable = np.flatnonzero((round_ == number) & ~held[left] & ~held[right])
+            blocks = []
+            for pairs in np.split(usable, np.flatnonzero(np.diff(block[usable])) + 1):
+                rows, at = np.unique(np.stack([left[pairs], right[pairs]]), return_inverse=True)
+                of_rows = (tensor(x[rows]) for x in (data.labels, weights, data.helper))
+                blocks.append(Block(rows, tensor(np.stack([*at, y[pairs]])), *of_rows))
+            yield blocks
+
     def _choose_references(self) -> Iterator[np.ndarray]:
         """For each class, paired sentences of the rich corpus, or of the target if it has none."""
         data = self.data
@@ -153,52 +147,36 @@ class _Run:
             rows = paired[data.labels[paired] == label]
             yield (rows[data.helper[rows]] if data.helper[rows].any() else rows)[:REFERENCES]
 
-    def _step(self, block: Block) -> torch.Tensor:
-        network, data, tensor = self.network, self.data, self.network.tensor
-        vectors = network(self.texts.take(block.rows))  # (sentence, DIMENSIONS)
-        unit = torch.nn.functional.normalize(vectors, dim=1)
-        cosine = (unit @ unit.T)[tensor(block.left), tensor(block.right)]  # (pair,)
-        y, weights = tensor(block.y), tensor(self.row_weights[block.rows])
-        pair_loss = contrastive(cosine, y, self.margin, weights[tensor(block.left)])
-        loss = network.loss(
-            pair_loss,
-            vectors,
-            tensor(data.labels[block.rows]),
-            weights,
-            tensor(data.helper[block.rows]),
-        )
+    def _step(self, block: Block) -> Tensor:
+        network, (left, right, y) = self.network, block.pairs
+
+        def objective(vectors: Tensor) -> tuple[Tensor, Tensor]:
+            unit = torch.nn.functional.normalize(vectors, dim=1)  # (sentence, DIMENSIONS)
+            cosine = (unit @ unit.T)[left, right]  # (pair,)
+            pair_loss = contrastive(cosine, y, self.margin, block.weights[left])
+            loss = network.loss(pair_loss, vectors, block.labels, block.weights, block.helper)
+            return loss, cosine.detach()
+
+        batch = self.texts.take(block.rows)
+        loss, cosine = objective(network.hardened(batch, lambda vectors: objective(vectors)[0]))
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.dense, 1.0)
-        with torch.sparse.check_sparse_tensor_invariants(False):
-            for optimizer in self.optimizers:
-                optimizer.step()
-                optimizer.zero_grad()
-        right = (cosine > _halfway(cosine, y > 0)) == (y > 0)
-        return torch.stack([loss.detach(), right.float().mean()])
+        torch.nn.utils.clip_grad_norm_(self.optimizers[0].param_groups[0]["params"], 1.0)
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        correct = (cosine > _halfway(cosine, y > 0)) == (y > 0)
+        return torch.stack([loss.detach(), correct.float().mean()])
 
     @torch.no_grad()
     def _update_average(self, steps_per_epoch: int) -> None:
         """An exponential average of the weights over about the last epoch."""
         share = min(1.0, AVERAGE_EVERY / min(self.steps, steps_per_epoch))
         for mean, now in zip(self.average.parameters(), self.network.parameters(), strict=True):
-            mean.lerp_(now, share)
+            if now.requires_grad:
+                mean.lerp_(now, share)
 
 
-def _halfway(cosines: torch.Tensor, same: torch.Tensor) -> torch.Tensor:
+def _halfway(cosines: Tensor, same: Tensor) -> Tensor:
     """The cosine midway between the mean of same pairs and that of different ones."""
     means = [(cosines * some).sum() / some.sum().clamp(min=1) for some in (same, ~same)]
     return (means[0] + means[1]) / 2
-
-
-def _rounds(data: TrainingData, held: np.ndarray) -> Iterator[list[Block]]:
-    assert data.pairs is not None
-    round_, block, left, right, y = (
-        data.pairs[name].to_numpy() for name in ("round", "block", "left", "right", "y")
-    )
-    for number in np.unique(round_):
-        usable = np.flatnonzero((round_ == number) & ~held[left] & ~held[right])
-        blocks = []
-        for pairs in np.split(usable, np.flatnonzero(np.diff(block[usable])) + 1):
-            rows, at = np.unique(np.stack([left[pairs], right[pairs]]), return_inverse=True)
-            blocks.append(Block(rows, at[0], at[1], y[pairs]))
-        yield blocks

@@ -1,14 +1,15 @@
 """Sentence pairs for siamese training (paper, 7.1 and 7.3).
 
 Pairs are laid out in blocks that share sentences. A block is one training step, so a sentence is
-encoded once for all of its pairs. A round is one pass over the anchors, and epochs take the rounds
-in turn. The table grows linearly with the number of anchors.
+encoded once for all of its pairs. A round is one pass over the anchors, or over a share of very
+many, and epochs take the rounds in turn. The table grows linearly with the number of anchors.
 """
 
 import numpy as np
 import pyarrow as pa
 
-ROUNDS = 4
+ROUNDS = 4  # at least
+MOST_ANCHORS = 50_000  # in a round
 EACH = 4  # positives per anchor and round, and as many negatives
 TRIES = 12  # partners drawn for a sentence from its own side of a block
 BASES = ["class", "emoji"]
@@ -16,7 +17,7 @@ LARGEST_BLOCK, SMALLEST_BLOCK, BLOCKS_WANTED = 64, 16, 60
 
 PAIRS = pa.schema(
     {
-        "round": pa.int8(),
+        "round": pa.int16(),
         "block": pa.int32(),
         "left": pa.int32(),
         "right": pa.int32(),
@@ -40,17 +41,21 @@ def make_pairs(
     """
     rng = np.random.default_rng(seed)
     classes = len(partners)
-    size = int(np.clip(len(anchors) // BLOCKS_WANTED, SMALLEST_BLOCK, LARGEST_BLOCK))
-    blocks = -(-len(anchors) // size)
+    shares = -(-len(anchors) // MOST_ANCHORS)
+    rounds, taken = max(ROUNDS, shares), -(-len(anchors) // shares)
+    size = int(np.clip(taken // BLOCKS_WANTED, SMALLEST_BLOCK, LARGEST_BLOCK))
+    blocks = -(-taken // size)
     seats = max(EACH, size // classes)
     # (round, block, class, seat): every class fills as many seats, and all its rows take turns.
     seated = np.stack(
-        [_take_turns(rows, (ROUNDS, blocks, seats), rng) for rows in partners], axis=2
+        [_take_turns(rows, (rounds, blocks, seats), rng) for rows in partners], axis=2
     )
-    block = np.arange(len(anchors))[:, None] % blocks
+    block = np.arange(taken)[:, None] % blocks
     tables = []
-    for round_ in range(ROUNDS):
-        left = rng.permutation(anchors)[:, None]  # (anchor, 1)
+    for round_ in range(rounds):
+        if round_ % shares == 0:
+            shuffled = np.resize(rng.permutation(anchors), (shares, taken))
+        left = shuffled[round_ % shares][:, None]  # (anchor, 1)
         seat = (rng.integers(seats, size=left.shape) + np.arange(EACH)) % seats
         other = (labels[left] + rng.integers(1, classes, size=seat.shape)) % classes
         same = seated[round_, block, labels[left], seat]  # (anchor, EACH)
@@ -63,7 +68,7 @@ def make_pairs(
         at = np.nonzero(keep)[0]
         basis = pa.DictionaryArray.from_arrays(by_emoji[keep], BASES)
         for right, y in ((same, 1), (different, -1)):
-            constant = np.ones(len(at), np.int8)
+            constant = np.ones(len(at), np.int16)
             columns = [round_ * constant, block[at, 0], left[at, 0], right[keep], y * constant]
             tables.append(pa.table([*columns, basis], names=PAIRS.names).cast(PAIRS))
     return pa.concat_tables(tables).sort_by([("round", "ascending"), ("block", "ascending")])

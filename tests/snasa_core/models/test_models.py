@@ -8,76 +8,42 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 
 import snasa_core
 from snasa_core.errors import SnasaError
-from snasa_core.models.model import Model
-from snasa_core.models.protocol import KINDS
-from snasa_core.models.storage import model_files
-from snasa_core.settings import TrainingSettings
-from snasa_core.text.cleaning import Cleaner
-from snasa_core.text.spelling import Spelling
-from snasa_core.text.trigrams import count_features, word_features
-from snasa_core.training.data import TrainingData
-from snasa_core.training.pairs import make_pairs
+from snasa_core.models import linear
+from snasa_core.text.words import Words
+from snasa_core.training.loop import Run
+from snasa_core.training.preparing import prepared
 
-CLEANER = Cleaner(Spelling.of(["hi-en"]))
-CUES = [["bekaar", "ఘోరం", "खराब"], ["kal", "రేపు", "सूचना"], ["mast", "సూపర్", "बढ़िया"]]
-NOUNS = ["film", "khana", "match", "phone", "సినిమా", "गाना", "train", "chai"]
 CLASSES = ["negative", "neutral", "positive"]
 
 
-def toy(kind, classes=3, rows=900, dev=500):
-    rng = np.random.default_rng(0)
-    labels = np.arange(rows) % classes
-    texts = [
-        " ".join(rng.permutation([rng.choice(CUES[c]), *rng.choice(NOUNS, 2)])) for c in labels
-    ]
-    words, train = CLEANER(pa.array(texts)), np.arange(rows - dev)
-    only = KINDS[kind].trigrams_only
-    data = TrainingData(
-        CLASSES[:classes], words, labels, np.ones(rows), np.arange(rows) >= len(train),
-        np.zeros(rows, bool), np.ones(rows, bool), np.arange(rows), seed=0, trigrams_only=only,
-        features=list(count_features(words, word_features(lambda word: [word], only))),
-        pairs=make_pairs(labels, train, [train[labels[train] == c] for c in range(classes)], 0),
-    )  # fmt: skip
-    return texts, data
-
-
-def fit(kind, data, **settings):
-    return Model.fit(kind, CLEANER, data, TrainingSettings(**{"epochs": 6} | settings))
-
-
-def save(model, folder):
-    for name, content in model_files(model).items():
-        (folder / name).write_bytes(content)
-    return folder
-
-
-@pytest.fixture(scope="module", params=["snasa", "snasa-paper", "linear"])
-def fitted(request):
-    texts, data = toy(request.param)
-    return fit(request.param, data), texts, data
+@pytest.fixture(scope="module", params=["blend", "snasa", "snasa-paper", "linear", "encoder"])
+def fitted(request, toy, tiny_encoder):
+    encoder = {"model": str(tiny_encoder)} if request.param == "encoder" else None
+    return toy().fit(request.param, encoder=encoder), toy()
 
 
 @pytest.fixture
-def linear_folder(tmp_path):
-    return save(fit("linear", toy("linear")[1]), tmp_path)
+def linear_folder(toy, save):
+    return save(toy().fit("linear"))
 
 
-def test_a_model_learns_and_is_the_same_after_saving_and_loading(fitted, tmp_path):
-    model, texts, data = fitted
-    assert (model.predict(texts) == np.array(CLASSES)[data.labels]).mean() > 0.97
-    loaded = snasa_core.load(save(model, tmp_path))
+def test_a_model_learns_and_is_the_same_after_saving_and_loading(fitted, save):
+    model, rows = fitted
+    assert rows.accuracy(model) > 0.97
+    loaded = snasa_core.load(save(model))
     assert list(loaded.classes_) == CLASSES
-    np.testing.assert_array_equal(loaded.predict_proba(texts), model.predict_proba(texts))
+    np.testing.assert_array_equal(loaded.predict_proba(rows.texts), model.predict_proba(rows.texts))
 
 
 def test_a_texts_result_does_not_depend_on_its_batch(fitted):
     texts = ["mast film", "", "😶", "khana bekaar " * 3000, "zzz \ud83d", "kal " * 40]
     together = fitted[0].predict_proba(texts)
     alone = np.concatenate([fitted[0].predict_proba([text]) for text in texts])
-    np.testing.assert_allclose(together, alone, atol=1e-4)
+    np.testing.assert_allclose(together, alone, atol=0.02 if fitted[0].kind == "encoder" else 1e-4)
     np.testing.assert_allclose(together.sum(axis=1), 1)
     assert fitted[0].predict_proba([]).shape == (0, 3)
 
@@ -96,41 +62,92 @@ def test_any_column_of_strings_will_do_and_anything_else_is_refused(fitted):
             model.predict(wrong)
 
 
-@pytest.mark.parametrize("kind", ["snasa", "linear"])
-def test_two_classes_work(kind):
-    model = fit(kind, toy(kind, classes=2)[1])
+@pytest.mark.parametrize("kind", ["blend", "linear"])
+def test_two_classes_work(kind, toy):
+    model = toy(classes=2).fit(kind)
     assert list(model.predict(["bekaar film", "kal match"])) == ["negative", "neutral"]
 
 
-def test_training_is_seeded_and_really_reads_the_pairs():
-    texts, data = toy("snasa-paper")
+def test_training_is_seeded_and_really_reads_the_pairs(toy):
+    rows = toy()
+    data = rows.data("snasa-paper")
     flipped = data.pairs.set_column(4, "y", pa.compute.negate(data.pairs["y"]))
     one, same, other = (
-        fit("snasa-paper", d, epochs=2).predict_proba(texts)
-        for d in (data, data, replace(data, pairs=flipped))
+        rows.fit("snasa-paper", d, epochs=2) for d in (data, data, replace(data, pairs=flipped))
     )
-    np.testing.assert_array_equal(one, same)
-    assert (other.argmax(1) == data.labels).mean() < (one.argmax(1) == data.labels).mean() - 0.2
+    np.testing.assert_array_equal(one.predict_proba(rows.texts), same.predict_proba(rows.texts))
+    assert rows.accuracy(other) < rows.accuracy(one) - 0.2
 
 
-def test_training_stops_early_and_keeps_the_best_epoch():
-    history = fit("snasa", toy("snasa")[1], epochs=50).about["history"]
+def test_training_stops_early_and_keeps_the_best_epoch(toy):
+    history = toy().fit("snasa", epochs=50).about["history"]
     assert len(history) < 50
     (chosen,) = (row for row in history if row["chosen"])
-    assert chosen == max(history, key=lambda row: row["macro_f1"])
+    assert chosen == min(history, key=lambda row: row["log_loss"])
 
 
-def test_the_paper_model_keeps_100_references_per_class():
-    network = fit("snasa-paper", toy("snasa-paper")[1], epochs=1).classifier.network
+def test_the_paper_model_keeps_100_references_per_class(toy):
+    network = toy().fit("snasa-paper", epochs=1).classifier.network
     assert network.references.shape == (300, 128)
     assert network.reference_classes.bincount().tolist() == [100, 100, 100]
 
 
-def test_a_small_dev_set_is_joined_by_folds_of_train():
-    assert len(toy("linear")[1].held_out()) == 1
-    dev, *folds = toy("linear", rows=330, dev=30)[1].held_out()
+def test_a_small_dev_set_is_joined_by_folds_that_keep_near_duplicates_together(toy):
+    assert len(toy().data().held_out) == 1
+    data = replace(toy(rows=330, dev=30).data(), groups=np.arange(330) % 30)
+    dev, *folds = data.held_out
     assert [fold.sum() for fold in folds] == [100, 100, 100]
     assert (dev + sum(folds) == 1).all()
+    assert [len(set(data.groups[fold])) for fold in folds] == [10, 10, 10]
+
+
+@pytest.mark.parametrize("kind", ["linear", "snasa"])
+def test_held_out_rows_teach_nothing(kind, toy):
+    """Each text is a word of its own, twice. Any leak would let its label be read back."""
+    rows = toy(rows=330, dev=30)
+    words = ["".join(w) for w in np.random.default_rng(0).choice(list("bcdfghjklm"), (330, 9))]
+    data = replace(rows.data(), words=Words.split(pa.array([f"{w} {w}" for w in words])))
+    model = rows.fit(kind, prepared(data, rows.settings(kind)))
+    matrix = np.array(model.about["held_out"]["confusion"])
+    assert matrix.sum() == 330 and np.trace(matrix) < 0.45 * 330
+
+
+def test_the_linear_solver_finds_what_scikit_learn_finds(toy):
+    data = toy(rows=600).data()
+    known = linear._vocabulary(data.words)
+    features = linear.Features.of(data.words, known, data.lexicon)
+    problem = linear._Problem(features, known, data, ~data.dev)
+    for _ in range(3):  # each call goes on from the last
+        model = linear.Linear(known, data.lexicon, *problem.solve(0.5))
+    parts = [
+        features.sums(sort, np.diag(scale[:, 0])) * problem.shrink[sort]
+        for sort, scale in problem.scales.items()
+    ]
+    matrix = np.hstack([*parts, problem.dense]).astype(float)
+    oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8, max_iter=1000)
+    oracle.fit(matrix[~data.dev], data.labels[~data.dev], problem.weights[~data.dev, 0])
+    expected = oracle.predict_proba(matrix)
+    np.testing.assert_allclose(model.predict_proba(data.words), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["snasa", "snasa-paper"])
+def test_a_training_step_keeps_to_its_device_and_reads_nothing_back(kind, toy):
+    """The meta device holds no values, so whatever would wait for a GPU fails on it."""
+    rows = toy()
+    data, start = rows.data(kind), rows.fit(kind, epochs=1).classifier
+    network = type(start.network)(start.vocabulary.keys, 3).to("meta")
+    run = Run(network, start.batch(data.words), data, data.dev, margin=0.3)
+    run.rounds = [run.rounds[0][:1]]
+    assert run.epoch(1, lambda: None).device.type == "meta"
+
+
+def test_running_out_of_gpu_memory_is_explained(toy, monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Run, "epoch", fail)
+    with pytest.raises(SnasaError, match=r'ran out of memory.*device = "cpu"'):
+        toy().fit("snasa")
 
 
 def test_a_linear_model_loads_without_torch_or_dagster(linear_folder):
@@ -160,19 +177,16 @@ def test_a_newer_damaged_or_missing_folder_is_refused(linear_folder):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("kind", ["snasa", "snasa-paper"])
-def test_a_model_trained_on_cuda_serves_on_a_cpu(kind, tmp_path):
-    texts, data = toy(kind)
-    model = snasa_core.load(save(fit(kind, data, device="cuda"), tmp_path))
-    assert (model.predict_proba(texts).argmax(axis=1) == data.labels).mean() > 0.97
+@pytest.mark.parametrize("kind", ["blend", "snasa-paper", "encoder"])
+def test_a_model_trained_on_cuda_agrees_with_itself_on_a_cpu(kind, toy, save, tiny_encoder):
+    rows, encoder = toy(), {"model": str(tiny_encoder)} if kind == "encoder" else None
+    folder = save(rows.fit(kind, encoder=encoder, device="cuda"))
+    cpu, cuda = (snasa_core.load(folder, device) for device in ("cpu", "cuda"))
+    assert rows.accuracy(cpu) > 0.97
+    np.testing.assert_allclose(*(m.predict_proba(rows.texts) for m in (cpu, cuda)), atol=0.02)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
-def test_asking_for_a_missing_card_is_an_error():
+def test_asking_for_a_missing_card_is_an_error(toy):
     with pytest.raises(SnasaError, match="no CUDA card"):
-        fit("snasa", toy("snasa")[1], device="cuda")
-
-
-def test_near_duplicates_stay_in_one_fold():
-    data = replace(toy("linear", rows=330, dev=30)[1], groups=np.arange(330) % 30)
-    assert [len(set(data.groups[fold])) for fold in data.held_out()[1:]] == [10, 10, 10]
+        toy().fit("snasa", device="cuda")

@@ -64,3 +64,11 @@ def test_pairs_within_each_language_are_balanced_and_need_no_more_sentences():
         )
 
     assert seats(pairs) == seats(across)
+
+
+def test_rounds_share_out_very_many_anchors(monkeypatch):
+    monkeypatch.setattr("snasa_core.training.pairs.MOST_ANCHORS", 100)
+    rows = np.arange(570)
+    table = make_pairs(rows % 2, rows, [rows[::2], rows[1::2]], seed=0).to_pandas()
+    assert table.groupby("round").left.nunique().tolist() == [95] * 6
+    assert table.left.nunique() == 570

@@ -1,0 +1,77 @@
+"""Making confidence honest, and measuring how honest it is."""
+
+import numpy as np
+
+from snasa_core.evaluation.metrics import log_loss
+
+BINS = 10
+BALANCE = 0.7  # 1 would weigh the classes equally, for macro-F1; 0 as they occur, for calibration
+PULL = 10.0  # towards equal weights and no bias; as strong as a few dozen held-out rows
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    by_class = np.array(logits.T, np.float64, order="C")  # NumPy is slow along a short last axis
+    by_class = np.exp(by_class - by_class.max(axis=0))
+    return (by_class / by_class.sum(axis=0)).T
+
+
+def logits_of(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities.astype(np.float64) + 1e-30)
+
+
+def temper(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Temperature scaling. It changes no label."""
+    return softmax(logits_of(probabilities) / temperature)
+
+
+def fit_temperature(
+    truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    logits = logits_of(probabilities)
+    tried = np.geomspace(0.2, 20, 93).tolist()
+    return min(tried, key=lambda t: log_loss(truth, softmax(logits / t), weights))
+
+
+def merit(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    """What choices are made by: log loss at the best temperature, with classes weighed equally.
+
+    Lower is better. It follows macro-F1, and on a few hundred rows is far less noisy.
+    """
+    weights = 1 / np.bincount(truth)[truth]
+    tempered = temper(probabilities, fit_temperature(truth, probabilities, weights))
+    return log_loss(truth, tempered, weights)
+
+
+def fit_weights(truth: np.ndarray, guesses: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """A weight for each member and a bias for each class, by log loss on held-out rows."""
+    from scipy.optimize import minimize
+
+    temperatures = np.array([fit_temperature(truth, found) for found in guesses])
+    logits = logits_of(np.stack(guesses, axis=2)) / temperatures  # (row, class, member)
+    classes, members = logits.shape[1:]
+    rows = np.bincount(truth)[truth] ** -BALANCE
+    wanted = np.eye(classes)[truth] * (rows / rows.mean())[:, None]
+    start = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
+
+    def loss(at: np.ndarray) -> tuple[float, np.ndarray]:
+        found = softmax(logits @ at[:members] + at[members:])
+        errors = found * wanted.sum(axis=1, keepdims=True) - wanted
+        slope = np.concatenate([np.einsum("rc,rcm->m", errors, logits), errors.sum(axis=0)])
+        away = at - start
+        return PULL * away @ away / 2 - (wanted * logits_of(found)).sum(), slope + PULL * away
+
+    bounds = [(1e-3, None)] * members + [(None, None)] * classes
+    best = minimize(loss, start, jac=True, bounds=bounds).x
+    return best[:members] / temperatures, best[members:]
+
+
+def calibration_error(right: np.ndarray, confidence: np.ndarray) -> tuple[float, float]:
+    """The expected calibration error, and its floor: what chance alone gives on so few rows."""
+    bins = np.minimum(confidence * BINS, BINS - 1).astype(int)
+
+    def error(outcomes: np.ndarray) -> float:
+        return float(np.abs(np.bincount(bins, outcomes - confidence)).sum() / len(bins))
+
+    rng = np.random.default_rng(0)
+    by_chance = [error(rng.random(len(bins)) < confidence) for _ in range(200)]
+    return error(right), float(np.mean(by_chance))

@@ -1,0 +1,60 @@
+"""Train a model on rows in memory, with the functions that the pipeline's stages call."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from snasa_core.corpus.keys import text_keys
+from snasa_core.models.model import Model, strings
+from snasa_core.models.protocol import KINDS
+from snasa_core.settings import ModelSettings
+from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.lexicon import Lexicon, lexicon_files
+from snasa_core.text.spelling import Spelling
+from snasa_core.training import trial
+from snasa_core.training.data import TrainingData
+from snasa_core.training.preparing import morphs_of, prepared
+
+
+def cleaner_of(language: str) -> Cleaner:
+    return Cleaner(Spelling.of([language]))
+
+
+def examples(
+    texts: Iterable[str], labels: Iterable[str | None], language: str, helper: bool = False
+) -> pa.Table:
+    """Rows with those of `dataset`'s columns that training reads."""
+    array = strings(texts).cast(pa.string())
+    text_key, near_key = text_keys(array)
+    constant = {"label_source": "given", "weight": np.float32(1), "helper": helper}
+    return pa.table(
+        {"text": array, "clean": cleaner_of(language)(array).join()}
+        | {"label": pa.array(labels, pa.string(), from_pandas=True)}
+        | {"text_key": text_key, "near_key": near_key, "corpus": pa.repeat(language, len(array))}
+        | {name: pa.repeat(value, len(array)) for name, value in constant.items()}
+    )
+
+
+def fit_model(
+    train: pa.Table,
+    dev: pa.Table,
+    classes: list[str],
+    languages: list[str],
+    settings: ModelSettings,
+) -> Model:
+    """The first language is the target's, and any others are its helpers'."""
+    lexicon = Lexicon.of(lexicon_files(settings.lexicons, languages, Path()))
+    data = TrainingData.of(classes, train, dev, settings.seed, lexicon)
+    stages, gains = KINDS[settings.kind].stages, []
+    if "segmented" in stages:
+        own, helping = (data.words.take(np.flatnonzero(rows)) for rows in (data.own, data.helper))
+        data = replace(data, morphs=morphs_of(own, helping, settings))
+    if "aids" in stages:
+        gains = trial.gains(data, settings)
+        data = data.take(trial.kept(data.sources, gains))
+    model = Model.fit(cleaner_of(languages[0]), prepared(data, settings), settings)
+    model.about["stages"] = {"aids": {"gains": gains}}
+    return model

@@ -1,0 +1,75 @@
+"""What the stages of a model hand to the functions that train it."""
+
+import hashlib
+from dataclasses import replace
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+import pyarrow as pa
+
+from snasa_core.config import ModelConfig
+from snasa_core.project import Project
+from snasa_core.stages.step import Work
+from snasa_core.text.lexicon import Lexicon, lexicon_files
+from snasa_core.text.words import Words
+from snasa_core.training.data import TrainingData
+
+# The tables that go on towards the model. Test rows are not among them.
+TOWARDS_TRAINING = ("train", "dev", "intended", "morphs", "vocabulary")
+
+
+def training_data(work: Work, train: pa.Table) -> TrainingData:
+    """With whatever the stages so far have made."""
+    tables, seed = work.inputs[0].tables, work.project.model(work.name).seed
+    classes, lexicon = (
+        work.found("dataset")["classes"],
+        Lexicon.of(_lexicons(work.project, work.name)),
+    )
+    return replace(
+        TrainingData.of(classes, train, work.read("dev"), seed, lexicon),
+        intended=Words.split(work.read("intended")["clean"]) if "intended" in tables else None,
+        morphs=morphs(work) if "morphs" in tables else {},
+        vocabulary=work.read("vocabulary", ["key"]) if "vocabulary" in tables else None,
+        pairs=work.read("pairs", ["round", "block", "left", "right", "y"])
+        if "pairs" in tables
+        else None,
+    )
+
+
+def morphs(work: Work) -> dict[str, float]:
+    return dict(zip(*work.read("morphs").to_pydict().values(), strict=True))
+
+
+def located(project: Project, name: str) -> ModelConfig:
+    """The model's settings, with an encoder's folder found from the project's."""
+    model, folder = project.model(name), _encoder_folder(project, name)
+    encoder = model.encoder.model_copy(update={"model": str(folder)})
+    return model.model_copy(update={"encoder": encoder}) if folder else model
+
+
+def lexicon_hashes(project: Project, name: str) -> list[str]:
+    files = (file for file in _lexicons(project, name) if file.is_file())
+    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+
+
+def fitting_settings(project: Project, name: str) -> object:
+    """All but the rows that decides what is fitted. An encoder's folder is too large to hash."""
+    model, folder = project.model(name), _encoder_folder(project, name)
+    files = sorted(file for file in folder.iterdir() if file.is_file()) if folder else []
+    return [
+        model.model_dump(include={"kind", "seed", "training", "encoder"}),
+        [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files],
+        lexicon_hashes(project, name),
+    ]
+
+
+def _encoder_folder(project: Project, name: str) -> Path | None:
+    encoder = project.model(name).encoder_name
+    folder = project.root / Path(encoder).expanduser() if encoder else None
+    return folder if folder and folder.is_dir() else None
+
+
+def _lexicons(project: Project, name: str) -> list[Traversable]:
+    model = project.model(name)
+    languages = [project.corpus(corpus).language for corpus in model.corpora + model.helpers]
+    return lexicon_files(model.lexicons, languages, project.root)

@@ -1,0 +1,25 @@
+"""Passing what a slow model knows to a fast one, through unlabelled texts."""
+
+import numpy as np
+import pyarrow as pa
+
+from snasa_core.models.model import Model
+
+MOST_TAUGHT = 200_000
+MOST_WEIGHT = 4  # together, the teacher's rows weigh at most this many times the given ones
+
+
+def taught(rows: pa.Table, teacher: Model) -> pa.Table:
+    """The labelled rows, then the others with the teacher's label and `probabilities`."""
+    given = rows.filter(rows["label"].is_valid())
+    new = rows.filter(rows["label"].is_null())[:MOST_TAUGHT]
+    found = teacher.predict_proba(new["text"]).astype(np.float32)
+    own = len(given) - (pa.compute.sum(given["helper"]).as_py() or 0)
+    weight = np.float32(min(1, MOST_WEIGHT * own / max(len(new), 1)))
+    columns = dict(zip(new.column_names, new.columns, strict=True)) | {
+        "label": pa.array(teacher.classes_[found.argmax(axis=1)], pa.string()),
+        "label_source": pa.repeat("teacher", len(new)),
+        "weight": pa.repeat(weight, len(new)),
+        "probabilities": pa.array(list(found), pa.list_(pa.float32())),
+    }
+    return pa.concat_tables([given, pa.table(columns)], promote_options="default")

@@ -1,0 +1,63 @@
+"""What the stages between `dataset` and `trained` work out, as functions of the training data."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from snasa_core.models.protocol import KINDS
+from snasa_core.settings import ModelSettings
+from snasa_core.text.segmentation import Segmenter, learn_morphs
+from snasa_core.text.trigrams import Featurizer
+from snasa_core.text.words import Words
+from snasa_core.training.data import TrainingData
+from snasa_core.training.pairs import add_pairs_within, make_pairs
+
+FEWEST_PARTNERS = 20  # a class with fewer helper rows pairs with the target's own as well
+ENCODED_PARTNERS = 1000  # of each class: a transformer takes long over every one
+
+
+def morphs_of(
+    own: Words, helping: Words, settings: ModelSettings, covered: Container[str] = ()
+) -> dict[str, float]:
+    """Learned from the words that start with none of the `covered` letters."""
+    # The target's words come first; a helper's only fill what is left of the cap.
+    ranks = {word: 1 - 1 / (count + 1) for word, count in helping.counted().items()} | own.counted()
+    ranks = {word: rank for word, rank in ranks.items() if word[0] not in covered}
+    return learn_morphs(ranks, settings.segmentation.words, settings.seed)
+
+
+def featurizer_of(morphs: dict[str, float], settings: ModelSettings) -> Featurizer:
+    return Featurizer(Segmenter(morphs), KINDS[settings.kind].trigrams_only)
+
+
+def pairs_of(data: TrainingData, settings: ModelSettings) -> pa.Table:
+    train, most = ~data.dev, ENCODED_PARTNERS if settings.encoder_name else None
+    partners = []
+    for label in range(len(data.classes)):
+        either = train & data.given & (data.labels == label)
+        rich = np.flatnonzero(either & data.helper)[:most]
+        partners.append(rich if len(rich) >= FEWEST_PARTNERS else np.flatnonzero(either))
+    anchors = np.flatnonzero(train & ~data.helper)
+    pairs = make_pairs(data.labels, anchors, partners, data.seed, _twins(data))
+    if KINDS[settings.kind].pairs_within:
+        return add_pairs_within(pairs, data.labels, data.seed)
+    return pairs
+
+
+def prepared(data: TrainingData, settings: ModelSettings) -> TrainingData:
+    """With the vocabulary and the pairs, if the kind needs them."""
+    stages = KINDS[settings.kind].stages
+    if "vocabulary" in stages:
+        train = data.words.take(np.flatnonzero(~data.dev))
+        data = replace(data, vocabulary=featurizer_of(data.morphs, settings).vocabulary(train))
+    return replace(data, pairs=pairs_of(data, settings)) if "pairs" in stages else data
+
+
+def _twins(data: TrainingData) -> dict[int, np.ndarray]:
+    """For each emoji-labelled row, the rows of its class that have its emoji."""
+    marked = np.flatnonzero(data.emoji >= 0)
+    groups = data.emoji[marked] * len(data.classes) + data.labels[marked]
+    alike = (marked[groups == group] for group in np.unique(groups))
+    return {int(row): rows for rows in alike if len(rows) > 1 for row in rows[~data.given[rows]]}

@@ -1,0 +1,60 @@
+"""Whether a helper corpus, or the emoji labels, help: small models with and without, compared."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snasa_core.evaluation.calibration import merit
+from snasa_core.evaluation.metrics import paired_difference
+from snasa_core.models.protocol import KINDS
+from snasa_core.settings import ModelSettings
+from snasa_core.training.data import OWN, TrainingData
+from snasa_core.training.preparing import prepared
+
+TRAINED_ON, JUDGED_ON, AID_ROWS = 1500, 2000, 6000  # at most
+FEWEST = 20  # rows of an aid; fewer cannot be told from noise, and are left out
+log = logging.getLogger(__name__)
+
+
+def gains(data: TrainingData, settings: ModelSettings) -> list[dict[str, Any]]:
+    """A row for each aid. It is `used` if it lowers the held-out log loss."""
+    aids = sorted(set(data.sources.tolist()) - {OWN})
+    if not aids:
+        return []
+    # A near-duplicate key is a hash, so its order is a random one that keeps groups together.
+    keys = np.sort(data.groups[data.own])
+    trained = data.own & (data.groups <= keys[:TRAINED_ON][-1])
+    for label in range(len(data.classes)):  # a rare class must not be missed
+        rare = np.unique(data.groups[data.own & (data.labels == label)])[:5]
+        trained |= data.own & np.isin(data.groups, rare)
+    spare = np.concatenate([np.flatnonzero(data.dev), np.flatnonzero(data.own & ~trained)])
+    data = replace(data, dev=np.isin(np.arange(len(trained)), spare[:JUDGED_ON]))
+    frozen = settings.encoder.model_copy(update={"tuned_layers": 0})
+    brief = settings.training.model_copy(update={"patience": 1})
+    settings = settings.model_copy(update={"encoder": frozen, "training": brief})
+
+    def held_out(aid: str | None) -> tuple[np.ndarray, np.ndarray]:
+        log.info("A trial %s", f"with {aid}" if aid else "without any aid")
+        rows = trained | data.dev
+        rows[np.flatnonzero(data.sources == aid)[:AID_ROWS]] = True
+        some = prepared(data.take(rows), settings)
+        return some.truth, KINDS[settings.kind].classifier.fit(some, settings).held_out
+
+    sizes = {aid: int((data.sources == aid).sum()) for aid in aids}
+    found = {aid: {"aid": aid, "rows": size, "used": False} for aid, size in sizes.items()}
+    if tried := [aid for aid in aids if sizes[aid] >= FEWEST]:
+        truth, without = held_out(None)
+    for aid in tried:
+        helped = held_out(aid)[1]
+        gain = merit(truth, without) - merit(truth, helped)
+        found[aid] |= {"used": gain > 0, "log_loss_gain": gain, "judged_on": len(truth)}
+        guesses = helped.argmax(axis=1), without.argmax(axis=1)
+        found[aid] |= paired_difference(truth, *guesses, len(data.classes))
+    return list(found.values())
+
+
+def kept(sources: np.ndarray, found: list[dict[str, Any]]) -> np.ndarray:
+    """A mask of the rows to train on."""
+    return np.isin(sources, [OWN, *(row["aid"] for row in found if row["used"])])

@@ -1,0 +1,68 @@
+"""Made-up rows that any model can learn, and ways to fit and save one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from snasa_core.fitting import cleaner_of, examples
+from snasa_core.lake import export_files
+from snasa_core.models.model import Model
+from snasa_core.models.storage import model_files
+from snasa_core.settings import ModelSettings
+from snasa_core.text.lexicon import Lexicon
+from snasa_core.training.data import TrainingData
+from snasa_core.training.preparing import prepared
+
+CUES = [["bekaar", "ఘోరం", "खराब"], ["kal", "రేపు", "सूचना"], ["mast", "సూపర్", "बढ़िया"]]
+NOUNS = ["film", "khana", "match", "phone", "సినిమా", "गाना", "train", "chai"]
+CLASSES = ["negative", "neutral", "positive"]
+
+
+@dataclass
+class Toy:
+    classes: int = 3
+    rows: int = 900
+    dev: int = 500
+
+    def __post_init__(self):
+        rng = np.random.default_rng(0)
+        self.truth = np.arange(self.rows) % self.classes
+        self.labels = np.array(CLASSES)[self.truth]
+        self.texts = [
+            " ".join(rng.permutation([rng.choice(CUES[c]), *rng.choice(NOUNS, 3)]))
+            for c in self.truth
+        ]
+        rows = examples(self.texts, self.labels, "hi-en")
+        self.parts = rows[: -self.dev], rows[-self.dev :]
+
+    @staticmethod
+    def settings(kind, encoder=None, **training):
+        return ModelSettings(
+            kind=kind, lexicons=[], encoder=encoder or {}, training={"epochs": 6} | training
+        )
+
+    def data(self, kind="linear", **options):
+        data = TrainingData.of(CLASSES[: self.classes], *self.parts, 0, Lexicon.of())
+        return prepared(data, self.settings(kind, **options))
+
+    def fit(self, kind, data=None, **options):
+        data = data or self.data(kind, **options)
+        return Model.fit(cleaner_of("hi-en"), data, self.settings(kind, **options))
+
+    def accuracy(self, model):
+        return (model.predict(self.texts) == self.labels).mean()
+
+
+@pytest.fixture(scope="session")
+def toy():
+    return Toy
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(model):
+        export_files(tmp_path / "model", model_files(model).items())
+        return tmp_path / "model"
+
+    return save

@@ -1,0 +1,78 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from snasa_core.evaluation.calibration import calibration_error, fit_weights, softmax
+from snasa_core.fitting import examples, fit_model
+from snasa_core.settings import ModelSettings
+from snasa_core.training.distillation import taught
+
+CLASSES = ["negative", "neutral", "positive"]
+
+
+def drawn(rows):
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=(3, rows, 3))
+    truth = (parts[0] + 2 * parts[1] + rng.gumbel(size=(rows, 3))).argmax(axis=1)
+    return truth, parts
+
+
+def test_the_weights_recover_those_that_made_the_labels():
+    truth, parts = drawn(20_000)
+    weights, bias = fit_weights(truth, [softmax(part) for part in parts])
+    np.testing.assert_allclose(weights, [1, 2, 0], atol=0.07)
+    np.testing.assert_allclose(bias, 0, atol=0.05)
+
+
+def test_calibration_error_is_at_its_floor_only_for_honest_confidence():
+    rng = np.random.default_rng(1)
+    confidence = rng.uniform(0.4, 0.9, 5000)
+    right = rng.random(5000) < confidence
+    error, floor = calibration_error(right, confidence)
+    assert error < 2 * floor < 0.03
+    assert calibration_error(right, confidence + 0.1)[0] == pytest.approx(0.1, abs=0.015)
+    by_hand = (abs(1 - 1.9) + abs(1 - 0.55)) / 3
+    assert calibration_error(np.array([1, 0, 1]), np.array([0.95, 0.95, 0.55]))[0] == pytest.approx(
+        by_hand
+    )
+
+
+@pytest.fixture(scope="module")
+def sparse_words():
+    """Texts of 150 cue words, most of which 60 labelled rows never show."""
+    rng = np.random.default_rng(0)
+    cues = np.array(["".join(w) for w in rng.choice(list("bcdfghjklmnpqrstvz"), (150, 7))])
+
+    def rows(count, shift=0, language="und", helper=False):
+        labels = np.arange(count) % 3
+        texts = [" ".join(cues[3 * rng.integers(50, size=2) + label]) for label in labels]
+        return examples(texts, np.roll(CLASSES, shift)[labels], language, helper)
+
+    return rows
+
+
+def test_a_helper_that_helps_is_used_and_one_that_misleads_is_left_out(sparse_words):
+    helpers = [sparse_words(600, 0, "good", True), sparse_words(600, 1, "bad", True)]
+    train = pa.concat_tables([sparse_words(60), *helpers, sparse_words(6, 0, "few", True)])
+    settings = ModelSettings(lexicons=[], training={"epochs": 8})
+    model = fit_model(train, sparse_words(510), CLASSES, ["und"], settings)
+    gains = {row["aid"]: row for row in model.about["stages"]["aids"]["gains"]}
+    assert [aid for aid, row in gains.items() if row["used"]] == ["good"]
+    assert gains["good"]["difference_low"] > 0
+    test = sparse_words(300)
+    assert (model.predict(test["text"]) == np.array(test["label"])).mean() > 0.9
+
+
+def test_a_student_learns_from_unlabelled_texts_what_only_its_teacher_knew(sparse_words):
+    def fit(train):
+        return fit_model(train, dev, CLASSES, ["und"], ModelSettings(kind="linear", lexicons=[]))
+
+    few, dev, test, pool = (sparse_words(n) for n in (30, 90, 300, 900))
+    pool = pool.set_column(2, "label", pa.nulls(len(pool), pa.string()))
+    rows = taught(pa.concat_tables([few, pool]), teacher=fit(sparse_words(900)))
+    assert sum(rows["weight"].to_pylist()[30:]) == pytest.approx(4 * 30)
+    alone, student = (
+        (fit(train).predict(test["text"]) == np.array(test["label"])).mean()
+        for train in (few, rows)
+    )
+    assert alone < 0.8 < 0.95 < student

@@ -1,0 +1,113 @@
+"""Helpers, emoji labels, teachers and borrowed labels, through the pipeline."""
+
+import numpy as np
+import pytest
+
+from snasa_core.errors import SnasaError
+from snasa_core.fitting import examples, fit_model
+from snasa_core.registry import Registry
+from snasa_core.stages.graph import steps
+from snasa_core.starter import FOLDER
+
+
+@pytest.fixture(scope="module")
+def blended(new_workspace, starter):
+    """The default kind and its student, run through Dagster. The helper's labels are all wrong."""
+    made, english = new_workspace(), starter("english")
+    wrong = {"negative": "positive", "neutral": "negative", "positive": "neutral"}
+    made.add("en", [row | {"label": wrong[row["label"]]} for row in english], "--no-model")
+    made.add("mix", starter("hinglish"), "--with", "en", language="hi-en")
+    made.snasa("add", "mix", FOLDER / "hinglish-unlabelled.tsv")
+    made.set("models.mix.training", epochs=4)
+    made.set("models.mix.emoji", map="paper")
+    made.snasa("distill", "mix")
+    made.snasa("run")
+    return made
+
+
+def test_the_default_is_a_blend_whose_report_shows_each_aids_gain(blended):
+    assert [(row["model"], row["kind"]) for row in blended.json("report")] == [
+        ("mix", "blend"),
+        ("mix-fast", "linear"),
+    ]
+    gains = {row["aid"]: row for row in blended.table("models/mix/aids", "gains")}
+    assert set(gains) == {"en", "emoji labels"} and not gains["en"]["used"]
+    train = blended.table("models/mix/pairs", "train")
+    assert not any(row["helper"] and row["label_source"] == "given" for row in train)
+    assert any(row["label_source"] == "emoji" for row in train) == gains["emoji labels"]["used"]
+    page = (blended.root / "data_lake/reports/hi-en.html").read_text("utf-8")
+    assert f"{gains['en']['log_loss_gain']:.3f}" in page and "left out" in page
+
+
+def test_a_student_follows_its_teacher_and_sees_no_dev_or_test_text(blended, tmp_path):
+    (step,) = (s for s in steps(blended.project.config) if s.stage.name == "teacher_labeled")
+    assert [need.path for need in step.needs] == ["models/mix-fast/dataset", "models/mix/promoted"]
+    rows = blended.table(step.path, "train")
+    taught = [row for row in rows if row["label_source"] == "teacher"]
+    expected = (
+        Registry(blended.project, "mix").load().predict_proba([row["text"] for row in taught])
+    )
+    assert len(taught) > 30
+    np.testing.assert_allclose([row["probabilities"] for row in taught], expected, atol=1e-5)
+    held = [row for name in ("dev", "test") for row in blended.table("models/mix/dataset", name)]
+    assert not {row["near_key"] for row in rows} & {row["near_key"] for row in held}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mix"], "already a model 'mix-fast'"),
+        (["mix-fast"], "'mix-fast' cannot teach"),
+        (["mixx"], "Did you mean 'mix'"),
+    ],
+)
+def test_a_wrong_teacher_is_refused(blended, arguments, message):
+    assert message in blended.refused("distill", *arguments)
+
+
+def test_training_in_memory_gives_the_pipelines_model(workspace, starter):
+    workspace.add("en", starter("english"), "--no-model")
+    workspace.add("hi", starter("hindi"), "--with", "en", language="hi")
+    workspace.set("models.hi.training", epochs=2)
+    workspace.set("models.hi.emoji", min_count=1000)
+    workspace.build(until="promoted")
+    project = workspace.project
+    train, dev = (
+        project.lake.read(workspace.manifest("models/hi/dataset"), s) for s in ("train", "dev")
+    )
+    again = examples(dev["text"], dev["label"].to_pylist(), "hi")
+    assert again.select(["clean", "near_key"]).equals(dev.select(["clean", "near_key"]))
+    stored = Registry(project, "hi").load()
+    train = train.filter(train["label"].is_valid())
+    model = fit_model(train, dev, list(stored.classes_), ["hi", "en"], project.model("hi"))
+    np.testing.assert_allclose(
+        *(one.predict_proba(dev["text"]) for one in (model, stored)), atol=1e-6
+    )
+
+
+def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_encoder):
+    rows = starter("hindi")
+    workspace.add("en", starter("english"), "--no-model")
+    workspace.add("hi", [{"text": row["text"]} for row in rows[60:]], "--with", "en", language="hi")
+    with pytest.raises(SnasaError, match=r"no labelled rows.*--encoder"):
+        workspace.build()
+    workspace.snasa("add", "hi", "--encoder", tiny_encoder)
+    workspace.set("models.hi.training", epochs=2)
+    assert "Its score on en is not its score in its own language" in workspace.snasa("run").stdout
+    assert [row["corpus"] for row in workspace.json("report")] == ["en"]
+    assert "encoder" in (workspace.root / "data_lake/reports/hi.html").read_text("utf-8")
+    posts = workspace.table("models/hi/predictions", "posts")
+    assert len(posts) == len(rows) - 60 and np.mean([post["in_scope"] for post in posts]) > 0.9
+
+    workspace.snasa("add", "hi", "--test", workspace.save("gold.csv", rows[:60]))
+    workspace.build()
+    assert [(row["corpus"], row["n"]) for row in workspace.json("report")[:1]] == [("hi", 60)]
+
+
+def test_a_changed_lexicon_file_retrains(trained):
+    trained.set("models.en", lexicons=["mine.toml"])
+    with pytest.raises(SnasaError, match=r"mine\.toml cannot be read"):
+        trained.build()
+    for label in ("positive", "negative"):
+        (trained.root / "mine.toml").write_text(f'{label} = "love* great"')
+        assert "models/en/trained" in trained.build()
