@@ -1,64 +1,135 @@
-"""Test scores on public corpora, helped by English tweets, with the time and memory of each run.
+"""Test scores of snasa and its peers on the same rows, at several label budgets.
 
-python benchmarks/accuracy.py [--from DIR] [--kind snasa] [--seeds 3] [CORPUS ...]
+python benchmarks/accuracy.py [--from DIR] [--umsab DIR] [--store DIR] [SYSTEM ...]
+
+Each run's test predictions are stored, so an interrupted benchmark resumes, and several processes
+can share the work. Without SYSTEM, all of them run; `tables` runs none.
 """
 
-import json
+import itertools
+import time
+from functools import partial
+from pathlib import Path
 
-import numpy as np
-from harness import parser, scratch
-from sklearn.metrics import f1_score
+import pandas as pd
+import peers
+import pyarrow as pa
+from accuracy_tables import print_tables
+from harness import STORE, parser
+from tasks import CORPORA, OTHER_LANGUAGES, load_task
 
-CORPORA = ["sentimix_hinglish", "actsa", "umsab_spanish", "iitp_product_midas", "cmtet"]
-ENGLISH = "semeval2017_4a"
+from snasa_core.corpus.labels import ordered
+from snasa_core.fitting import examples, fit_model
+from snasa_core.settings import ModelSettings
+from snasa_core.training.distillation import taught
 
-
-def measure(mirror, corpus, kind, seed):
-    """One whole run, in a new project."""
-    with scratch(mirror) as made:
-        made.fetch(ENGLISH, "--no-model")
-        made.fetch(corpus, "--with", ENGLISH, "--kind", kind)
-        made.set("models", corpus, seed=seed)
-        run, result = made.snasa("run"), made.results()[corpus]
-
-        test = made.table(f"models/{corpus}/dataset", "test")
-        output = made.snasa(
-            "predict", made.save("test", test.select(["text"])), "--model", corpus
-        ).output
-        guesses = [json.loads(line)["label"] for line in output.splitlines()]
-        again = f1_score(test["label"].to_pylist(), guesses, average="weighted")
-        if abs(again - result["weighted_f1"]) > 1e-9:
-            raise SystemExit(f"predict gives {again}, but the report says {result['weighted_f1']}")
-
-        recalls = made.table(f"models/{corpus}/evaluation", "per_class")["recall"].to_pylist()
-        linear = result["baselines"]["linear"]
-        shares = {
-            name: result[name] for name in ("weighted_f1", "weighted_f1_low", "weighted_f1_high")
-        }
-        shares |= {
-            name: result[name] or np.nan for name in ("macro_f1", "accuracy", "pair_accuracy")
-        }
-        shares |= {"least_recall": min(recalls), "linear_weighted_f1": linear["weighted_f1"]}
-        figures = {name: 100 * share for name, share in shares.items()}
-        return figures | {"n": result["n"], "seconds": run.seconds, "GB": run.gigabytes}, linear[
-            "verdict"
-        ]
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TWO = ["umsab_spanish", "iitp_product_midas"]
+CURVE, FEW = (1, 0.5, 0.25), (300, 1000)
+_last = {}  # the latest blend, which may go on to teach
 
 
-def show(title, figures):
-    print(title, " ".join(f"{name}={value:.2f}" for name, value in figures.items()), flush=True)
+def ours(task, seed, helped=True, teacher=None, **settings):
+    def rows(part, language=task.language, helper=False):
+        return examples(part.text, part.label, language, helper).sort_by("text_key")
+
+    train, languages = rows(task.train), [task.language]
+    if helped:
+        train, languages = (
+            pa.concat_tables([train, rows(task.helper, "en", True)]),
+            [*languages, "en"],
+        )
+    if teacher:
+        train = taught(pa.concat_tables([train, rows(task.unlabelled)]), teacher)
+    settings = ModelSettings(seed=seed, **settings)
+    return fit_model(train, rows(task.dev), ordered(task.train.label), languages, settings)
+
+
+def blend(task, seed):
+    key = task.name, len(task.train), seed
+    if key not in _last:
+        _last.clear()
+        _last[key] = ours(task, seed)
+    return _last[key]
+
+
+def distilled(task, seed):
+    return ours(task, seed, helped=False, teacher=blend(task, seed), kind="linear")
+
+
+def zero_shot(task, seed):
+    """As the pipeline does when the target has no labels: 8,000 English rows, and 1,000 for dev."""
+    if "zero-shot" not in _last:
+        rows = examples(task.helper.text, task.helper.label, "en")
+        settings = ModelSettings(kind="encoder", seed=seed)
+        classes = ordered(task.helper.label)
+        _last["zero-shot"] = fit_model(rows[:8000], rows[8000:9000], classes, ["en"], settings)
+    return _last["zero-shot"]
+
+
+def transformer_peer(name):
+    def train(task, seed):
+        import transformer_peers
+
+        return getattr(transformer_peers, name)(task, seed, MINILM)
+
+    return train
+
+
+# name: how it is trained, on which corpora, at which budgets, and with how many seeds
+SYSTEMS = {
+    "tfidf": (lambda task, seed: peers.tfidf(task), CORPORA + OTHER_LANGUAGES, CURVE, 3),
+    "tfidf-helped": (lambda task, seed: peers.tfidf(task, (0.2, 1)), CORPORA, [1], 1),
+    "fasttext": (partial(peers.fasttext, characters=False), CORPORA, [1], 3),
+    "fasttext-characters": (partial(peers.fasttext, characters=True), CORPORA, [1], 3),
+    "linear": (partial(ours, helped=False, kind="linear"), CORPORA, CURVE, 3),
+    "blend": (blend, CORPORA, CURVE, 3),
+    "distilled": (distilled, CORPORA, [0.5], 3),
+    "blend-alone": (partial(ours, helped=False), OTHER_LANGUAGES, [1], 1),
+    "blend-bare": (partial(ours, helped=False, lexicons=[]), CORPORA + OTHER_LANGUAGES, [1], 1),
+    "blend-encoder": (partial(ours, encoder={"model": "default"}), CORPORA, CURVE, 1),
+    "zero-shot": (zero_shot, CORPORA, [1], 1),
+    "encoder-minilm": (partial(ours, kind="encoder", encoder={"model": MINILM}), TWO, FEW, 1),
+    "blend-minilm": (partial(ours, encoder={"model": MINILM}), TWO, FEW, 1),
+    "setfit": (transformer_peer("setfit"), TWO, FEW, 1),
+    "fine-tuned": (transformer_peer("fine_tuned"), TWO, FEW, 1),
+    "snasa": (partial(ours, kind="snasa"), CORPORA, [1], 1),
+    "snasa-paper": (partial(ours, kind="snasa-paper"), CORPORA, [1], 1),
+}
+
+
+def run(system, task, budget, seed, file):
+    start = time.perf_counter()
+    model = SYSTEMS[system][0](task.within(budget, seed), seed)
+    seconds, texts = time.perf_counter() - start, list(task.test.text)
+    if callable(model):
+        found = pd.DataFrame({"label": list(model(texts))})
+    else:
+        found = model.predict_table(texts).select(["label", "confidence"]).to_pandas()
+        gains = model.about["stages"]["aids"]["gains"]
+        found["helped"] = any(row["used"] for row in gains)
+    found.assign(seconds=seconds).to_parquet(file)
+    print(f"{file.stem}: {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("corpora", nargs="*", default=CORPORA)
-    options.add_argument("--kind", default="snasa")
-    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("systems", nargs="*", default=list(SYSTEMS), metavar="SYSTEM")
+    options.add_argument("--store", type=Path, default=STORE)
+    options.add_argument("--umsab", type=Path, help="data/sentiment of cardiffnlp/xlm-t")
+    options.add_argument("--corpora", nargs="+", default=CORPORA + OTHER_LANGUAGES)
+    options.add_argument("--budgets", nargs="+", type=float, default=CURVE + FEW)
     given = options.parse_args()
-    for corpus in given.corpora:
-        runs = []
-        for seed in range(given.seeds):
-            figures, verdict = measure(given.mirror, corpus, given.kind, seed)
-            show(f"{corpus} {given.kind} seed {seed} ({verdict}):", figures)
-            runs.append(figures)
-        show(f"{corpus} {given.kind} mean:", {k: np.mean([r[k] for r in runs]) for k in runs[0]})
+    chosen = {name: SYSTEMS[name] for name in given.systems if name != "tables"}
+    names = [name for name in given.corpora if given.umsab or name in CORPORA]
+    tasks = {name: load_task(name, given.mirror, given.umsab, given.store) for name in names}
+    (given.store / "runs").mkdir(exist_ok=True)
+    for name, budget, seed in itertools.product(tasks, given.budgets, range(3)):
+        for system, (_, corpora, budgets, seeds) in chosen.items():
+            file = given.store / "runs" / f"{system}.{name}.{budget:g}.{seed}.parquet"
+            # With all its labels, a model with no randomness is the same for every seed.
+            seeds = 1 if budget == 1 and system == "tfidf" else seeds
+            wanted = name in corpora and budget in (budgets if name in CORPORA else [1])
+            if wanted and seed < seeds and not file.exists():
+                run(system, tasks[name], budget, seed, file)
+    print_tables(tasks, given.store / "runs")

@@ -12,7 +12,7 @@ from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
-from harness import parser, scratch
+from harness import distinct, parser, public_rows, scratch
 
 from snasa_core.evaluation.gate import Standing, objections
 from snasa_core.registry import Registry
@@ -33,6 +33,8 @@ def train(made, rows):
         made.add(
             f"m{seed}",
             pa.table({"text": train["text"], "label": labels}),
+            "--kind",
+            "snasa",
             "--language",
             "en",
             *splits,
@@ -66,6 +68,6 @@ def simulate(probabilities, labels, size):
 
 if __name__ == "__main__":
     with scratch(parser(__doc__).parse_args().mirror) as made:
-        found = train(made, made.rows("semeval2017_4a"))
+        found = train(made, distinct(public_rows("semeval2017_4a", made.mirror, "train")))
     for size in (150, 3000):
         simulate(*found, size)

@@ -1,7 +1,8 @@
 """What the benchmarks share: a scratch project, driven through the `snasa` command."""
 
 import argparse
-import json
+import random
+import re
 import subprocess
 import sys
 import sysconfig
@@ -10,8 +11,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+import emoji
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -22,6 +25,11 @@ from snasa_core.corpus.reading import read
 from snasa_core.project import Project, section
 
 SNASA = Path(sysconfig.get_path("scripts"), "snasa")
+STORE = Path(__file__).parent / "results"
+TWEETS = [
+    "sentimix_hinglish", "sentimix_spanglish", "cmtet", "semeval2017_4a", "intertass2019",
+    "tweeteval_emoji",
+]  # fmt: skip
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -40,6 +48,7 @@ class Finished:
     output: str
     seconds: float
     gigabytes: float  # peak resident memory
+    stages: dict[str, float]  # seconds, from when a stage was announced until the next was
 
 
 @dataclass(frozen=True)
@@ -60,11 +69,19 @@ class Scratch:
             "open(sys.argv[1], 'w').write(str(peak)); sys.exit(code)"
         )
         command = [sys.executable, "-c", measure, peak, SNASA, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
+        with tempfile.TemporaryFile("w+") as output:
+            streams = {"stdout": output, "stderr": subprocess.PIPE, "text": True}
+            with subprocess.Popen(command, cwd=self.root, **streams) as process:
+                said = [(line, time.perf_counter()) for line in process.stderr]
+            end = time.perf_counter()
+            if process.returncode:
+                sys.exit("".join(line for line, _ in said))
+            output.seek(0)
+            printed = output.read()
+        marks = [(line.strip(), at) for line, at in said if re.fullmatch(r"\S+: \w+\n", line)]
+        stages = {name: then - at for (name, at), (_, then) in pairwise([*marks, ("", end)])}
         unit = 1e9 if sys.platform == "darwin" else 1e9 / 1024
-        return Finished(done.stdout, time.perf_counter() - start, int(peak.read_text()) / unit)
+        return Finished(printed, end - start, int(peak.read_text()) / unit, stages)
 
     def fetch(self, name: str, *options: str) -> None:
         self.snasa("fetch", name, *options, *(["--from", self.mirror] if self.mirror else []))
@@ -80,21 +97,43 @@ class Scratch:
         with self.project.editing() as document:
             section(document, *table).update(values)
 
-    def results(self) -> dict[str, dict]:
-        return {row["model"]: row for row in json.loads(self.snasa("report", "--json").output)}
-
     def table(self, step: str, name: str) -> pa.Table:
         lake = self.project.lake
         return lake.read(lake.manifest(step), name)
 
-    def rows(self, corpus: str, split: str = "train", distinct: bool = True) -> pa.Table:
-        """The text and label of one published split of a public corpus."""
-        with tempfile.TemporaryDirectory() as folder:
-            sources = [s for s in gather(corpus, Path(folder), self.mirror) if s.split == split]
-            rows = pa.concat_tables(batch for s in sources for batch in read(s).batches())
-        rows = rows.filter(rows["problem"].is_null()).select(["text", "label"])
-        near_keys = text_keys(rows["text"].combine_chunks())[1]
-        return rows.filter(first_of_each(near_keys)) if distinct else rows
+
+def show(what: str, finished: Finished) -> None:
+    print(f"| {what} | {finished.seconds:.2f} s | {finished.gigabytes:.2f} GB |", flush=True)
+
+
+def public_rows(corpus: str, mirror: Path | None, split: str | None = None) -> pa.Table:
+    """The text and label of a public corpus, or of one of its published splits."""
+    with tempfile.TemporaryDirectory() as folder:
+        sources = [s for s in gather(corpus, Path(folder), mirror) if split in (s.split, None)]
+        rows = pa.concat_tables(batch for s in sources for batch in read(s).batches())
+    return rows.filter(rows["problem"].is_null()).select(["text", "label"])
+
+
+def samples(mirror: Path | None) -> dict[str, list[str]]:
+    """Distinct real texts of several sorts, shuffled."""
+
+    def texts(*corpora: str) -> list[str]:
+        found = {t for name in corpora for t in public_rows(name, mirror)["text"].to_pylist()}
+        return random.Random(0).sample(sorted(found), len(found))
+
+    return {
+        "tweets": texts(*TWEETS),
+        "long reviews": texts("pang_lee_scale"),
+        "native scripts": texts("actsa", "hindi_amazon_hsac", "iitp_product_midas"),
+        "emoji-heavy tweets": [
+            t for t in texts("cmtet", "sentimix_spanglish") if emoji.emoji_count(t) > 1
+        ],
+    }
+
+
+def distinct(rows: pa.Table) -> pa.Table:
+    """Without near-duplicates."""
+    return rows.filter(first_of_each(text_keys(rows["text"].combine_chunks())[1]))
 
 
 @contextmanager

@@ -8,26 +8,32 @@ The linear model's macro-F1, by 5-fold cross-validation, with a small and a larg
 import numpy as np
 import pyarrow as pa
 from harness import parser, scratch
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from snasa_core.models.linear import Tfidf
+from snasa_core.corpus.labels import ordered
+from snasa_core.models.model import Model
+from snasa_core.settings import ModelSettings
 from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.spelling import Spelling
+from snasa_core.training.data import TrainingData
 
 CORPORA = {"sentimix_hinglish": "hi-en", "semeval2017_4a": "en"}
 FOLDS, MOST = 5, 15_000
 
 
 def score(rows, spelling, size):
-    words, labels = Cleaner(spelling)(rows["text"].combine_chunks()), np.array(rows["label"])
-    scores = []
+    cleaner, classes, scores = Cleaner(spelling), ordered(rows["label"].to_pylist()), []
+    clean = cleaner(rows["text"].combine_chunks()).join()
+    rows = rows.drop_columns("clean").append_column("clean", clean)
     for fold in range(FOLDS):
         held = np.arange(len(rows)) % FOLDS == fold
-        train = np.random.default_rng(fold).permutation(np.flatnonzero(~held))[:size]
-        matrix = Tfidf.fit(words.take(train))(words)
-        model = LogisticRegression(class_weight="balanced").fit(matrix[train], labels[train])
-        scores.append(f1_score(labels[held], model.predict(matrix[held]), average="macro"))
+        rest = rows.take(np.random.default_rng(fold).permutation(np.flatnonzero(~held)))
+        data = TrainingData.of(classes, rest[500:][:size], rest[:500], fold, Lexicon.of())
+        model, test = Model.fit(cleaner, data, ModelSettings(kind="linear")), rows.filter(held)
+        scores.append(
+            f1_score(np.array(test["label"]), model.predict(test["text"]), average="macro")
+        )
     return 100 * np.mean(scores)
 
 

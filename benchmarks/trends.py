@@ -10,7 +10,7 @@ easier than the dev set that the rates come from.
 
 import numpy as np
 import pyarrow as pa
-from harness import parser, scratch
+from harness import distinct, parser, public_rows, scratch
 
 from snasa_core.evaluation.metrics import confusion, positions
 from snasa_core.evaluation.trends import trend
@@ -51,7 +51,7 @@ def coverage(model, rows, size, held_out=None):
 
 if __name__ == "__main__":
     with scratch(parser(__doc__).parse_args().mirror) as made:
-        rows = made.rows("cmtet")
+        rows = distinct(public_rows("cmtet", made.mirror))
         rows = rows.take(np.random.default_rng(0).permutation(len(rows)))
         made.add("cmtet", rows[:6000], "--language", "te-en")
         made.fetch("sentimix_hinglish")
@@ -61,4 +61,4 @@ if __name__ == "__main__":
             coverage(model, rows[6000:], size, held_out)
         print("SentiMix")
         model = Registry(made.project, "sentimix_hinglish").load()
-        coverage(model, made.rows("sentimix_hinglish", "test"), 500)
+        coverage(model, distinct(public_rows("sentimix_hinglish", made.mirror, "test")), 500)

@@ -1,0 +1,47 @@
+"""The time and peak memory of the commands that users run.
+
+python benchmarks/interfaces.py [--from DIR]
+"""
+
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+from harness import Scratch, parser, samples, scratch, show
+from tasks import ENGLISH
+
+from snasa_core.corpus.writing import write_rows
+from snasa_core.starter import create_starter
+
+MODEL = "sentimix_hinglish"
+
+
+def median(made, *arguments):
+    return sorted((made.snasa(*arguments) for _ in range(3)), key=lambda one: one.seconds)[1]
+
+
+if __name__ == "__main__":
+    mirror = parser(__doc__).parse_args().mirror
+    with tempfile.TemporaryDirectory() as folder:
+        show(
+            "`snasa run`, the starter",
+            Scratch(create_starter(Path(folder)).root, None).snasa("run"),
+        )
+    with scratch(mirror) as made:
+        show("`snasa --help`", median(made, "--help"))
+        made.fetch(ENGLISH, "--no-model")
+        made.fetch(MODEL, "--with", ENGLISH)
+        show("`snasa run`, SentiMix with English", made.snasa("run"))
+        print(made.snasa("report").output)
+        show("`snasa run`, nothing to do", median(made, "run"))
+        made.snasa("distill", MODEL, "fast")
+        show("`snasa run`, its student", made.snasa("run"))
+        for name, texts in ({"one text": ["kya mast gaana hai"]} | samples(mirror)).items():
+            write_rows([pa.table({"text": texts})], made.root / "texts.csv")
+            for kind, model in (("linear", "fast"), ("blend", MODEL)):
+                done = median(made, "predict", "texts.csv", "--model", model, "-o", "scored.csv")
+                show(f"`snasa predict`, `{kind}`, {name} ({len(texts):,})", done)
+    for corpus, sort in (("actsa", "native script"), ("pang_lee_scale", "long reviews")):
+        with scratch(mirror) as made:
+            made.fetch(corpus)
+            show(f"`snasa run`, {corpus} ({sort})", made.snasa("run"))

@@ -1,0 +1,171 @@
+"""snasa against its peers: raw text in, result out, in one process with the same threads.
+
+python benchmarks/speed.py [--from DIR] [--threads N] [--device cuda] [PART ...]
+
+Every model is trained on SentiMix. Nothing keeps a word from one call to the next, so every call
+starts cold; the only warm-up is on a few texts, to load the libraries.
+"""
+
+import logging
+import tempfile
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import peers
+import pyarrow as pa
+import textbook
+import torch
+from accuracy import MINILM, ours
+from harness import STORE, parser, samples
+from tasks import load_task
+from threadpoolctl import threadpool_limits
+
+import snasa_core
+from snasa_core.corpus.labels import ordered
+from snasa_core.fitting import examples
+from snasa_core.lake import export_files
+from snasa_core.models.protocol import DEFAULT_ENCODER, KINDS
+from snasa_core.models.storage import model_files
+from snasa_core.settings import ModelSettings
+from snasa_core.text.lexicon import Lexicon
+from snasa_core.training import loop
+from snasa_core.training.data import TrainingData
+from snasa_core.training.preparing import morphs_of, prepared
+
+
+def seconds(work, times=1):
+    """The median."""
+    found = []
+    for _ in range(times):
+        start = time.perf_counter()
+        work()
+        found.append(time.perf_counter() - start)
+    return float(np.median(found))
+
+
+def rate(predict, texts, times=1):
+    predict(texts[:8])
+    return len(texts) / seconds(lambda: predict(texts), times)
+
+
+def show(work, own, peer, theirs, unit):
+    ratio = theirs / own if unit == "s" else own / theirs
+    own, theirs = (f"{x:,.1f} s" if unit == "s" else f"{x:,.0f}/s" for x in (own, theirs))
+    print(f"| {work} | {own} | {peer} | {theirs} | {ratio:.1f}x |", flush=True)
+
+
+@cache
+def loaded(kind, encoder=None):
+    """As users get it: saved, and loaded again. An encoder's speed owes nothing to its labels."""
+    rows, training = task.within(300, 0) if encoder else task, {"device": given.device}
+    model = ours(rows, 0, helped=False, kind=kind, encoder={"model": encoder}, training=training)
+    with tempfile.TemporaryDirectory() as folder:
+        export_files(Path(folder), model_files(model).items())
+        return snasa_core.load(folder, given.device)
+
+
+def linear():
+    fasttext = {
+        name: peers.fasttext(task, 0, characters)
+        for name, characters in (("with character n-grams", True), ("on words", False))
+    }
+    for name, texts in inputs.items():
+        own = rate(loaded("linear").predict, texts, 5)
+        for mode, predict in list(fasttext.items())[: 1 + (name == "tweets")]:
+            show(f"`linear` scores {name}", own, f"fastText {mode}", rate(predict, texts, 3), "/s")
+    own = seconds(lambda: ours(task, 0, helped=False, kind="linear"), 3)
+    theirs = seconds(lambda: peers.tfidf_pipeline().fit(task.train.text, task.train.label))
+    show("`linear` trains, choosing its C", own, "TF-IDF, one C", theirs, "s")
+
+
+def networks():
+    pipeline = peers.tfidf_pipeline().fit(task.train.text, task.train.label)
+    for name, texts in inputs.items():
+        theirs = rate(pipeline.predict, texts)
+        for kind in ("blend", "snasa") if name == "tweets" else ["blend"]:
+            show(
+                f"`{kind}` scores {name}", rate(loaded(kind).predict, texts), "TF-IDF", theirs, "/s"
+            )
+    for kind in ("linear", "blend"):
+        each = [
+            seconds(lambda t=t, k=kind: loaded(k).predict([t])) for t in inputs["tweets"][:2000]
+        ]
+        middle, worst = np.percentile(each, [50, 99]) * 1000
+        print(f"| `{kind}` answers one text | {middle:.2f} ms; p99 {worst:.2f} ms | | | |")
+    if given.device == "cuda":
+        model, texts = textbook.Textbook(task.train.text, "cuda"), inputs["tweets"]
+        theirs = rate(lambda some: model.vectors(model.encode(some)), texts)
+        show(
+            "`snasa` scores tweets", rate(loaded("snasa").predict, texts), "textbook", theirs, "/s"
+        )
+
+
+def encoders():
+    from sentence_transformers import SentenceTransformer
+
+    for name, size in ((MINILM, 1500), (DEFAULT_ENCODER, 400)):
+        texts, peer = inputs["tweets"][:size], SentenceTransformer(name, device=given.device)
+        own, work = (
+            rate(loaded("encoder", name).predict, texts),
+            f"`encoder` scores, {Path(name).name}",
+        )
+        show(work, own, "sentence-transformers", rate(peer.encode, texts), "/s")
+        show(work, own, "the same in bfloat16", rate(peer.bfloat16().encode, texts), "/s")
+
+
+def paper():
+    """One whole epoch of ours; the textbook's steps are all alike, so 40 of them will do."""
+    settings = ModelSettings(kind="snasa-paper", training={"epochs": 1, "device": given.device})
+    start = time.perf_counter()
+    rows = [examples(part.text, part.label, task.language) for part in (task.train, task.dev)]
+    data = TrainingData.of(ordered(task.train.label), *rows, 0, Lexicon.of())
+    morphs = morphs_of(data.words.take(np.flatnonzero(data.own)), data.words.take([]), settings)
+    data = prepared(replace(data, morphs=morphs), settings)
+    KINDS[settings.kind].classifier.fit(data, settings)
+    own = (data.pairs["round"].to_numpy() == 0).sum() / (time.perf_counter() - start)
+    theirs = next(textbook.epochs(task, given.device, steps=40))[1]
+    show("`snasa-paper` trains, pairs", own, "textbook", theirs, "/s")
+
+
+def race():
+    """From raw text to the best dev score of the textbook, which stops after two worse epochs."""
+    history = []
+    for reached in textbook.epochs(task, given.device):
+        history.append(reached)
+        print("textbook: {:.0f} s, {:.0f} pairs/s, macro-F1 {:.4f}".format(*reached), flush=True)
+        theirs, _, best = max(history, key=lambda row: row[2])
+        if all(row[2] < best for row in history[-2:]):
+            break
+
+    told = []
+    handler = logging.Handler()
+    handler.emit = told.append
+    loop.log.addHandler(handler)
+    loop.log.setLevel(logging.DEBUG)
+    start = time.time()
+    ours(task, 0, helped=False, kind="snasa", training={"device": given.device})
+    own = next((one.created - start for one in told if one.args[2] >= best), np.inf)
+    show(f"`snasa` trains to dev macro-F1 {100 * best:.1f}", own, "textbook", theirs, "s")
+
+
+PARTS = {part.__name__: part for part in (linear, networks, encoders, paper, race)}
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("parts", nargs="*", default=list(PARTS), metavar="PART")
+    options.add_argument("--threads", type=int, default=2)
+    options.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    options.add_argument("--store", type=Path, default=STORE)
+    given = options.parse_args()
+    for limit in (torch.set_num_threads, pa.set_cpu_count, threadpool_limits):
+        limit(given.threads)
+    task = load_task("sentimix_hinglish", given.mirror, None, given.store)
+    inputs = samples(given.mirror)
+    card = torch.cuda.get_device_name() if given.device == "cuda" else "no GPU"
+    print(f"{given.threads} threads, {card};", {name: len(one) for name, one in inputs.items()})
+    print("| Work | snasa | Peer | Its speed | Ratio |\n|---|---|---|---|---|")
+    for name in given.parts:
+        PARTS[name]()

@@ -1,0 +1,80 @@
+"""The benchmark corpora, split by the pipeline itself, so that every system gets the same rows."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+from harness import scratch
+
+from snasa_core.corpus.catalogue import CATALOGUE
+from snasa_core.stages.graph import steps
+from snasa_core.stages.step import materialize
+
+CORPORA = ["sentimix_hinglish", "actsa", "cmtet", "iitp_product_midas", "umsab_spanish"]
+# UMSAB's other languages. They are not in the catalogue, and no default was chosen on them.
+_CODES = {"arabic": "ar", "french": "fr", "german": "de", "italian": "it", "portuguese": "pt"}
+OTHER_LANGUAGES = list(_CODES)
+ENGLISH = "semeval2017_4a"
+PARTS = ("train", "dev", "test", "helper", "unlabelled")
+
+
+@dataclass(frozen=True)
+class Task:
+    """Each part has the columns `text` and `label`."""
+
+    name: str
+    train: pd.DataFrame
+    dev: pd.DataFrame
+    test: pd.DataFrame
+    helper: pd.DataFrame  # English tweets
+    unlabelled: pd.DataFrame  # the training rows that a budget left out, without their labels
+
+    @property
+    def language(self) -> str:
+        return _CODES.get(self.name) or CATALOGUE[self.name].language
+
+    def within(self, budget: float, seed: int) -> "Task":
+        """A share of the train and dev labels or, above 1, that many, a fifth of them in dev."""
+        if budget == 1:
+            return self
+        sizes = [budget * len(self.train), budget * len(self.dev)]
+        if budget > 1:
+            sizes = [0.8 * budget, 0.2 * budget]
+        train, dev = (
+            rows.sample(round(size), random_state=seed)
+            for rows, size in zip((self.train, self.dev), sizes, strict=True)
+        )
+        rest = self.train.drop(train.index).assign(label=None)
+        return replace(self, train=train, dev=dev, unlabelled=rest)
+
+
+def load_task(name: str, mirror: Path | None, umsab: Path | None, cache: Path) -> Task:
+    files = {part: cache / f"{name}.{part}.parquet" for part in PARTS}
+    if not all(file.exists() for file in files.values()):
+        with scratch(mirror) as made:
+            made.fetch(ENGLISH, "--no-model")
+            model = ["--with", ENGLISH, "--kind", "linear"]
+            if name in CATALOGUE:
+                made.fetch(name, *model)
+            else:
+                made.snasa("add", name, *_umsab_options(umsab / name), *model)
+            for step in steps(made.project.config):
+                materialize(made.project, step)
+                if step.stage.name == "dataset":
+                    break
+            parts = {part: made.table(step.path, part).to_pandas() for part in PARTS[:3]}
+        rows = parts["train"].dropna(subset="label")
+        parts |= {"train": rows[~rows.helper], "helper": rows[rows.helper], "unlabelled": rows[:0]}
+        cache.mkdir(parents=True, exist_ok=True)
+        for part, rows in parts.items():
+            rows[["text", "label"]].to_parquet(files[part], index=False)
+    return Task(name, **{part: pd.read_parquet(file) for part, file in files.items()})
+
+
+def _umsab_options(folder: Path) -> list:
+    options = [folder / "train_text.txt", "--labels", folder / "train_labels.txt"]
+    for split, name in (("dev", "val"), ("test", "test")):
+        options += [f"--{split}", folder / f"{name}_text.txt"]
+        options += [f"--{split}-labels", folder / f"{name}_labels.txt"]
+    labels = "0=negative,1=neutral,2=positive"
+    return [*options, "--language", _CODES[folder.name], "--label-map", labels]
