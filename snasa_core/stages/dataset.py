@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.config import ModelConfig
-from snasa_core.corpus.ingestion import KEYS, class_counts
+from snasa_core.corpus.ingestion import KEYS, class_counts, supplied_split
 from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.splits import SPLITS, Dataset, Shares, split
@@ -73,8 +73,7 @@ def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled) -> pa.Tabl
 def build(work: Work) -> None:
     project, model = work.project, work.project.model(work.name)
     cleaned = dict(zip(model.corpora + model.helpers, work.inputs, strict=True))
-    labelled = sum(len(usable_posts(work.lake, cleaned[name], "none")) for name in model.corpora)
-    borrows = bool(model.encoder_name and model.helpers and labelled < BORROW_BELOW)
+    borrows = _must_borrow(work, cleaned)
     rows = {name: _examples(work, name, clean, borrows) for name, clean in cleaned.items()}
     # The corpora whose labels set the classes, and give dev and test rows.
     leading = model.helpers if borrows else model.corpora
@@ -136,6 +135,16 @@ def uses_emoji(model: ModelConfig) -> bool:
 
 def _wanted(model: ModelConfig) -> Unlabelled:
     return "all" if model.teacher else "with emoji" if uses_emoji(model) else "none"
+
+
+def _must_borrow(work: Work, cleaned: dict[str, Manifest]) -> bool:
+    model = work.project.model(work.name)
+    if not (model.encoder_name and model.helpers):
+        return False
+    files = (usable_posts(work.lake, cleaned[name], "none")["file"] for name in model.corpora)
+    return (
+        sum(supplied_split(f) != "test" for some in files for f in some.to_pylist()) < BORROW_BELOW
+    )
 
 
 def _borrowed(work: Work, dataset: Dataset, rows: dict[str, pa.Table]) -> Dataset:

@@ -88,7 +88,9 @@ def test_training_in_memory_gives_the_pipelines_model(workspace, starter):
 def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_encoder):
     rows = starter("hindi")
     workspace.add("en", starter("english"), "--no-model")
-    workspace.add("hi", [{"text": row["text"]} for row in rows[60:]], "--with", "en", language="hi")
+    workspace.add(
+        "hi", [{"text": row["text"]} for row in rows[120:]], "--with", "en", language="hi"
+    )
     with pytest.raises(SnasaError, match=r"no labelled rows.*--encoder"):
         workspace.build()
     workspace.snasa("add", "hi", "--encoder", tiny_encoder)
@@ -97,11 +99,11 @@ def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_
     assert [row["corpus"] for row in workspace.json("report")] == ["en"]
     assert "encoder" in (workspace.root / "data_lake/reports/hi.html").read_text("utf-8")
     posts = workspace.table("models/hi/predictions", "posts")
-    assert len(posts) == len(rows) - 60 and np.mean([post["in_scope"] for post in posts]) > 0.9
+    assert len(posts) == len(rows) - 120 and np.mean([post["in_scope"] for post in posts]) > 0.9
 
-    workspace.snasa("add", "hi", "--test", workspace.save("gold.csv", rows[:60]))
+    workspace.snasa("add", "hi", "--test", workspace.save("gold.csv", rows[:120]))
     workspace.build()
-    assert [(row["corpus"], row["n"]) for row in workspace.json("report")[:1]] == [("hi", 60)]
+    assert [(row["corpus"], row["n"]) for row in workspace.json("report")[:1]] == [("hi", 120)]
 
 
 def test_a_changed_lexicon_file_retrains(trained):
