@@ -45,6 +45,9 @@ def ours(task, seed, helped=True, teacher=None, **settings):
     return fit_model(train, rows(task.dev), ordered(task.train.label), languages, settings)
 
 
+minilm = partial(ours, encoder={"model": MINILM})
+
+
 def blend(task, seed):
     key = task.name, len(task.train), seed
     if key not in _last:
@@ -79,7 +82,7 @@ def transformer_peer(name):
 # name: how it is trained, on which corpora, at which budgets, and with how many seeds
 SYSTEMS = {
     "tfidf": (lambda task, seed: peers.tfidf(task), CORPORA + OTHER_LANGUAGES, CURVE, 3),
-    "tfidf-helped": (lambda task, seed: peers.tfidf(task, (0.2, 1)), CORPORA, [1], 1),
+    "tfidf-helped": (lambda task, seed: peers.tfidf_helped(task), CORPORA, [1], 1),
     "fasttext": (partial(peers.fasttext, characters=False), CORPORA, [1], 3),
     "fasttext-characters": (partial(peers.fasttext, characters=True), CORPORA, [1], 3),
     "linear": (partial(ours, helped=False, kind="linear"), CORPORA, CURVE, 3),
@@ -89,8 +92,9 @@ SYSTEMS = {
     "blend-bare": (partial(ours, helped=False, lexicons=[]), CORPORA + OTHER_LANGUAGES, [1], 1),
     "blend-encoder": (partial(ours, encoder={"model": "default"}), CORPORA, CURVE, 1),
     "zero-shot": (zero_shot, CORPORA, [1], 1),
-    "encoder-minilm": (partial(ours, kind="encoder", encoder={"model": MINILM}), TWO, FEW, 1),
-    "blend-minilm": (partial(ours, encoder={"model": MINILM}), TWO, FEW, 1),
+    "encoder-minilm": (partial(minilm, kind="encoder", helped=False), TWO, FEW, 1),
+    "encoder-minilm-helped": (partial(minilm, kind="encoder"), TWO, FEW, 1),
+    "blend-minilm": (partial(minilm, helped=False), TWO, FEW, 1),
     "setfit": (transformer_peer("setfit"), TWO, FEW, 1),
     "fine-tuned": (transformer_peer("fine_tuned"), TWO, FEW, 1),
     "snasa": (partial(ours, kind="snasa"), CORPORA, [1], 1),

@@ -54,6 +54,11 @@ def tfidf(task, helper_weights=(0,)):
     return make_pipeline(features, best[1]).predict
 
 
+def tfidf_helped(task):
+    """Like snasa, it may leave the helper out."""
+    return max(tfidf(task), tfidf(task, (0.2, 1)), key=lambda predict: dev_score(task, predict))
+
+
 def fasttext(task, seed, characters):
     """Its settings are tuned once, with the first seed that is asked for."""
     import fasttext

@@ -51,7 +51,7 @@ def full_run(made, size):
 def daily_work(made):
     show("a run with nothing to do", made.snasa("run"))
     write_rows([tweets(SIZES[1], 1000)], made.root / "data_lake/inbox/posts/new.jsonl")
-    show("1,000 new posts, ingested and scored", made.snasa("run", "--no-train"))
+    show("1,000 new posts, ingested and scored", made.snasa("run"))
     show("a trend by day and brand", made.snasa("trend", "posts", "--by", "brand"))
     lake = made.project.lake
     baseline = lake.locate(lake.manifest("models/posts/baseline").facts["baseline"]["folder"])

@@ -128,11 +128,19 @@ def accept(project: Project, name: str, file: str) -> None:
 
 def add_student(project: Project, teacher: str, name: str) -> None:
     """Declare a linear model that learns from another model's view of the unlabelled texts."""
-    corpora = project.model(teacher).corpora
+    inherited = project.model(teacher).model_dump(
+        include={"corpora", "lexicons"}, exclude_defaults=True
+    )
+    stored = project.lake.manifest(f"models/{teacher}/dataset")
+    if stored and stored.facts["dataset"].get("borrowed_from"):
+        raise SnasaError(
+            f"Model {teacher} borrows its labels, and a student needs about 100 in its own "
+            f"language. Add some with `snasa add {teacher} FILE`, and use `snasa run` first."
+        )
     with project.editing() as document:
         if name in document["models"]:
             raise SnasaError(f"There is already a model {name!r}. Give the new one another name.")
-        section(document, "models", name).update(kind="linear", corpora=corpora, teacher=teacher)
+        section(document, "models", name).update({"kind": "linear", "teacher": teacher} | inherited)
         validate(document.unwrap(), "Cannot add this")
 
 

@@ -46,7 +46,8 @@ def fit_model(
     settings: ModelSettings,
 ) -> Model:
     """The first language is the target's, and any others are its helpers'."""
-    lexicon = Lexicon.of(lexicon_files(settings.lexicons, languages, Path()))
+    cleaner = cleaner_of(languages[0])
+    lexicon = Lexicon.of(lexicon_files(settings.lexicons, languages, Path()), cleaner.spelling)
     data = TrainingData.of(classes, train, dev, settings.seed, lexicon)
     stages, gains = KINDS[settings.kind].stages, []
     if "segmented" in stages:
@@ -55,6 +56,6 @@ def fit_model(
     if "aids" in stages:
         gains = trial.gains(data, settings)
         data = data.take(trial.kept(data.sources, gains))
-    model = Model.fit(cleaner_of(languages[0]), prepared(data, settings), settings)
+    model = Model.fit(cleaner, prepared(data, settings), settings)
     model.about["stages"] = {"aids": {"gains": gains}}
     return model

@@ -73,6 +73,9 @@ def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()
         if _may_try(memory, f"training {name}", stale if reason else {}, plan):
             plan.notes.append(f"{name}: training, because {reason}")
             due.add(own[0].path)
+    for name, model in project.config.models.items():  # a student takes in its new texts too
+        if f"models/{model.teacher}/dataset" in due:
+            due.add(f"models/{name}/dataset")
     following = graph.following(steps, due)
     stale = out_of_date(project, following)
     plan.steps = [step for step in following if step.path in stale]
@@ -118,7 +121,7 @@ def _reason(
     )
     if labelled >= limits.labelled_rows or by_emoji >= limits.emoji_rows:
         return counts
-    plan.notes.append(f"{name}: {counts}; the schedule will take in the rest")
+    plan.notes.append(f"{name}: {counts}; the schedule settles for fewer")
     return None
 
 

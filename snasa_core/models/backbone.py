@@ -59,10 +59,17 @@ class Backbone(nn.Module):
         return next((one for one in lists if len(one) == depth), nn.ModuleList())
 
     def freeze(self) -> None:
-        kept = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
         for weight in self.requires_grad_(False).parameters():
             if weight.dim() > 1:
-                weight.data = weight.data.bfloat16().to(kept)
+                weight.data = weight.data.bfloat16()
+
+    def _suit(self, device: torch.device) -> None:
+        """Hold the frozen matrices in the narrowest type that the device computes in."""
+        dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+        with torch.inference_mode(False):
+            for weight in self.parameters():
+                if weight.dim() > 1 and not weight.requires_grad and weight.dtype != dtype:
+                    weight.data = weight.data.to(dtype)
 
     def tokens(self, texts: Words) -> Ragged:
         prose = texts.map(lambda word: "" if word in MARKERS else word).join()
@@ -78,7 +85,7 @@ class Backbone(nn.Module):
         device, lengths = self.model.device, tokens.lengths
         order, start = np.argsort(-lengths, kind="stable"), 0
         found = torch.empty(len(tokens), self.width, device=device)
-        narrow = self.model.get_input_embeddings().weight.dtype == torch.bfloat16
+        self._suit(device)
         while start < len(order):
             longest = lengths[order[start]]
             rows = order[start : start + max(_TOKENS_PER_BATCH[device.type] // longest, 1)]
@@ -86,7 +93,7 @@ class Backbone(nn.Module):
             ids = np.full(real.shape, getattr(self.model.config, "pad_token_id", None) or 0)
             ids[real] = tokens.take(rows).values
             mask = torch.from_numpy(real).to(device)
-            with torch.autocast(device.type, torch.bfloat16, narrow or has_bfloat16(device)):
+            with torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
                 states = self.model(
                     input_ids=torch.from_numpy(ids).to(device),
                     attention_mask=mask.long(),

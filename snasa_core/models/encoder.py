@@ -87,6 +87,7 @@ class Encoder(Siamese):
         assert settings.encoder_name is not None
         device = choose_device(settings.training.device)
         backbone, remembered = _pretrained(settings.encoder_name)
+        backbone = _sharing(backbone, backbone, aliases=True)
         used = np.union1d(data.paired, np.flatnonzero(data.dev))
         tokens = backbone.tokens(data.words)
         vectors = np.zeros((len(tokens), backbone.width), np.float16)
@@ -156,10 +157,14 @@ def _in_parts(rows: np.ndarray, tokens: Ragged) -> list[np.ndarray]:
     return np.array_split(rows, len(rows) // 512 + 1)
 
 
-def _sharing(module: Any, backbone: Backbone) -> Any:
-    """A copy that shares the backbone's tokenizer and frozen weights."""
-    shared = [backbone.tokenizer, *(p for p in backbone.parameters() if not p.requires_grad)]
-    return copy.deepcopy(module, {id(one): one for one in shared})
+def _sharing(module: Any, backbone: Backbone, aliases: bool = False) -> Any:
+    """A copy that shares the backbone's tokenizer and frozen weights.
+
+    `aliases` share only the weights' memory, so each copy can move to a device of its own.
+    """
+    frozen = (weight for weight in backbone.parameters() if not weight.requires_grad)
+    shared = {id(one): nn.Parameter(one.data, False) if aliases else one for one in frozen}
+    return copy.deepcopy(module, shared | {id(backbone.tokenizer): backbone.tokenizer})
 
 
 def _thawed(backbone: Backbone, layers: int) -> Backbone:

@@ -40,7 +40,7 @@ class Model:
     def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
         fitted = KINDS[settings.kind].classifier.fit(data, settings)
         temperature = fit_temperature(data.truth, fitted.held_out)
-        like = data.intended or data.words.take(np.flatnonzero(~data.dev & ~data.helper))
+        like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
         scope = Scope.fit(like)
         dev = data.intended or data.words.take(np.flatnonzero(data.dev))
         errors = confusion(data.truth, fitted.held_out.argmax(axis=1), len(data.classes))
@@ -115,9 +115,11 @@ def strings(texts: Iterable[str]) -> pa.Array:
             f"Expected a list of texts, not a {type(texts).__name__}. Pass [text] for one text, "
             "or one column of a table."
         )
-    if isinstance(texts, pa.Array | pa.ChunkedArray) and not texts.null_count:
-        return pa.chunked_array(texts, texts.type).cast(pa.large_string()).combine_chunks()
-    listed = texts.to_pylist() if isinstance(texts, pa.Array | pa.ChunkedArray) else list(texts)
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        if texts.type in (pa.string(), pa.large_string()) and not texts.null_count:
+            return pa.chunked_array(texts, texts.type).cast(pa.large_string()).combine_chunks()
+        texts = texts.to_pylist()
+    listed = list(texts)
     with suppress(pa.ArrowException, UnicodeError):
         if isinstance(array := pa.array(listed), pa.StringArray) and not array.null_count:
             return array

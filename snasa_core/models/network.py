@@ -64,7 +64,7 @@ class SiameseNetwork(nn.Module):
         """Fit the classes' thresholds to held-out rows, and give their new probabilities."""
         (weight,), bias = fit_weights(truth, [held_out])
         shift = bias / max(weight, 0.2)
-        self.head.bias += torch.from_numpy(shift)
+        self.head.bias.add_(torch.from_numpy(shift))
         return softmax(logits_of(held_out) + shift)
 
     @property

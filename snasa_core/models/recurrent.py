@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -58,9 +58,16 @@ class Recurrent(SiameseNetwork):
     def optimizers(self) -> list[torch.optim.Optimizer]:
         dense = [p for p in self.parameters() if p is not self.embedding.weight]
         return [
-            torch.optim.AdamW(dense, lr=self.rate, fused=self.device.type != "meta"),
+            torch.optim.AdamW(dense, lr=self.rate, fused=self.device.type in ("cpu", "cuda")),
             RowAdagrad(self.embedding.weight, self.embedding_rate),
         ]
+
+    def twin(self) -> Self:
+        twin = super().twin()
+        for module in twin.modules():
+            if isinstance(module, nn.LSTM):
+                module.flatten_parameters()  # as cuDNN needs them; a copy loses that
+        return twin
 
     def forward(self, batch: Encoded) -> Tensor:
         return self.read(*self.steps(batch))

@@ -36,6 +36,7 @@ class Siamese:
     def predict_proba(self, texts: Words) -> np.ndarray:
         return self.network.probabilities(self.network(self.batch(texts))).cpu().numpy()
 
+    @explaining_memory()
     @torch.inference_mode()
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
         network = self.network

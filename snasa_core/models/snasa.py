@@ -44,7 +44,7 @@ class Network(Recurrent):
 
     def study(self, texts: Encoded, data: TrainingData, rows: np.ndarray) -> Encoded:
         """A training row's hints come from the other folds, or they would give its label away."""
-        rows = rows & ~data.helper
+        rows = rows & data.native
         folds = np.where(rows, data.groups % FOLDS, FOLDS)
         present = texts.texts.once(len(texts.features))
         hints = []

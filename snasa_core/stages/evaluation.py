@@ -16,8 +16,9 @@ from snasa_core.models.model import Model
 from snasa_core.models.protocol import Matcher
 from snasa_core.project import Project
 from snasa_core.registry import Registry
-from snasa_core.stages.dataset import FEWEST, rows_fingerprint
+from snasa_core.stages.dataset import rows_fingerprint
 from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.sufficiency import FEWEST
 from snasa_core.stages.trained import HISTORY
 
 _MEASURES = ("accuracy", "precision", "recall", "macro_f1", "weighted_f1", "difference")

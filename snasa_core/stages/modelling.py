@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from snasa_core.config import ModelConfig
 from snasa_core.project import Project
+from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.step import Work
 from snasa_core.text.lexicon import Lexicon, lexicon_files
 from snasa_core.text.words import Words
@@ -20,11 +21,10 @@ TOWARDS_TRAINING = ("train", "dev", "intended", "morphs", "vocabulary")
 
 def training_data(work: Work, train: pa.Table) -> TrainingData:
     """With whatever the stages so far have made."""
-    tables, seed = work.inputs[0].tables, work.project.model(work.name).seed
-    classes, lexicon = (
-        work.found("dataset")["classes"],
-        Lexicon.of(_lexicons(work.project, work.name)),
-    )
+    tables, model = work.inputs[0].tables, work.project.model(work.name)
+    classes, seed = work.found("dataset")["classes"], model.seed
+    spelling = cleaner_for(work.project, model.corpora).spelling
+    lexicon = Lexicon.of(_lexicons(work.project, work.name), spelling)
     return replace(
         TrainingData.of(classes, train, work.read("dev"), seed, lexicon),
         intended=Words.split(work.read("intended")["clean"]) if "intended" in tables else None,
@@ -48,8 +48,10 @@ def located(project: Project, name: str) -> ModelConfig:
 
 
 def lexicon_hashes(project: Project, name: str) -> list[str]:
-    files = (file for file in _lexicons(project, name) if file.is_file())
-    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    return [
+        hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else "missing"
+        for file in _lexicons(project, name)
+    ]
 
 
 def fitting_settings(project: Project, name: str) -> object:
@@ -58,6 +60,7 @@ def fitting_settings(project: Project, name: str) -> object:
     files = sorted(file for file in folder.iterdir() if file.is_file()) if folder else []
     return [
         model.model_dump(include={"kind", "seed", "training", "encoder"}),
+        model.encoder_name,
         [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files],
         lexicon_hashes(project, name),
     ]

@@ -6,6 +6,7 @@ import logging
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 
@@ -36,7 +37,8 @@ log = logging.getLogger(__name__)
 
 
 def settings(project: Project, name: str) -> object:
-    return [fitting_settings(project, name), baseline_settings(project, name)]
+    libraries = _libraries(bool(project.model(name).encoder_name))
+    return [fitting_settings(project, name), libraries, baseline_settings(project, name)]
 
 
 def baseline_settings(project: Project, name: str) -> object:
@@ -47,8 +49,9 @@ def baseline_settings(project: Project, name: str) -> object:
 
 
 @cache
-def _libraries() -> dict[str, str]:
-    return {name: metadata.version(name) for name in _LIBRARIES}
+def _libraries(encoder: bool = False) -> dict[str, str]:
+    extra = ("tokenizers", "transformers") if encoder and find_spec("transformers") else ()
+    return {name: metadata.version(name) for name in (*_LIBRARIES, *extra)}
 
 
 def build(work: Work) -> None:
@@ -110,13 +113,18 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         config=config.model_dump(),
         seed=config.seed,
         code=_code_version(),
-        libraries=_libraries(),
+        libraries=_libraries(bool(config.encoder_name)),
         inputs=work.found("dataset")["inputs"],
         stages=work.inputs[0].facts,
     )
     seen, dev = BytesIO(), BytesIO()
     pq.write_table(work.read("dev", ["text", "label", "text_key", "near_key"]), dev)
-    np.save(seen, np.unique(train["near_key"].to_numpy()))
+    keys = np.unique(train["near_key"].to_numpy())
+    if taught := work.inputs[0].facts.get("teacher_labeled"):  # it knows what its teacher saw
+        keys = np.union1d(
+            keys, Registry(project, taught["teacher"]).seen(taught["teacher_version"])
+        )
+    np.save(seen, keys)
     for name, content in (
         {SEEN: seen.getvalue(), DEV: dev.getvalue()} | model_files(model)
     ).items():

@@ -1,5 +1,6 @@
 """Words whose polarity is known beforehand. Models learn how far to trust them."""
 
+import logging
 import tomllib
 import unicodedata
 from collections.abc import Iterable
@@ -29,6 +30,7 @@ BEFORE, AFTER = 3, 2  # how far from a word a negation still counts
 TALLIES = TAGS - 1 + 8
 _STAR = np.frombuffer(b"*", np.uint8)
 _BUNDLED = files("snasa_core.text") / "lexicons"
+log = logging.getLogger(__name__)
 
 
 def lexicon_files(names: list[str], languages: list[str], root: Path) -> list[Traversable]:
@@ -48,14 +50,16 @@ class Lexicon:
     tags: np.ndarray
 
     @classmethod
-    def of(cls, sources: Iterable[Traversable] = ()) -> Self:
-        """Where two files disagree, the first wins."""
+    def of(cls, sources: Iterable[Traversable] = (), spelling: Spelling | None = None) -> Self:
+        """Where two files disagree, the first wins. `spelling` is that of the texts' cleaner."""
         tags: dict[str, int] = {}
         for source in sources:
             shift = NEGATION if source == _BUNDLED / "signs.toml" else 0
             entries = {entry: tag + shift for entry, tag in _read(source)}
-            # People leave accents out.
-            tags = {_unaccented(entry): tag for entry, tag in entries.items()} | entries | tags
+            standard = spelling.words if spelling else {}
+            # People leave accents out, and the cleaner turns `gud` into `good`.
+            others = {standard.get(one, _unaccented(one)): tag for one, tag in entries.items()}
+            tags = others | entries | tags
         keys = Pieces.whole(pa.array(list(tags), pa.string())).keys()
         return cls(Index(keys), np.array(list(tags.values()), np.uint8))
 
@@ -91,6 +95,8 @@ def _read(source: Traversable) -> Iterable[tuple[str, int]]:
         for entry, tokens in zip(written, cleaned.lists().to_pylist(), strict=True):
             if len(tokens) == 1:
                 yield tokens[0] + "*" * entry.endswith("*"), LISTS.index(name) + 1
+            else:
+                log.warning("%s: %r is not one word, and is left out", source.name, entry)
 
 
 def _unaccented(word: str) -> str:

@@ -14,7 +14,6 @@ from snasa_core.text.words import Words
 
 SORTS = ("trigram", "longer n-gram", "morph", "word")
 MOST_FEATURES = 400_000
-_SORT_BITS = np.uint64(62)  # a key's top two bits are its sort, so the morph "a" is not the word
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,12 @@ class Featurizer:
 
 
 def is_whole_word(keys: np.ndarray) -> np.ndarray:
-    return keys >> _SORT_BITS == SORTS.index("word")
+    return keys & np.uint64(3) == SORTS.index("word")
 
 
 def _keys(sort: str, pieces: Pieces) -> np.ndarray:
+    """The last two bits are the sort, so that the morph "hai" is not the word."""
     keys = pieces.keys()
-    keys &= np.uint64(2**62 - 1)
-    keys |= np.uint64(SORTS.index(sort)) << _SORT_BITS
+    keys <<= np.uint64(2)
+    keys |= np.uint64(SORTS.index(sort))
     return keys

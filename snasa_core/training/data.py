@@ -26,7 +26,8 @@ class TrainingData:
     targets: np.ndarray  # (text, class); each row is one class, or a teacher's probabilities
     weights: np.ndarray
     dev: np.ndarray  # a mask
-    sources: np.ndarray  # OWN, EMOJI, TEACHER, or the name of a helper corpus
+    sources: np.ndarray  # OWN, EMOJI, TEACHER, a helper corpus, or "emoji labels of" one
+    given: np.ndarray  # a mask: the label came with the data
     groups: np.ndarray  # near-duplicates share a number, and stay in one fold
     emoji: np.ndarray  # a number for each emoji that could label a row; -1 for none
     seed: int
@@ -56,6 +57,7 @@ class TrainingData:
             weights=rows["weight"].to_numpy(),
             dev=np.arange(len(rows)) >= len(train),
             sources=sources_of(rows),
+            given=pc.equal(rows["label_source"], "given").to_numpy(),
             groups=rows["near_key"].to_numpy(),
             emoji=positions(emoji, pc.unique(emoji.drop_null()).to_pylist()),
             seed=seed,
@@ -75,9 +77,9 @@ class TrainingData:
         return self.targets.argmax(axis=1)
 
     @cached_property
-    def given(self) -> np.ndarray:
-        """A mask: the label came with the data."""
-        return (self.sources != EMOJI) & (self.sources != TEACHER)
+    def native(self) -> np.ndarray:
+        """A mask: the target's rows, however they were labelled."""
+        return (self.sources == OWN) | (self.sources == EMOJI) | (self.sources == TEACHER)
 
     @cached_property
     def helper(self) -> np.ndarray:
@@ -133,4 +135,5 @@ class TrainingData:
 def sources_of(rows: pa.Table) -> np.ndarray:
     given = pc.if_else(rows["helper"], rows["corpus"], OWN)
     made = pc.binary_join_element_wise(rows["label_source"], "labels", " ")
+    made = pc.if_else(rows["helper"], pc.binary_join_element_wise(made, given, " of "), made)
     return pc.if_else(pc.equal(rows["label_source"], "given"), given, made).to_numpy()

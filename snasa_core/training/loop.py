@@ -41,6 +41,7 @@ class Block:
 
 
 @explaining_memory()
+@torch.random.fork_rng(devices=[])  # leave the caller's generator as it was
 def train(
     build: Callable[[], Network], texts: Batch, data: TrainingData, settings: TrainingSettings
 ) -> tuple[Network, History, np.ndarray]:

@@ -31,6 +31,8 @@ def gains(data: TrainingData, settings: ModelSettings) -> list[dict[str, Any]]:
         trained |= data.own & np.isin(data.groups, rare)
     spare = np.concatenate([np.flatnonzero(data.dev), np.flatnonzero(data.own & ~trained)])
     data = replace(data, dev=np.isin(np.arange(len(trained)), spare[:JUDGED_ON]))
+    # An aid's copy of a row that it is judged on would give the label away.
+    unlike = ~np.isin(data.groups, data.groups[data.sources == OWN])
     frozen = settings.encoder.model_copy(update={"tuned_layers": 0})
     brief = settings.training.model_copy(update={"patience": 1})
     settings = settings.model_copy(update={"encoder": frozen, "training": brief})
@@ -38,8 +40,12 @@ def gains(data: TrainingData, settings: ModelSettings) -> list[dict[str, Any]]:
     def held_out(aid: str | None) -> tuple[np.ndarray, np.ndarray]:
         log.info("A trial %s", f"with {aid}" if aid else "without any aid")
         rows = trained | data.dev
-        rows[np.flatnonzero(data.sources == aid)[:AID_ROWS]] = True
-        some = prepared(data.take(rows), settings)
+        rows[np.flatnonzero((data.sources == aid) & unlike)[:AID_ROWS]] = True
+        some = data.take(rows)
+        # As in training, emoji labels together weigh no more than the target's own.
+        share = min(1.0, some.own.sum() / max(some.weights[~some.given].sum(), 1))
+        weights = some.weights * np.where(some.given, 1, share).astype(np.float32)
+        some = prepared(replace(some, weights=weights), settings)
         return some.truth, KINDS[settings.kind].classifier.fit(some, settings).held_out
 
     sizes = {aid: int((data.sources == aid).sum()) for aid in aids}

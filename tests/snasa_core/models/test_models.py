@@ -56,6 +56,7 @@ def test_any_column_of_strings_will_do_and_anything_else_is_refused(fitted):
         "mast film",
         pd.DataFrame({"text": texts}),
         ["mast", None],
+        pa.array([1, 2]),
         pd.Series(["a", None]),
     ):
         with pytest.raises(TypeError):

@@ -8,6 +8,7 @@ from snasa_core.fitting import examples, fit_model
 from snasa_core.registry import Registry
 from snasa_core.stages.graph import steps
 from snasa_core.starter import FOLDER
+from snasa_core.triggers import Memory, plan_training
 
 
 @pytest.fixture(scope="module")
@@ -107,9 +108,28 @@ def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_
 
 
 def test_a_changed_lexicon_file_retrains(trained):
-    trained.set("models.en", lexicons=["mine.toml"])
+    trained.set("models.en", lexicons=["mine.toml", "bundled"])
     with pytest.raises(SnasaError, match=r"mine\.toml cannot be read"):
         trained.build()
     for label in ("positive", "negative"):
         (trained.root / "mine.toml").write_text(f'{label} = "love* great"')
         assert "models/en/trained" in trained.build()
+
+
+def test_a_student_is_not_tested_on_rows_that_its_teacher_trained_on(trained):
+    trained.snasa("distill", "en")
+    trained.snasa("promote", "en", trained.versions("en").promoted)
+    trained.set("corpora.en", test_share=0.4)
+    trained.build()
+    teacher, student = trained.json("report")
+    assert student["left_out"] == teacher["left_out"] > 50
+
+
+def test_the_sensor_gives_a_student_its_new_texts_when_its_teacher_is_due(trained, starter):
+    trained.snasa("distill", "en")
+    trained.build()
+    trained.set("models.en", seed=1)
+    trained.drop("en", "new.csv", [{"text": row["text"]} for row in starter("spanish")])
+    trained.build(until="clean")
+    planned = [step.path for step in plan_training(trained.project, Memory()).steps]
+    assert {"models/en-fast/dataset", "models/en-fast/trained"} < set(planned)

@@ -120,3 +120,21 @@ def test_other_label_sets_work(workspace, starter, names):
     workspace.build()
     (row,) = workspace.lines("predict", "-", "--model", "en", input="habari yako\n")
     assert {key[2:] for key in row if key.startswith("p_")} == set(names)
+
+
+def test_unlabelled_posts_wait_until_they_are_worth_a_training(workspace, starter):
+    def posts(*names):
+        for name in names:
+            workspace.drop("en", f"{name}.csv", [{"text": f"{name} {n} 😍"} for n in range(25)])
+        workspace.build(until="dataset")
+        return {row["file"] for row in workspace.table("models/en/dataset", "train")} - {"en.csv"}
+
+    workspace.add("en", starter("english"))
+    assert posts() == set()
+    before = workspace.manifest("models/en/dataset").fingerprint
+    assert posts("a") == set() and workspace.manifest("models/en/dataset").fingerprint == before
+    assert posts("b") == {"a.csv", "b.csv"}
+    (workspace.root / "data_lake/inbox/en/a.csv").unlink()
+    assert posts("c", "d") == {"b.csv", "c.csv", "d.csv"}  # a removal never waits
+    workspace.drop("en", "one.csv", [{"text": "what a good day", "label": "positive"}])
+    assert "e.csv" in posts("e")

@@ -66,3 +66,11 @@ def test_most_entries_of_a_bundled_list_are_found_as_they_are_written(code):
     for tag, name in enumerate(LISTS[:4], 6 if code == "signs" else 1):
         found = tags(lexicon, lists[name].replace("*", ""))
         assert found.count(tag) > 0.85 * len(lists[name].split())
+
+
+def test_an_entry_follows_its_word_to_the_standard_spelling(tmp_path, caplog):
+    (tmp_path / "mine.toml").write_text('positive = "gud well-made"')
+    cleaner = cleaner_of("en")
+    lexicon = Lexicon.of([tmp_path / "mine.toml"], cleaner.spelling)
+    assert lexicon(cleaner(pa.array(["gud"])).pieces).tolist() == [4]
+    assert "'well-made' is not one word" in caplog.text

@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from snasa_core.text.index import Index
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.ragged import Ragged
+from snasa_core.text.segmentation import Segmenter
+from snasa_core.text.trigrams import Featurizer, is_whole_word
+from snasa_core.text.words import Words
 
 LISTS = st.lists(st.lists(st.integers(0, 5), max_size=5), min_size=6, max_size=6)
 
@@ -54,3 +57,12 @@ def test_ragged_lists(first, second):
     matrix, table = one.counts(6).toarray(), np.arange(12).reshape(6, 2)
     np.testing.assert_array_equal(one.sums(table), matrix @ table)
     np.testing.assert_array_equal(one.spread(table, 6), matrix.T @ table)
+
+
+def test_a_word_is_not_the_morph_or_the_trigram_with_its_letters():
+    words, featurizer = Words.split(pa.array(["hai hai"])), Featurizer(Segmenter({}), False)
+    table = featurizer.vocabulary(words)
+    assert table["feature"].to_pylist().count("hai") == 3
+    found = featurizer.encode(words, Index(table["key"].to_numpy())).values
+    assert sorted(found) == list(range(len(table)))
+    assert is_whole_word(table["key"].to_numpy()).sum() == 1

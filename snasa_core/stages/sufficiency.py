@@ -1,0 +1,72 @@
+"""Whether a model's rows are enough to learn from, and what to do if they are not."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.corpus.ingestion import class_counts
+from snasa_core.corpus.splits import Dataset
+from snasa_core.errors import SnasaError
+from snasa_core.lake import Manifest
+from snasa_core.stages.raw import unused_files
+from snasa_core.stages.step import Work
+
+FEWEST = 5  # training rows of each class, and dev and test rows of each target corpus
+
+
+def require_labels(
+    work: Work,
+    cleaned: dict[str, Manifest],
+    rows: dict[str, pa.Table],
+    classes: list[str],
+    targets: list[str],
+) -> None:
+    for name, clean in cleaned.items():
+        found = class_counts(rows[name]["label"])
+        unused = "".join(f"\n{message}" for message in unused_files(work.project, name, clean))
+        if not clean.facts["raw"]["kept"]:
+            raise SnasaError(
+                f"Corpus {name} is empty. Add files with `snasa add {name} FILE`.{unused}"
+            )
+        if name in targets and not found:
+            raise SnasaError(
+                f"Corpus {name} has no labelled rows, so model {work.name} has nothing to learn "
+                f"from. Add a labelled file (--label-column names its labels), borrow another "
+                f"language's with `snasa add {work.name} --with CORPUS --encoder default`, or "
+                f"remove [models.{work.name}] from snasa.toml.{unused}"
+            )
+        if len(classes) > 1 and found and not found.keys() & set(classes):
+            raise SnasaError(
+                f"Corpus {name} cannot help model {work.name}: its classes ({', '.join(found)}) "
+                f"are none of {', '.join(classes)}. Rename them with a label_map, or remove it "
+                "from the model's helpers."
+            )
+    if len(classes) < 2:
+        raise SnasaError(
+            f"Model {work.name} has a single class, {classes[0]}. Add rows of at least one other "
+            f"with `snasa add {targets[0]} FILE`."
+        )
+
+
+def require_enough(work: Work, dataset: Dataset, classes: list[str], targets: list[str]) -> None:
+    left_out = "".join(f" Left out: {n:,} ({why})." for why, n in dataset.left_out.items())
+    for corpus in targets:
+        sizes = {
+            name: len(table.filter(pc.field("corpus") == corpus)["label"].drop_null())
+            for name, table in dataset.splits.items()
+        }
+        if min(sizes.values()) < FEWEST:
+            raise SnasaError(
+                f"Corpus {corpus} has too few labelled rows: {sizes['train']} train, "
+                f"{sizes['dev']} dev and {sizes['test']} test, and each split needs {FEWEST}."
+                f"{left_out} Add more (100 will do), or supply --dev and --test files. Texts that "
+                "open with the same eight words count as near-duplicates, and share a split."
+            )
+    own = dataset.splits["train"].filter(~pc.field("helper"))
+    counts = class_counts(own.group_by(["label", "near_key"]).aggregate([])["label"])
+    for label in classes:
+        if counts.get(label, 0) < FEWEST:
+            raise SnasaError(
+                f"Model {work.name} has too few distinct training rows of class {label}: "
+                f"{counts.get(label, 0)}, and it needs {FEWEST}. Add more, or merge or drop the "
+                f"class: add the file again with --label-map {label}=drop."
+            )
