@@ -22,7 +22,7 @@ def measured(tasks, folder):
         classes, n = ordered(labels), len(labels)
         truth, guesses = (pd.Index(classes).get_indexer(x) for x in (labels, found.label))
         if corpus not in drawn:
-            rng = np.random.default_rng(len(drawn))
+            rng = np.random.default_rng(list(tasks).index(corpus))
             drawn[corpus] = rng.multinomial(n, np.full(n, 1 / n), RESAMPLES).astype(np.float32)
         cells = np.eye(len(classes) ** 2, dtype=np.float32)[truth * len(classes) + guesses]
         resampled = scores((drawn[corpus] @ cells).reshape(RESAMPLES, len(classes), -1))
@@ -44,7 +44,7 @@ def measured(tasks, folder):
 def show(title, runs, value, corpora, digits=1):
     table = runs.pivot_table(value, ["system", "budget"], "corpus").reindex(columns=corpora)
     table = table.dropna(how="all").assign(mean=lambda found: found.mean(axis=1, skipna=False))
-    print(f"\n{title}\n\n{table.reset_index().round(digits).to_markdown(index=False)}")
+    print(f"\n{title}\n\n{table.round(digits).reset_index().to_markdown(index=False)}")
 
 
 def leads(runs, corpora):
@@ -56,7 +56,7 @@ def leads(runs, corpora):
         found = {}
         for corpus, some in own.groupby("corpus"):
             peer = peers[(peers.corpus == corpus) & (peers.system == best[corpus])]
-            both = [np.append(x.macro_f1.mean(), x.resampled.mean()) for x in (some, peer)]
+            both = [np.append(x.macro_f1.mean(), np.mean([*x.resampled], 0)) for x in (some, peer)]
             found[corpus] = both[0] - both[1]
         if len(found) == len(corpora):
             found["mean"] = np.mean(list(found.values()), axis=0)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from snasa_core.evaluation.calibration import merit, softmax
 from snasa_core.models.protocol import Fitted, State
@@ -80,7 +81,8 @@ class Linear:
             share = min(1.0, data.own.sum() / sampled.sum()) / 2
             helped = replace(data, weights=data.weights * np.where(data.helper, share, 1.0))
             choices = [data.take(~data.helper), helped.take(~data.helper | sampled)]
-        return min(map(cls._search, choices), key=lambda found: found[0])[1]
+        with threadpool_limits(1, "blas"):  # more gain nothing here, and would change the rounding
+            return min(map(cls._search, choices), key=lambda found: found[0])[1]
 
     @classmethod
     def _search(cls, data: TrainingData) -> tuple[float, Fitted]:

@@ -87,8 +87,9 @@ class Model:
     def in_batches(self, texts: Iterable[str], work: Callable[[Words], T]) -> list[T]:
         """Clean the texts in batches of bounded size, and work on each."""
         array = strings(texts)
-        # PyTorch has threads of its own.
-        threads = 1 if isinstance(self.classifier, Matcher) else min(pa.cpu_count(), _MOST_THREADS)
+        kinds = {self.kind, *(member["kind"] for member in self.about["members"])}
+        large = kinds & {"encoder", "snasa-paper"}  # these keep PyTorch's own threads busy
+        threads = 1 if large else min(pa.cpu_count(), _MOST_THREADS)
         ends = np.cumsum(pc.binary_length(array).to_numpy() + _BYTES_PER_ROW)
         size = min(max(ends[-1:].sum() // threads + 1, _SMALLEST_BATCH), _LARGEST_BATCH)
         starts = np.flatnonzero(np.diff((ends - 1) // size, prepend=-1)).tolist()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class SiameseNetwork(nn.Module):
     A softmax layer, trained beside the contrastive loss, gives the probabilities.
     """
 
+    most_threads: ClassVar[int | None] = None
     head: nn.Linear
     references: Tensor  # (reference, DIMENSIONS), of unit length
     reference_classes: Tensor  # (reference,)

@@ -16,7 +16,7 @@ from snasa_core.text.segmentation import Segmenter
 from snasa_core.text.trigrams import Featurizer
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import choose_device, explaining_memory
+from snasa_core.training.devices import choose_device, explaining_memory, threads
 from snasa_core.training.preparing import featurizer_of
 
 
@@ -34,13 +34,15 @@ class Siamese:
     @explaining_memory()
     @torch.inference_mode()
     def predict_proba(self, texts: Words) -> np.ndarray:
-        return self.network.probabilities(self.network(self.batch(texts))).cpu().numpy()
+        with threads(self.network.most_threads):
+            return self.network.probabilities(self.network(self.batch(texts))).cpu().numpy()
 
     @explaining_memory()
     @torch.inference_mode()
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
         network = self.network
-        alike = network.similarities(network(self.batch(texts))) > network.threshold
+        with threads(network.most_threads):
+            alike = network.similarities(network(self.batch(texts))) > network.threshold
         return alike.cpu().numpy(), network.reference_classes.cpu().numpy()
 
 
@@ -67,7 +69,9 @@ class OverFeatures(Siamese):
         def build() -> Recurrent:
             return cls.network_type(parts[1].keys, len(data.classes))
 
-        network, history, held = train(build, _encode(data.words, *parts), data, settings.training)
+        texts = _encode(data.words, *parts)
+        with threads(cls.network_type.most_threads):
+            network, history, held = train(build, texts, data, settings.training)
         return Fitted(cls(network, *parts), held, history)
 
     def batch(self, texts: Words) -> Encoded:

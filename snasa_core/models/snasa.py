@@ -32,6 +32,9 @@ _OF_TAG = np.column_stack([np.eye(TAGS, dtype=np.float32)[:, 1:], POLARITY])
 
 class Network(Recurrent):
     width, units, initial_spread, rate, embedding_rate = 48, 32, 0.01, 4e-3, 0.02
+    # Its time steps are tiny. Threads that wait for each other at every one gain nothing, and on a
+    # busy machine make it ten times slower.
+    most_threads = 1
     evidence: Tensor  # (feature, 2 * class): of the parts of words, and of whole words
 
     def __init__(self, vocabulary: np.ndarray, classes: int) -> None:

@@ -1,9 +1,11 @@
 """Where PyTorch computes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from snasa_core.errors import SnasaError
 
@@ -22,6 +24,17 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     able = torch.cpu.get_capabilities()
     return any(able.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def threads(most: int | None) -> AbstractContextManager:
+    """Limit PyTorch's threads, for the calling thread alone. None leaves them as they are."""
+    torch.get_num_threads()  # on its first use in a thread, PyTorch would overrule the limit
+    return _openmp().limit(limits=most)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @contextmanager
