@@ -1,5 +1,7 @@
 """The `snasa` command. Data goes to stdout; progress and messages go to stderr."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -21,6 +23,10 @@ for module in (data, pipeline, models):
 
 
 def main() -> None:
+    # Imports make many lasting objects. Walking them again and again, and once more at exit,
+    # would be a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("snasa_core")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -85,6 +85,8 @@ class Recurrent(SiameseNetwork):
             real[0] = 1  # an empty text reads one step of padding
             outputs.append(self.read_out(inputs[0], states, real))
             order.append(rows)
+        if len(steps) == 1:
+            return outputs[0]
         return torch.cat(outputs)[self.tensor(np.argsort(np.concatenate(order)))]
 
 
@@ -108,7 +110,7 @@ class RowAdagrad(torch.optim.Optimizer):
 
 def _similar_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
     """Groups of rows, longest first, in which padding is bounded and so is memory."""
-    lengths = np.clip(lengths, 1, LONGEST)
+    lengths = np.minimum(np.maximum(lengths, 1), LONGEST)
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = lengths[order[0]]
@@ -123,6 +125,6 @@ def _pad(steps: Ragged, padding: int) -> np.ndarray:
     full = steps.lengths
     lengths = np.minimum(full, LONGEST)
     time = np.arange(max(lengths.max(), 1))[:, None]
-    position = np.stack(np.broadcast_arrays(time, lengths - 1 - time))
+    position = np.array([time + 0 * lengths, lengths - 1 - time])
     position += (position >= LONGEST // 2) * (full - lengths) + steps.offsets[:-1]
     return np.append(steps.values, padding)[np.where(time < lengths, position, -1)]

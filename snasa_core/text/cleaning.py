@@ -1,6 +1,5 @@
 """The cleaner: raw texts in, lower-case tokens out. It fits nothing."""
 
-import re
 import unicodedata
 from dataclasses import asdict, dataclass
 from functools import cache, partial
@@ -10,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text.pieces import utf8_of
-from snasa_core.text.repair import each, repair, where
+from snasa_core.text.repair import each, may_hold, repair, where
 from snasa_core.text.spelling import Spelling
 from snasa_core.text.tokens import RETWEET, URL, USER, tokenize
 from snasa_core.text.words import Words
@@ -28,7 +26,7 @@ _SPLIT_HANDLE = (
     r"|[A-Za-z]*[a-z][A-Z][A-Za-z0-9]*|[A-Za-z]{11,})"
 )
 _HANDLE = rf"(?:\B{_SPLIT_HANDLE}|\B(?:@\w+)+(?::\s)?|{USER})"
-# Arrow compiles a pattern at every call, so each comes after a hint without which it cannot match.
+# A hint for `may_hold`, a pattern, and its replacement.
 _SPANS = [
     (
         rb"/|[wW]\.",
@@ -52,9 +50,11 @@ class Cleaner:
     spelling: Spelling
 
     def __call__(self, texts: pa.Array) -> Words:
-        texts = where(repair(texts), _LOOSE_ACCENT, each(_compose))
+        texts = repair(texts)
+        if may_hold(texts, rb"[\xcc\xcd]"):
+            texts = where(texts, _LOOSE_ACCENT, each(_compose))
         for hint, pattern, replacement in _SPANS:
-            if re.search(hint, utf8_of(texts)[0].data):
+            if may_hold(texts, hint):
                 texts = pc.replace_substring_regex(texts, pattern, replacement)
         words = tokenize(texts)
         standard = self.spelling.standard(_normalize(words.table))

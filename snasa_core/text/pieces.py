@@ -22,7 +22,12 @@ class Pieces:
     @classmethod
     def whole(cls, words: pa.Array) -> Self:
         """Each word is its own one piece."""
-        content, edges = utf8_of(words)
+        _, bounds, data = words.buffers()
+        edges = np.frombuffer(bounds, np.int32, len(words) + 1, 4 * words.offset)
+        content, edges = (
+            np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]],
+            edges - edges[0],
+        )
         return cls(content.copy(), edges[:-1], edges[1:], np.arange(len(words) + 1))
 
     def ngrams(self, shortest: int, longest: int) -> "Pieces":
@@ -44,13 +49,6 @@ class Pieces:
 
     def lists(self) -> list[list[str]]:
         return pa.LargeListArray.from_arrays(self.offsets, self.strings()).to_pylist()
-
-
-def utf8_of(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of all the strings, and where in them each starts and the last one ends."""
-    _, bounds, data = strings.buffers()
-    edges = np.frombuffer(bounds, np.int32, len(strings) + 1, 4 * strings.offset)
-    return np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0]
 
 
 @kernel

@@ -14,10 +14,22 @@ _MOJIBAKE = r"[Â-ô][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“�
 _ESCAPES = r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*"
 _ENTITY = r"&#?[0-9A-Za-z]{1,24};"
 _SPLIT_ENTITY = r"& ?(amp|lt|gt|quot) ?;"
+_FEW = 100
 
 
 def repair(texts: pa.Array) -> pa.Array:
+    if not may_hold(texts, rb"[\\&\xc3]"):
+        return texts
     return where(texts, "|".join([_MOJIBAKE, _ESCAPES, _ENTITY, _SPLIT_ENTITY]), _repair)
+
+
+def may_hold(strings: pa.Array, hint: bytes) -> bool:
+    """False only if a few strings' bytes lack a pattern.
+
+    Arrow compiles its patterns anew at every call, which for one text costs more than all the rest.
+    So each is run only if the batch holds a hint without which it cannot match.
+    """
+    return len(strings) > _FEW or bool(re.search(hint, strings.buffers()[2] or b""))
 
 
 def where(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
