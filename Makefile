@@ -2,6 +2,7 @@ PYTHON ?= python3
 KILLS ?= 50
 BIN := .venv/bin
 READY := .venv/ready
+BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
 .PHONY: run ui test test-browser test-encoders test-install test-faults bench lint
 
@@ -28,7 +29,8 @@ test-faults: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
-	$(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
+	$(BENCH) --threads 1 linear networks
+	$(BENCH) --threads 2 encoders paper race
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -4,13 +4,17 @@ python benchmarks/interfaces.py [--from DIR]
 """
 
 import tempfile
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
+import numpy as np
 import pyarrow as pa
 from harness import Scratch, parser, samples, scratch, show
 from tasks import ENGLISH
 
 from snasa_core.corpus.writing import write_rows
+from snasa_core.registry import Registry
 from snasa_core.starter import create_starter
 
 MODEL = "sentimix_hinglish"
@@ -18,6 +22,14 @@ MODEL = "sentimix_hinglish"
 
 def median(made, *arguments):
     return sorted((made.snasa(*arguments) for _ in range(3)), key=lambda one: one.seconds)[1]
+
+
+def from_python(model, texts):
+    each = [timeit(partial(model.predict, [text]), number=1) * 1000 for text in texts[:2000]]
+    middle, worst = np.percentile(each, [50, 99])
+    print(f"| `predict`, `{model.kind}`, one text | {middle:.2f} ms; p99 {worst:.2f} ms | |")
+    rate = len(texts) / timeit(partial(model.predict, texts), number=1)
+    print(f"| `predict`, `{model.kind}`, tweets | {rate:,.0f}/s | |", flush=True)
 
 
 if __name__ == "__main__":
@@ -36,11 +48,14 @@ if __name__ == "__main__":
         show("`snasa run`, nothing to do", median(made, "run"))
         made.snasa("distill", MODEL, "fast")
         show("`snasa run`, its student", made.snasa("run"))
-        for name, texts in ({"one text": ["kya mast gaana hai"]} | samples(mirror)).items():
-            write_rows([pa.table({"text": texts})], made.root / "texts.csv")
-            for kind, model in (("linear", "fast"), ("blend", MODEL)):
-                done = median(made, "predict", "texts.csv", "--model", model, "-o", "scored.csv")
+        inputs = samples(mirror)
+        for kind, model in (("linear", "fast"), ("blend", MODEL)):
+            for name, texts in ({"one text": ["kya mast gaana hai"]} | inputs).items():
+                write_rows([pa.table({"text": texts})], made.root / "texts.csv")
+                command = "predict", "texts.csv", "--model", model, "-o", "scored.csv"
+                done = median(made, *command) if len(texts) == 1 else made.snasa(*command)
                 show(f"`snasa predict`, `{kind}`, {name} ({len(texts):,})", done)
+            from_python(Registry(made.project, model).load(), inputs["tweets"])
     for corpus, sort in (("actsa", "native script"), ("pang_lee_scale", "long reviews")):
         with scratch(mirror) as made:
             made.fetch(corpus)

@@ -89,12 +89,6 @@ def networks():
             show(
                 f"`{kind}` scores {name}", rate(loaded(kind).predict, texts), "TF-IDF", theirs, "/s"
             )
-    for kind in ("linear", "blend"):
-        each = [
-            seconds(lambda t=t, k=kind: loaded(k).predict([t])) for t in inputs["tweets"][:2000]
-        ]
-        middle, worst = np.percentile(each, [50, 99]) * 1000
-        print(f"| `{kind}` answers one text | {middle:.2f} ms; p99 {worst:.2f} ms | | | |")
     if given.device == "cuda":
         model, texts = textbook.Textbook(task.train.text, "cuda"), inputs["tweets"]
         theirs = rate(lambda some: model.vectors(model.encode(some)), texts)
@@ -156,7 +150,7 @@ PARTS = {part.__name__: part for part in (linear, networks, encoders, paper, rac
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("parts", nargs="*", default=list(PARTS), metavar="PART")
-    options.add_argument("--threads", type=int, default=2)
+    options.add_argument("--threads", type=int, default=1)
     options.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options.add_argument("--store", type=Path, default=STORE)
     given = options.parse_args()

@@ -11,15 +11,21 @@ CAVEAT = (
     "The starter corpora are model-written and model-labelled, and tiny. These scores show that "
     "the pipeline runs; they are no benchmark."
 )
-_LANGUAGES = {"english": "en", "spanish": "es", "hindi": "hi", "telugu": "te", "hinglish": "hi-en"}
+_MODELS = {
+    "english": ("en", "linear"),
+    "spanish": ("es", "emoji-snasa"),
+    "hindi": ("hi", "snasa"),
+    "telugu": ("te", "blend"),
+    "hinglish": ("hi-en", "blend"),
+}
 
 
 def create_starter(root: Path) -> Project:
     project = Project.create(root)
-    for name, language in _LANGUAGES.items():
+    for name, (language, kind) in _MODELS.items():
         sources = [Source(FOLDER / f"{name}{ending}.tsv") for ending in ("", "-unlabelled")]
         credit = "Written for this project; model-written and model-labelled"
         corpus = {"language": language, "test_share": 0.2, "credit": credit, "caveat": CAVEAT}
-        model = {"helpers": [] if name == "english" else ["english"]}
+        model = {"kind": kind, "helpers": [] if name == "english" else ["english"]}
         add(project, Addition(name, sources, corpus, model))
     return Project.open(root)

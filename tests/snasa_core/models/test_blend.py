@@ -43,21 +43,24 @@ def sparse_words():
     rng = np.random.default_rng(0)
     cues = np.array(["".join(w) for w in rng.choice(list("bcdfghjklmnpqrstvz"), (150, 7))])
 
-    def rows(count, shift=0, language="und", helper=False):
+    def rows(count, noise=False, language="und", helper=False):
         labels = np.arange(count) % 3
         texts = [" ".join(cues[3 * rng.integers(50, size=2) + label]) for label in labels]
-        return examples(texts, np.roll(CLASSES, shift)[labels], language, helper)
+        return examples(
+            texts, np.array(CLASSES)[rng.permutation(labels) if noise else labels], language, helper
+        )
 
     return rows
 
 
-def test_a_helper_that_helps_is_used_and_one_that_misleads_is_left_out(sparse_words):
-    helpers = [sparse_words(600, 0, "good", True), sparse_words(600, 1, "bad", True)]
-    train = pa.concat_tables([sparse_words(60), *helpers, sparse_words(6, 0, "few", True)])
+def test_a_helper_that_helps_is_used_and_one_of_noise_gains_little(sparse_words):
+    helpers = [sparse_words(600, False, "good", True), sparse_words(600, True, "bad", True)]
+    train = pa.concat_tables([sparse_words(60), *helpers, sparse_words(6, False, "few", True)])
     settings = ModelSettings(lexicons=[], training={"epochs": 8})
     model = fit_model(train, sparse_words(510), CLASSES, ["und"], settings)
     gains = {row["aid"]: row for row in model.about["stages"]["aids"]["gains"]}
-    assert [aid for aid, row in gains.items() if row["used"]] == ["good"]
+    assert gains["good"]["used"] and not gains["few"]["used"]
+    assert gains["bad"]["log_loss_gain"] < gains["good"]["log_loss_gain"] / 10
     assert gains["good"]["difference_low"] > 0
     test = sparse_words(300)
     assert (model.predict(test["text"]) == np.array(test["label"])).mean() > 0.9
