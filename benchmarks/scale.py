@@ -38,6 +38,7 @@ def tweets(first, count, labelled=0.0):
 
 
 def full_run(made, size):
+    (made.root / "new").mkdir()
     for first in range(0, size, PER_FILE):
         write_rows(
             [tweets(first, PER_FILE, given.labelled)], made.root / "new" / f"{first:07}.jsonl"
