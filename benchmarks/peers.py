@@ -21,12 +21,12 @@ def dev_score(task, predict):
     return f1_score(task.dev.label, predict(list(task.dev.text)), average="macro")
 
 
-def tfidf_pipeline(strength=1.0):
+def tfidf_pipeline():
     features = make_union(
         TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True),
         TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
     )
-    classifier = LogisticRegression(C=strength, class_weight="balanced", max_iter=300)
+    classifier = LogisticRegression(class_weight="balanced", max_iter=300)
     return make_pipeline(features, classifier)
 
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from snasa_core.evaluation.calibration import merit, softmax
+from snasa_core.evaluation.calibration import logits_of, merit, softmax
 from snasa_core.models.protocol import Fitted, State
 from snasa_core.settings import ModelSettings
 from snasa_core.text.index import Index, pair_keys
@@ -154,7 +154,7 @@ class _Problem:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def loss(logits: np.ndarray, at: np.ndarray) -> float:
-            wrong = -(self.weights * self.targets * np.log(softmax(logits) + 1e-30)).sum()
+            wrong = -(self.weights * self.targets * logits_of(softmax(logits))).sum()
             return wrong + at @ at / (2 * strength)
 
         def curvature(direction: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from snasa_core.models.protocol import KINDS
 from snasa_core.project import Project
 from snasa_core.stages.modelling import TOWARDS_TRAINING, morphs
 from snasa_core.stages.step import Stage, Work
-from snasa_core.text.segmentation import Segmenter
-from snasa_core.text.trigrams import Featurizer, count
+from snasa_core.text.trigrams import count
 from snasa_core.text.words import Words
+from snasa_core.training.preparing import featurizer_of
 
 
 def settings(project: Project, name: str) -> bool:
@@ -19,10 +19,11 @@ def settings(project: Project, name: str) -> bool:
 
 def build(work: Work) -> None:
     work.carry(*TOWARDS_TRAINING)
-    segmenter = Segmenter(morphs(work))
+    featurizer = featurizer_of(morphs(work), work.project.model(work.name))
+    segmenter = featurizer.segmenter
     splits = {name: work.read(name, ["clean", "corpus"]) for name in ("train", "dev", "test")}
     train = Words.split(splits["train"]["clean"])
-    vocabulary = Featurizer(segmenter, settings(work.project, work.name)).vocabulary(train)
+    vocabulary = featurizer.vocabulary(train)
     work.write("vocabulary", vocabulary)
 
     known = segmenter(train.pieces).ngrams(3, 3).keys()
