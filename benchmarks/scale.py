@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py [--from DIR] [--labelled SHARE]
 
-The catalogue has fewer distinct tweets than that, so each text here joins the halves of two of one
+The catalogue has fewer distinct tweets than that, so each text here joins parts of two of one
 class. Training is held to two epochs, so that the sizes can be compared.
 """
 

@@ -98,7 +98,7 @@ def caveats(project: Project, scores: list[dict[str, Any]]) -> list[str]:
     found = [corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora]
     found += [
         f"Model {row['model']} has too few labels of its own, and learned from {row['corpus']}. "
-        f"Its score on {row['corpus']} is not its score in its own language, which will be lower. "
+        f"Its score on {row['corpus']} is not its score in its own language, which may be lower. "
         f"To measure that, add labelled texts with `snasa add {row['model']} --test FILE`."
         for row in scores
         if row["stands_in"]
