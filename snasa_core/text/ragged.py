@@ -72,11 +72,11 @@ class Ragged:
 
     def sums(self, table: np.ndarray) -> np.ndarray:
         """For each list, the sum of the table's rows at its values."""
-        return _sums(self.values, self.offsets, _plain(table, np.float32))
+        return _sums(self.values, self.offsets, *_flat(table))
 
     def spread(self, rows: np.ndarray, width: int) -> np.ndarray:
         """The transpose of `sums`: for each value, the sum of the rows of the lists with it."""
-        return _spread(self.values, self.offsets, _plain(rows, np.float32), width)
+        return _spread(self.values, self.offsets, *_flat(rows), width)
 
     def counts(self, width: int) -> "csr_array":
         """A sparse (list, value) matrix with an entry of 1 for each occurrence."""
@@ -89,6 +89,11 @@ class Ragged:
 def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.writeable else array.copy()
+
+
+def _flat(table: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
+    """A tuple's length is known when a loop is compiled, and one unrolled is twice as fast."""
+    return _plain(table, np.float32).ravel(), (0,) * table.shape[1]
 
 
 @kernel
@@ -155,20 +160,26 @@ def _renumber(values: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _sums(values: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
+def _sums(
+    values: np.ndarray, offsets: np.ndarray, table: np.ndarray, columns: tuple[int, ...]
+) -> np.ndarray:
+    sums = np.zeros((len(offsets) - 1, len(columns)), np.float32)
     for row in range(len(sums)):
-        for value in values[offsets[row] : offsets[row + 1]]:
-            for column in range(table.shape[1]):
-                sums[row, column] += table[value, column]
+        for i in range(offsets[row], offsets[row + 1]):
+            at = values[np.uint64(i)] * len(columns)  # an unsigned index is not tested for a sign
+            for column in range(len(columns)):
+                sums[row, column] += table[np.uint64(at + column)]
     return sums
 
 
 @kernel
-def _spread(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray, width: int) -> np.ndarray:
-    table = np.zeros((width, rows.shape[1]), np.float32)
-    for row in range(len(rows)):
-        for value in values[offsets[row] : offsets[row + 1]]:
-            for column in range(rows.shape[1]):
-                table[value, column] += rows[row, column]
-    return table
+def _spread(
+    values: np.ndarray, offsets: np.ndarray, rows: np.ndarray, columns: tuple[int, ...], width: int
+) -> np.ndarray:
+    table = np.zeros(width * len(columns), np.float32)
+    for row in range(len(offsets) - 1):
+        for i in range(offsets[row], offsets[row + 1]):
+            at = values[np.uint64(i)] * len(columns)
+            for column in range(len(columns)):
+                table[np.uint64(at + column)] += rows[np.uint64(row * len(columns) + column)]
+    return table.reshape(width, len(columns))
