@@ -54,6 +54,8 @@ def asset_key(step: Step) -> dg.AssetKey:
         return dg.AssetKey(
             ["reports", "overview" if step.stage.name == "overview" else f"report_{step.name}"]
         )
+    if step.area == "papers":
+        return dg.AssetKey(["papers", step.name])
     return dg.AssetKey([step.name, step.stage.name])
 
 
@@ -72,7 +74,7 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
         key=key,
         deps=[asset_key(need) for need in step.needs],
         description=view.description,
-        group_name=f"{kind}_{step.name}".replace("-", "_") if kind else "reports",
+        group_name=f"{kind}_{step.name}".replace("-", "_") if kind else step.area,
         code_version=str(step.stage.version),
         tags={SCORING_TAG: ""} if scoring([step]) else {},
         required_resource_keys={"run_lock"},

@@ -10,11 +10,13 @@ from assets import (
     evaluation,
     ingestion,
     pairs,
+    papers,
     predictions,
     promotion,
     reports,
     segmentation,
     training,
+    vectors,
     vocabulary,
 )
 from assets.base import step_asset
@@ -23,7 +25,7 @@ from snasa_core.stages.graph import steps
 
 _MODULES = (
     ingestion, cleaning, dataset, segmentation, emoji_labels, aids, vocabulary, pairs,
-    training, promotion, evaluation, predictions, reports,
+    vectors, training, promotion, evaluation, predictions, reports, papers,
 )  # fmt: skip
 _VIEWS = {stage: view for module in _MODULES for stage, view in module.VIEWS.items()}
 

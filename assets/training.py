@@ -3,7 +3,7 @@
 from typing import Any
 
 from assets.base import Stored, View
-from assets.metadata import chart, figures
+from assets.metadata import chart, figures, records
 from snasa_core.evaluation.pages import epoch_charts
 
 
@@ -12,11 +12,16 @@ def epoch_metadata(stored: Stored) -> dict[str, Any]:
     return {title: chart(svg) for title, svg in epoch_charts(history).items()} if history else {}
 
 
+def _metadata(stored: Stored) -> dict[str, Any]:
+    grid = {"grid": records(tried)} if (tried := stored.facts["tried"]) else {}
+    return figures(stored.facts) | epoch_metadata(stored) | grid
+
+
 VIEWS = {
     "trained": View(
         "A candidate version of the model. Its table has one row per epoch.",
         "history",
-        lambda stored: figures(stored.facts) | epoch_metadata(stored),
+        _metadata,
     ),
     "baseline": View(
         "The linear model that the report compares with, trained on the target's own rows.",

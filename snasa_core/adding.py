@@ -1,5 +1,6 @@
 """Bring files into a corpus's inbox, and declare the corpus and its model."""
 
+import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,8 @@ def add(project: Project, addition: Addition) -> list[str]:
         with project.editing() as document:
             _declare(document, addition)
             project = replace(project, config=validate(document.unwrap(), "Cannot add this"))
+            if addition.model:
+                project.model(name).require_extras()
             inbox = _Inbox(project, name)
             lines, superseded = _admit(project, document, addition, inbox)
         for file, path in inbox.copies.items():
@@ -52,6 +55,20 @@ def add(project: Project, addition: Addition) -> list[str]:
                 for file in superseded:
                     section(document, "corpora", name, "files", file)["superseded"] = True
     return lines
+
+
+def fetch(
+    project: Project, entry: str, mirror: Path | None, model: dict[str, Any] | None, name: str
+) -> list[str]:
+    """Add a corpus of the catalogue. The last two lines are its credit and its terms."""
+    from snasa_core.corpus.catalogue import CATALOGUE, gather
+
+    with tempfile.TemporaryDirectory() as folder:
+        sources, found = gather(entry, Path(folder), mirror), CATALOGUE[entry]
+        corpus = {"language": found.language, "credit": found.credit, "terms": found.terms}
+        model = model if found.labelled or model else None
+        lines = add(project, Addition(name, sources, corpus, model))
+    return [*lines, f"Credit: {found.credit}", f"Terms: {found.terms}"]
 
 
 def _admit(
@@ -191,8 +208,12 @@ def _declare(document: Any, addition: Addition) -> None:
         model.setdefault("corpora", [name])
         helpers = dict.fromkeys([*model.get("helpers", []), *addition.model.get("helpers", [])])
         changes = addition.model | ({"helpers": list(helpers)} if helpers else {})
-        if encoder := changes.pop("encoder", None):
-            section(model, "encoder")["model"] = encoder
+        if changes.get("kind", model.get("kind")) != model.get("kind"):
+            for key in ("representation", "grid"):  # they belong to the old kind
+                model.pop(key, None)
+        for table, key in (("encoder", "model"), ("vectors", "file")):
+            if value := changes.pop(table, None):
+                section(model, table)[key] = value
         model.update(changes)
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from snasa_core.corpus.options import ReadOptions
 from snasa_core.errors import SnasaError, check_format
+from snasa_core.papers.experiments import TABLES
 from snasa_core.settings import ModelSettings, Settings, choices
 
 FORMAT = 1
@@ -54,6 +55,15 @@ class ModelConfig(ModelSettings):
     corpora: list[str] = Field(min_length=1)
     helpers: list[str] = []
     teacher: str | None = None
+    parallel: str | None = None  # the column with each text's translation, which the teacher reads
+    sample: int | None = Field(default=None, ge=100)  # of the targets' labelled training rows
+    experiment: bool = False  # it is evaluated, but scores no posts and is in no language's report
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """A teacher labels all the rows that emoji could."""
+        unneeded = ("emoji_labeled", "aids") if self.teacher else ()
+        return tuple(stage for stage in super().stages if stage not in unneeded)
 
 
 class RetrainSettings(Settings):
@@ -66,11 +76,22 @@ class RetrainSettings(Settings):
     keep_versions: int = Field(default=5, ge=1)
 
 
+def _table(name: str) -> str:
+    if name not in TABLES:
+        raise ValueError(f"there is no table {name!r}. {choices(name, TABLES)}")
+    return name
+
+
+class ReproduceSettings(Settings):
+    tables: list[Annotated[str, AfterValidator(_table)]] = []
+
+
 class Config(Settings):
     format: int = FORMAT
     corpora: dict[Name, CorpusConfig] = {}
     models: dict[Name, ModelConfig] = {}
     retrain: RetrainSettings = RetrainSettings()
+    reproduce: ReproduceSettings = ReproduceSettings()
 
     @model_validator(mode="after")
     def _names_fit_together(self) -> Self:
@@ -92,17 +113,20 @@ class Config(Settings):
                     raise ValueError(f"model {name!r} names the corpus {corpus!r} twice")
             if model.teacher:
                 self._check_teacher(name, model, model.teacher)
+            elif model.parallel:
+                raise ValueError(f"model {name!r} needs a teacher to read its parallel column")
         return self
 
     def _check_teacher(self, name: str, model: ModelConfig, teacher: str) -> None:
         teachers = [other for other, one in self.models.items() if not one.teacher]
         if teacher not in teachers:
             raise ValueError(f"{teacher!r} cannot teach {name!r}. {choices(teacher, teachers)}")
-        if model.kind != "linear":
-            raise ValueError(f'model {name!r} has a teacher, so it needs kind = "linear"')
-        if not set(model.corpora) <= set(self.models[teacher].corpora):
+        if not model.parallel and not set(model.corpora) <= set(self.models[teacher].corpora):
             # Else the teacher may have trained on the student's test rows.
-            raise ValueError(f"the corpora of model {name!r} must be among those of its teacher")
+            raise ValueError(
+                f"the corpora of model {name!r} must be among those of its teacher, unless "
+                "`parallel` names a column of translations for the teacher to read"
+            )
 
 
 def validate(values: dict[str, Any], where: str = "snasa.toml") -> Config:

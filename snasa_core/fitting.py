@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from snasa_core.corpus.keys import text_keys
 from snasa_core.models.model import Model, strings
-from snasa_core.models.protocol import KINDS
 from snasa_core.settings import ModelSettings
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.lexicon import Lexicon, lexicon_files
@@ -49,7 +48,7 @@ def fit_model(
     cleaner = cleaner_of(languages[0])
     lexicon = Lexicon.of(lexicon_files(settings.lexicons, languages, Path()), cleaner.spelling)
     data = TrainingData.of(classes, train, dev, settings.seed, lexicon)
-    stages, gains = KINDS[settings.kind].stages, []
+    stages, gains = settings.stages, []
     if "segmented" in stages:
         own, helping = (data.words.take(np.flatnonzero(rows)) for rows in (data.own, data.helper))
         data = replace(data, morphs=morphs_of(own, helping, settings))

@@ -44,6 +44,7 @@ class Manifest(BaseModel):
     facts: dict[str, dict[str, Any]]  # by the stage that found them
     blocked: str | None = None  # why no later step may use it
     memo: dict[str, Any] = {}  # saves work next time; not part of the fingerprint
+    seconds: float = 0  # of processor time, when it first gave this output
 
     def paths(self) -> list[str]:
         return [part.path for parts in self.tables.values() for part in parts] + self.files

@@ -4,9 +4,16 @@ import difflib
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-from snasa_core.models.protocol import DEFAULT_ENCODER, DEFAULT_KIND, KINDS
+from snasa_core.errors import require_extra
+from snasa_core.models.kinds import (
+    DEFAULT_ENCODER,
+    DEFAULT_KIND,
+    KINDS,
+    MULTILINGUAL_BERT,
+    VECTOR_METHODS,
+)
 
 
 def choices(found: str, valid: Collection[str]) -> str:
@@ -53,6 +60,11 @@ class EncoderSettings(Settings):
     tuned_layers: int | None = Field(default=None, ge=0)  # by default, all on a GPU and else none
 
 
+class VectorSettings(Settings):
+    file: str | None = Field(default=None, min_length=1)  # in place of learning them
+    dimensions: int | None = Field(default=None, ge=2, le=1000)  # by default, the kind's
+
+
 def _kind(kind: str) -> str:
     if kind not in KINDS:
         raise ValueError(f"there is no kind {kind!r}. {choices(kind, KINDS)}")
@@ -63,18 +75,58 @@ class ModelSettings(Settings):
     kind: Annotated[str, AfterValidator(_kind)] = DEFAULT_KIND
     seed: int = Field(default=0, ge=0, lt=2**32)
     lexicons: list[str] = ["bundled"]  # and files of the user's own
+    strict_cleaning: bool = False
     segmentation: SegmentationSettings = SegmentationSettings()
     emoji: EmojiSettings = EmojiSettings()
     encoder: EncoderSettings = EncoderSettings()
     training: TrainingSettings = TrainingSettings()
+    # For the papers' baselines.
+    representation: str | None = None  # by default, the kind's first
+    vectors: VectorSettings = VectorSettings()
+    parser: str = "en_core_web_sm"  # a spaCy pipeline's name, or its folder
+    grid: dict[str, Annotated[list[PositiveFloat], Field(min_length=1)]] = {}
+
+    @property
+    def reads(self) -> str:
+        return self.representation or next(iter(KINDS[self.kind].representations), "")
+
+    @property
+    def vector_method(self) -> str | None:
+        return next((method for method in VECTOR_METHODS if self.reads.endswith(method)), None)
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """Those between `dataset` and `trained`."""
+        return ("vectors",) if self.vector_method else KINDS[self.kind].stages
 
     @property
     def encoder_name(self) -> str | None:
-        name = self.encoder.model or ("default" if self.kind == "encoder" else None)
-        return DEFAULT_ENCODER if name == "default" else name
+        default = MULTILINGUAL_BERT if self.reads == "bert" else DEFAULT_ENCODER
+        needed = self.kind == "encoder" or self.reads == "bert"
+        name = self.encoder.model or ("default" if needed else None)
+        return default if name == "default" else name
+
+    def require_extras(self) -> None:
+        if self.encoder_name:
+            require_extra("transformers", "encoder")
+        if self.vector_method in ("word2vec", "fasttext") and not self.vectors.file:
+            require_extra("gensim", "vectors")
+        if self.kind == "mv-rnn":
+            require_extra("spacy", "parser")
 
     @model_validator(mode="after")
-    def _kind_can_use_the_encoder(self) -> Self:
-        if self.encoder.model and self.kind not in ("blend", "encoder"):
-            raise ValueError(f"kind {self.kind!r} takes no encoder. Use kind blend or encoder")
+    def _kind_can_use_them(self) -> Self:
+        kind, name = KINDS[self.kind], f"kind {self.kind!r}"
+        if self.representation and self.representation not in kind.representations:
+            known = choices(self.representation, kind.representations)
+            fix = known if kind.representations else "Remove that key"
+            raise ValueError(f"{name} has no representation {self.representation!r}. {fix}")
+        if self.encoder.model and self.kind not in ("blend", "encoder") and self.reads != "bert":
+            raise ValueError(f"{name} takes no encoder. Use kind blend or encoder")
+        if self.vectors.file and not self.vector_method:
+            fix = "Use a kind such as asv, or a representation such as glove"
+            raise ValueError(f"{name} reads no word vectors here, but a file is named. {fix}")
+        for key in self.grid.keys() - kind.grid.keys():
+            fix = choices(key, kind.grid) if kind.grid else "Remove it"
+            raise ValueError(f"the grid of {name} has no {key!r}. {fix}")
         return self

@@ -2,10 +2,12 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sysconfig
 from contextlib import chdir
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -188,3 +190,31 @@ def corpora():
     if not folder.is_dir():
         pytest.skip("the public corpora are not beside the repository")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_parser(tmp_path_factory):
+    """A spaCy folder: a small parser, trained to hang each word on the next."""
+    import spacy
+    from spacy.training import Example
+
+    spacy.util.fix_random_seed(0)
+    pipeline, examples = spacy.blank("en"), []
+    pipeline.add_pipe("parser", config={"min_action_freq": 1})
+    for words in (row["text"].split() for row in starter_rows("english")[:20]):
+        heads, links = [*range(1, len(words)), len(words) - 1], ["next"] * (len(words) - 1)
+        doc = spacy.tokens.Doc(pipeline.vocab, words)
+        examples.append(Example.from_dict(doc, {"heads": heads, "deps": [*links, "ROOT"]}))
+    pipeline.initialize(lambda: examples)
+    for _ in range(10):
+        pipeline.update(examples)
+    pipeline.to_disk(folder := tmp_path_factory.mktemp("tiny parser"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_parser():
+    """spaCy's small English pipeline: installed, or in the folder that SPACY_ENGLISH names."""
+    if not (os.environ.get("SPACY_ENGLISH") or find_spec("en_core_web_sm")):
+        pytest.skip("needs `python -m spacy download en_core_web_sm`")
+    return os.environ.get("SPACY_ENGLISH", "en_core_web_sm")

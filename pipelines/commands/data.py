@@ -1,6 +1,5 @@
 """Commands that make a project and bring data into it."""
 
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
 from snasa_core.corpus.options import Source, Split
-from snasa_core.errors import SnasaError, require_extra
-from snasa_core.models.protocol import DEFAULT_KIND, KINDS
+from snasa_core.errors import SnasaError
+from snasa_core.models.kinds import DEFAULT_KIND, KINDS
 
 
 def model_options(command: Any) -> Any:
@@ -32,6 +31,22 @@ def model_options(command: Any) -> Any:
             metavar="MODEL",
             help="Add a pretrained transformer: a Hugging Face name, a folder, or `default`.",
         ),
+        click.option(
+            "--representation",
+            help="What a baseline reads, such as tfidf, glove, fasttext, characters or bert.",
+        ),
+        click.option(
+            "--vectors",
+            type=click.Path(exists=True, dir_okay=False),
+            help="A word2vec, GloVe or fastText file, in place of vectors learned from the texts.",
+        ),
+        click.option("--strict-cleaning", is_flag=True, help="Clean as the SS-LSTM paper did."),
+        click.option(
+            "--teacher", metavar="MODEL", help="A model that labels the unlabelled texts."
+        ),
+        click.option(
+            "--parallel", metavar="COLUMN", help="Their translations, for the teacher to read."
+        ),
         click.option("--no-model", is_flag=True, help="Declare only the corpus."),
     ]
     for option in reversed(options):
@@ -39,17 +54,16 @@ def model_options(command: Any) -> Any:
     return command
 
 
-def _model(
-    helpers: tuple[str, ...], kind: str | None, encoder: str | None, no_model: bool
-) -> dict[str, Any] | None:
-    if no_model and (helpers or kind or encoder):
-        raise SnasaError("--no-model cannot go with --with, --kind or --encoder. Leave one out.")
-    if encoder or kind == "encoder":
-        require_extra("transformers", "encoder")
-    if encoder and encoder.startswith((".", "/", "~")) and not Path(encoder).expanduser().is_dir():
+def _model(given: dict[str, Any]) -> dict[str, Any] | None:
+    """Takes the model's options out of `given`."""
+    keys = "kind helpers encoder representation vectors strict_cleaning teacher parallel"
+    chosen = {key: value for key in keys.split() if (value := given.pop(key))}
+    no_model, encoder = given.pop("no_model"), chosen.get("encoder", "")
+    if no_model and chosen:
+        raise SnasaError("--no-model cannot go with --with, --kind or another option of a model.")
+    if encoder.startswith((".", "/", "~")) and not Path(encoder).expanduser().is_dir():
         raise SnasaError(f"--encoder: there is no folder {encoder}.")
-    given = {"kind": kind, "helpers": list(helpers), "encoder": encoder}
-    return None if no_model else {key: value for key, value in given.items() if value}
+    return None if no_model else chosen
 
 
 @click.command()
@@ -87,7 +101,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
     from snasa_core.project import Project
 
     project = Project.open()
-    model = _model(*(given.pop(key) for key in ("helpers", "kind", "encoder", "no_model")))
+    model = _model(given)
     wanted: dict[Split, tuple[Any, Path | None]] = {
         "train": (given.pop("files"), given.pop("labels")),
         "dev": (given.pop("dev"), given.pop("dev_labels")),
@@ -105,7 +119,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
                 )
             sources += [Source(file, options, labels, split) for file in files]
         if not sources and (options.model_fields_set or not model):
-            raise SnasaError("Name a FILE to add, or else --with, --kind or --encoder alone.")
+            raise SnasaError("Name a FILE to add, or else only options of the model, like --kind.")
         corpus = {"language": language} if language else {}
         say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace)))
     say("Next: snasa run")
@@ -120,22 +134,17 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
     from tabulate import tabulate
 
     from snasa_core import adding
-    from snasa_core.corpus.catalogue import CATALOGUE, gather
+    from snasa_core.corpus.catalogue import CATALOGUE
     from snasa_core.project import Project
 
     if name is None:
         rows = [(key, entry.language, entry.description) for key, entry in CATALOGUE.items()]
         click.echo(tabulate(rows, ["name", "language", "what"]))
         return
-    project, model = Project.open(), _model(**given)
-    for helper in given["helpers"]:
+    project, model = Project.open(), _model(given)
+    for helper in (model or {}).get("helpers", []):
         project.corpus(helper)  # before the download, not after
-    with tempfile.TemporaryDirectory() as folder:
-        sources, entry = gather(name, Path(folder), mirror), CATALOGUE[name]
-        corpus = {"language": entry.language, "credit": entry.credit, "terms": entry.terms}
-        model = model if entry.labelled or model else None
-        say(*adding.add(project, adding.Addition(name, sources, corpus, model)))
-    say(f"Credit: {entry.credit}", f"Terms: {entry.terms}", "Next: snasa run")
+    say(*adding.fetch(project, name, mirror, model, name), "Next: snasa run")
 
 
 @click.command()

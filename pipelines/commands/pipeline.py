@@ -2,11 +2,12 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipelines.commands.options import say
+from pipelines.commands.options import PATH, say
 from snasa_core.errors import SnasaError
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str]
 
     errors, warnings = materialize(project, [step for step in steps if step.path in stale])
     if errors:  # Dagster skipped the reports; the models that did finish belong in them
-        reports = [step for step in steps if step.area == "reports"]
+        reports = [step for step in steps if step.stage.partial]
         if stale := out_of_date(project, reports):
             errors += materialize(project, [step for step in reports if step.path in stale])[0]
     return list(dict.fromkeys(errors)), warnings
@@ -86,6 +87,38 @@ def report(as_json: bool) -> None:
         click.echo(json.dumps(found, indent=1))
     else:
         _show(project, found)
+
+
+@click.command()
+@click.argument("tables", metavar="[TABLE]...", nargs=-1)
+@click.option("--from", "mirror", metavar="DIR", type=PATH, help="Take the corpora from here.")
+@click.option("--list", "only_list", is_flag=True, help="List the tables.")
+def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> None:
+    """Rebuild the tables of the SNASA and SS-LSTM papers. All of them take hours on a CPU."""
+    from snasa_core.papers.declaring import declare
+    from snasa_core.papers.experiments import TABLES
+    from snasa_core.project import Project
+    from snasa_core.stages import graph
+    from snasa_core.stages.papers import PAGE_PATH
+
+    if only_list:
+        click.echo("\n".join(f"{name:15} {table.title}" for name, table in TABLES.items()))
+        return
+    names = list(tables or TABLES)
+    say(*declare(Project.open(), names, mirror))
+    project = Project.open()
+    every = graph.steps(project.config)
+    steps = graph.needed_for(every, {f"papers/{name}/table" for name in names})
+    for step in steps:
+        if step.stage.name == "trained":
+            project.model(step.name).require_extras()
+    errors, _ = bring_up_to_date(project, [*steps, every[-1]])
+    if project.lake.exists(PAGE_PATH):
+        with project.lake.open(PAGE_PATH) as page:
+            click.echo(page.read().decode())
+        say(f"Page: {project.lake.locate(PAGE_PATH)}")
+    if errors:
+        raise SnasaError("\n\n".join(errors))
 
 
 def _show(project: "Project", found: list[dict[str, Any]]) -> None:
@@ -119,4 +152,4 @@ def _show(project: "Project", found: list[dict[str, Any]]) -> None:
         click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
 
 
-COMMANDS = [run, ui, report]
+COMMANDS = [run, ui, report, reproduce]

@@ -10,6 +10,8 @@ from snasa_core.corpus.keys import row_keys, text_keys
 from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.options import Split
 from snasa_core.corpus.reading import ROWS, Reading
+from snasa_core.errors import SnasaError
+from snasa_core.settings import choices
 
 KEYS = ["row_key", "text_key", "near_key"]
 POSTS = pa.schema(
@@ -65,6 +67,20 @@ def first_of_each(keys: np.ndarray) -> np.ndarray:
 def class_counts(labels: pa.ChunkedArray) -> dict[str, int]:
     counts = dict(pair.values() for pair in pc.value_counts(labels.drop_null()).to_pylist())
     return {label: counts[label] for label in ordered(counts)}
+
+
+def extra_column(posts: pa.Table, name: str) -> pa.ChunkedArray:
+    """One of the user's own columns, in any case; or else one that every post has, if so named."""
+    found = {key for chunk in posts["extra"].chunks for key in chunk.keys.unique().to_pylist()}
+    if alike := sorted(key for key in found if key.casefold() == name.casefold()):
+        values = (pc.map_lookup(posts["extra"], key, "first") for key in alike)
+        return pc.utf8_trim_whitespace(pc.coalesce(*values))
+    standard = {"corpus"}.intersection(posts.column_names)
+    if name in standard:
+        return posts[name]
+    raise SnasaError(
+        f"The posts have no column {name!r}. {choices(name, [*standard, *sorted(found)])}."
+    )
 
 
 def vote(posts: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -77,6 +77,15 @@ def split(targets: list[tuple[pa.Table, Shares]], helpers: list[pa.Table]) -> Da
     return Dataset(splits, pa.concat_tables(conflicts), +left_out)
 
 
+def sampled(dataset: Dataset, most: int) -> Dataset:
+    """With at most so many of the targets' labelled training rows. Their order is a random one."""
+    train = dataset.splits["train"]
+    own = pc.and_not(train["label"].is_valid(), train["helper"]).to_numpy()
+    spare = own & (own.cumsum() > most)
+    left_out = dataset.left_out + Counter({"not in the sample": int(spare.sum())})
+    return Dataset(dataset.splits | {"train": train.filter(~spare)}, dataset.conflicts, left_out)
+
+
 def _supplied(rows: pa.Table) -> np.ndarray:
     files = pc.dictionary_encode(rows["file"].combine_chunks())
     names = np.array([supplied_split(file) for file in files.dictionary.to_pylist()], "U5")

@@ -49,7 +49,11 @@ def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
     return {
         title: _chart(
             title,
-            [Line(name, epochs, [row[key] for row in history]) for key, name in names.items()],
+            [
+                Line(name, epochs, [row[key] for row in history])
+                for key, name in names.items()
+                if history[0][key] is not None
+            ],
             ticks,
             mark=chosen,
         )

@@ -4,11 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.corpus.ingestion import extra_column
 from snasa_core.corpus.labels import ordered
-from snasa_core.errors import SnasaError
 from snasa_core.evaluation.metrics import positions
 from snasa_core.evaluation.shares import corrected_shares
-from snasa_core.settings import choices
 
 COLUMNS = ["corpus", "time", "label", "given_label", "in_scope", "extra"]
 
@@ -23,7 +22,7 @@ def trend(
     """
     keys = {"period": pc.floor_temporal(posts["time"], unit=every).cast(pa.date32())}
     if by:
-        keys["group"] = _column(posts, by)
+        keys["group"] = extra_column(posts, by)
     grouped = pa.table(keys | {"row": np.arange(len(posts))})
     grouped = grouped.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
     grouped = grouped.sort_by([(key, "ascending") for key in keys]).combine_chunks()
@@ -71,16 +70,4 @@ def trend(
         }
         | {"n": column(n), "raw_count": column(known + guessed), "labelled": column(labelled)}
         | {"out_of_scope": column(outside)}
-    )
-
-
-def _column(posts: pa.Table, name: str) -> pa.ChunkedArray:
-    found = {key for chunk in posts["extra"].chunks for key in chunk.keys.unique().to_pylist()}
-    if alike := sorted(key for key in found if key.casefold() == name.casefold()):
-        values = (pc.map_lookup(posts["extra"], key, "first") for key in alike)
-        return pc.utf8_trim_whitespace(pc.coalesce(*values))
-    if name == "corpus":
-        return posts["corpus"]
-    raise SnasaError(
-        f"The posts have no column {name!r}. {choices(name, ['corpus', *sorted(found)])}."
     )

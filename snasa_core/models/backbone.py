@@ -82,9 +82,17 @@ class Backbone(nn.Module):
 
     def forward(self, tokens: Ragged) -> Tensor:
         """(text, width): the mean over tokens of each pooled layer."""
+        found = torch.empty(len(tokens), self.width, device=self.model.device)
+        for rows, mask, layers in self.states(tokens):
+            share = (mask / mask.sum(dim=1, keepdim=True))[:, None, :]  # (text, 1, token)
+            means = [(share @ layer.float())[:, 0] for layer in layers]
+            found[torch.from_numpy(rows).to(found.device)] = torch.cat(means, dim=1)
+        return found
+
+    def states(self, tokens: Ragged) -> Iterator[tuple[np.ndarray, Tensor, list[Tensor]]]:
+        """Rows of similar length, a mask of their real tokens, and each pooled layer's states."""
         device, lengths = self.model.device, tokens.lengths
         order, start = np.argsort(-lengths, kind="stable"), 0
-        found = torch.empty(len(tokens), self.width, device=device)
         self._suit(device)
         while start < len(order):
             longest = lengths[order[start]]
@@ -99,11 +107,8 @@ class Backbone(nn.Module):
                     attention_mask=mask.long(),
                     output_hidden_states=True,
                 ).hidden_states
-            share = (mask / mask.sum(dim=1, keepdim=True))[:, None, :]  # (text, 1, token)
-            means = [(share @ states[layer].float())[:, 0] for layer in self.pooled]
-            found[torch.from_numpy(rows).to(device)] = torch.cat(means, dim=1)
+            yield rows, mask, [states[layer] for layer in self.pooled]
             start += len(rows)
-        return found
 
     def save(self) -> State:
         config = json.loads(self.model.config.to_json_string(use_diff=False))

@@ -7,7 +7,8 @@ import numpy as np
 
 from snasa_core.evaluation.calibration import fit_weights, logits_of, softmax
 from snasa_core.evaluation.metrics import confusion, scores
-from snasa_core.models.protocol import KINDS, Classifier, Fitted, Matcher, State
+from snasa_core.models.kinds import KINDS
+from snasa_core.models.protocol import Classifier, Fitted, Matcher, State
 from snasa_core.settings import ModelSettings
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
@@ -43,6 +44,9 @@ class Blend:
 
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
         return self._networks()[0].matches(texts)
+
+    def embed(self, texts: Words) -> np.ndarray:
+        return self._networks()[-1].embed(texts)  # an encoder's, if there is one
 
     def move(self, device: str) -> None:
         for network in self._networks():

@@ -4,10 +4,13 @@ A feature is scaled by its rarity and by how much naive Bayes makes of it. A tex
 sum of its words', so they are looked up once per distinct word. Scoring needs no PyTorch.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from snasa_core.evaluation.calibration import logits_of, merit, softmax
@@ -23,8 +26,8 @@ from snasa_core.training.evidence import log_ratios
 
 STRENGTHS = (0.2, 0.6, 2.0, 6.0, 20.0)  # as scikit-learn's C
 MOST_FEATURES = 500_000  # of each sort
-MOST_HELPER_ROWS = 20_000
 TALLY_SCALE = 0.5
+THREADED_ROWS = 20_000  # with fewer, starting threads costs about what they save
 # For each sort of feature, how often it must occur, and the length that it counts towards.
 SORTS = {"words": (1, 0), "bigrams": (2, 0), "ngrams": (2, 1)}
 
@@ -74,13 +77,7 @@ class Linear:
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
         """The regularization, and whether helper rows take part, are chosen on held-out rows."""
-        choices = [data]
-        if data.helper.any():
-            # Together, helper rows weigh half as much as the target's own.
-            sampled = data.helper & (np.cumsum(data.helper) <= MOST_HELPER_ROWS)
-            share = min(1.0, data.own.sum() / sampled.sum()) / 2
-            helped = replace(data, weights=data.weights * np.where(data.helper, share, 1.0))
-            choices = [data.take(~data.helper), helped.take(~data.helper | sampled)]
+        choices = data.with_and_without_helpers().values()
         with threadpool_limits(1, "blas"):  # more gain nothing here, and would change the rounding
             return min(map(cls._search, choices), key=lambda found: found[0])[1]
 
@@ -185,15 +182,25 @@ class _Problem:
 
     def _logits(self, weights: np.ndarray) -> np.ndarray:
         sparse, dense = self._split(weights)
-        sums = {s: self.features.sums(s, sparse[s] * scale) for s, scale in self.scales.items()}
-        return self.dense @ dense + sum(found * self.shrink[s] for s, found in sums.items())
+        sums = self._each(
+            lambda sort: (
+                self.features.sums(sort, sparse[sort] * self.scales[sort]) * self.shrink[sort]
+            )
+        )
+        return self.dense @ dense + sum(sums)
 
     def _gradient(self, errors: np.ndarray) -> np.ndarray:
-        sparse = [
-            self.features.spread(sort, errors * self.shrink[sort], len(scale)) * scale
-            for sort, scale in self.scales.items()
-        ]
-        return np.concatenate([*sparse, self.dense.T @ errors]).ravel()
+        def of(sort: str) -> np.ndarray:
+            scale = self.scales[sort]
+            return self.features.spread(sort, errors * self.shrink[sort], len(scale)) * scale
+
+        return np.concatenate([*self._each(of), self.dense.T @ errors]).ravel()
+
+    def _each(self, work: Callable[[str], np.ndarray]) -> list[np.ndarray]:
+        if len(self.dense) < THREADED_ROWS or pa.cpu_count() == 1:
+            return list(map(work, self.scales))
+        with ThreadPoolExecutor(len(self.scales)) as pool:
+            return list(pool.map(work, self.scales))
 
 
 def _keys(texts: Words) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
@@ -11,16 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.errors import SnasaError
 from snasa_core.evaluation.calibration import fit_temperature, temper
 from snasa_core.evaluation.metrics import confusion
-from snasa_core.models.protocol import KINDS, Classifier, Matcher
+from snasa_core.models.kinds import KINDS
+from snasa_core.models.protocol import Classifier, Embedder
 from snasa_core.settings import ModelSettings
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.scope import Scope
+from snasa_core.text.strict import stop_words, stripped
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
 
-_SMALLEST_BATCH, _LARGEST_BATCH = 200_000, 4_000_000  # bytes
+_SMALLEST_BATCH = 200_000  # bytes
 _BYTES_PER_ROW = 40  # counted on top of its text, so that a batch of empty rows is bounded too
 _MOST_THREADS = 4
 T = TypeVar("T")
@@ -38,6 +41,14 @@ class Model:
 
     @classmethod
     def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
+        if settings.strict_cleaning:
+            cleaner = replace(cleaner, stop_words=(stop := stop_words()))
+            data = replace(data, words=stripped(data.words, stop))
+            if np.median(data.words.texts.lengths) < 1:
+                raise SnasaError(
+                    "strict_cleaning leaves most of these texts empty: it removes Devanagari, "
+                    "and is meant for romanized text. Turn it off."
+                )
         fitted = KINDS[settings.kind].classifier.fit(data, settings)
         temperature = fit_temperature(data.truth, fitted.held_out)
         like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
@@ -47,6 +58,7 @@ class Model:
         about = {
             "history": fitted.history,
             "members": fitted.members,
+            "tried": fitted.tried,
             "held_out": {
                 "confusion": errors.tolist(),
                 "confidence": float(temper(fitted.held_out, temperature).max(axis=1).mean()),
@@ -58,7 +70,7 @@ class Model:
 
     def to(self, device: str) -> Self:
         """Score with its networks, if it has any, on "cpu", "cuda" or "auto"."""
-        if isinstance(self.classifier, Matcher):
+        if isinstance(self.classifier, Embedder):
             self.classifier.move(device)
         return self
 
@@ -88,10 +100,11 @@ class Model:
         """Clean the texts in batches of bounded size, and work on each."""
         array = strings(texts)
         kinds = {self.kind, *(member["kind"] for member in self.about["members"])}
-        large = kinds & {"encoder", "snasa-paper"}  # these keep PyTorch's own threads busy
-        threads = 1 if large else min(pa.cpu_count(), _MOST_THREADS)
+        busy = any(KINDS[kind].own_threads for kind in kinds)
+        threads = 1 if busy else min(pa.cpu_count(), _MOST_THREADS)
+        largest = min(KINDS[kind].largest_batch for kind in kinds)
         ends = np.cumsum(pc.binary_length(array).to_numpy() + _BYTES_PER_ROW)
-        size = min(max(ends[-1:].sum() // threads + 1, _SMALLEST_BATCH), _LARGEST_BATCH)
+        size = min(max(ends[-1:].sum() // threads + 1, _SMALLEST_BATCH), largest)
         starts = np.flatnonzero(np.diff((ends - 1) // size, prepend=-1)).tolist()
 
         def one(rows: tuple[int, int]) -> T:

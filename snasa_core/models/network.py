@@ -1,4 +1,4 @@
-"""What all siamese networks share: a sentiment space, and reference sentences in it."""
+"""What the training loop asks of a network, and what a siamese one adds."""
 
 import copy
 from collections.abc import Callable
@@ -12,7 +12,6 @@ from snasa_core.evaluation.calibration import fit_weights, logits_of, softmax
 from snasa_core.training.data import TrainingData
 
 DIMENSIONS = 128  # of the sentiment space; d in the paper
-HELPER_WEIGHT = 0.5  # in the softmax loss
 
 
 class Batch(Protocol):
@@ -21,23 +20,16 @@ class Batch(Protocol):
     def take(self, rows: np.ndarray) -> Self: ...
 
 
-class SiameseNetwork(nn.Module):
-    """Maps a batch to (text, DIMENSIONS). Both twins are this one module.
-
-    A softmax layer, trained beside the contrastive loss, gives the probabilities.
-    """
+class Network(nn.Module):
+    """Maps a batch to a vector for each text, from which `head` gives the probabilities."""
 
     most_threads: ClassVar[int | None] = None
     head: nn.Linear
-    references: Tensor  # (reference, DIMENSIONS), of unit length
-    reference_classes: Tensor  # (reference,)
-    threshold: Tensor  # two texts match if their cosine is above it
+    here: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("threshold", torch.zeros(()))
-        self.register_buffer("references", torch.zeros(0, DIMENSIONS))
-        self.register_buffer("reference_classes", torch.zeros(0, dtype=torch.long))
+        self.register_buffer("here", torch.zeros(0), persistent=False)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         """The first one's first group has its gradients clipped."""
@@ -54,11 +46,9 @@ class SiameseNetwork(nn.Module):
     def probabilities(self, vectors: Tensor) -> Tensor:
         return self.head(vectors).softmax(dim=1)
 
-    def loss(
-        self, pair_loss: Tensor, vectors: Tensor, labels: Tensor, weights: Tensor, helper: Tensor
-    ) -> Tensor:
+    def loss(self, vectors: Tensor, labels: Tensor, weights: Tensor) -> Tensor | float:
         each = nn.functional.cross_entropy(self.head(vectors), labels, reduction="none")
-        return pair_loss + (each * weights * torch.where(helper, HELPER_WEIGHT, 1.0)).mean()
+        return (each * weights).mean()
 
     @torch.no_grad()
     def centre_on(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
@@ -70,7 +60,7 @@ class SiameseNetwork(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.threshold.device
+        return self.here.device
 
     def tensor(self, array: np.ndarray) -> Tensor:
         made = torch.from_numpy(array)
@@ -80,14 +70,38 @@ class SiameseNetwork(nn.Module):
 
     def twin(self) -> Self:
         """A copy that shares the frozen weights."""
-        return copy.deepcopy(self, {id(p): p for p in self.parameters() if not p.requires_grad})
+        twin = copy.deepcopy(self, {id(p): p for p in self.parameters() if not p.requires_grad})
+        for module in twin.modules():
+            if isinstance(module, nn.LSTM):
+                module.flatten_parameters()  # as cuDNN needs them; a copy loses that
+        return twin
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: one.cpu().numpy() for name, one in self.state_dict().items()}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> Self:
         weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        self.references = weights["references"]
-        self.reference_classes = weights["reference_classes"]
         self.load_state_dict(self.state_dict() | weights, assign=True)
         return self.eval()
+
+
+class SiameseNetwork(Network):
+    """Its vectors lie in a sentiment space, beside reference sentences. It is both twins."""
+
+    references: Tensor  # (reference, DIMENSIONS), of unit length
+    reference_classes: Tensor  # (reference,)
+    threshold: Tensor  # two texts match if their cosine is above it
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("threshold", torch.zeros(()))
+        self.register_buffer("references", torch.zeros(0, DIMENSIONS))
+        self.register_buffer("reference_classes", torch.zeros(0, dtype=torch.long))
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> Self:
+        self.references = torch.from_numpy(arrays["references"])
+        self.reference_classes = torch.from_numpy(arrays["reference_classes"])
+        return super().restore(arrays)
 
     @torch.no_grad()
     def set_references(self, per_class: list[Batch]) -> None:

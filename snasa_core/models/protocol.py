@@ -1,7 +1,6 @@
-"""What every kind of model provides, and the table of kinds."""
+"""What every kind of model provides."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 if TYPE_CHECKING:
@@ -49,40 +48,24 @@ class Fitted:
     held_out: "np.ndarray"  # probabilities for the rows of `TrainingData.held_out`, mask by mask
     history: History
     members: list[dict[str, Any]] = field(default_factory=list)  # of a blend
+    tried: list[dict[str, Any]] = field(default_factory=list)  # the points of a baseline's grid
 
 
 @runtime_checkable
-class Matcher(Protocol):
-    """A classifier with a network, in whose sentiment space it can judge pairs."""
+class Embedder(Protocol):
+    """A classifier with a network."""
 
     def move(self, device: str) -> None: ...
+
+    def embed(self, texts: "Words") -> "np.ndarray":
+        """Each text's place in the network's sentiment space, at unit length."""
+        ...
+
+
+@runtime_checkable
+class Matcher(Embedder, Protocol):
+    """One that is siamese, and so can judge pairs."""
 
     def matches(self, texts: "Words") -> "tuple[np.ndarray, np.ndarray]":
         """(text, reference) booleans for "same sentiment", and each reference's class."""
         ...
-
-
-@dataclass(frozen=True)
-class Kind:
-    path: str  # imported on use, so that a linear model loads without torch
-    stages: tuple[str, ...]  # those between `dataset` and `trained`
-    trigrams_only: bool = False
-    pairs_within: bool = False  # needed where the contrastive loss is the only one
-
-    @property
-    def classifier(self) -> type[Classifier]:
-        module, _, name = self.path.rpartition(".")
-        return getattr(import_module(f"snasa_core.models.{module}"), name)
-
-
-_SIAMESE = ("segmented", "vocabulary", "pairs")
-KINDS = {
-    "blend": Kind("blend.Blend", ("segmented", "emoji_labeled", "aids", "vocabulary", "pairs")),
-    "linear": Kind("linear.Linear", ()),
-    "encoder": Kind("encoder.Encoder", ("pairs",)),
-    "snasa": Kind("snasa.Snasa", _SIAMESE),
-    "emoji-snasa": Kind("snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")),
-    "snasa-paper": Kind("snasa_paper.SnasaPaper", _SIAMESE, trigrams_only=True, pairs_within=True),
-}
-DEFAULT_KIND = "blend"
-DEFAULT_ENCODER = "sentence-transformers/LaBSE"

@@ -1,18 +1,17 @@
 """The BiLSTM over embedded features that `snasa` and `snasa-paper` share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from snasa_core.models.network import SiameseNetwork
+from snasa_core.models.padding import in_padded_groups, real_steps
 from snasa_core.text.ragged import Ragged
-
-LONGEST = 2000  # time steps; a longer text keeps its start and its end
-_STEPS_PER_BATCH = 8192
+from snasa_core.training.optimizers import optimizers_for
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,16 @@ class Encoded:
         folds = None if self.folds is None else self.folds[rows]
         return replace(self, texts=self.texts.take(rows), folds=folds)
 
+    def passages(self, words: int) -> "Encoded":
+        """Of long texts, a training step reads a random passage each. Scoring reads them whole."""
+        texts = self.texts
+        if len(texts.values) <= words * len(texts):
+            return self
+        spare = np.maximum(texts.lengths - words, 0)
+        starts = texts.offsets[:-1] + (torch.rand(len(texts)).numpy() * (spare + 1)).astype(int)
+        at = np.arange(len(texts.values)) - starts[texts.owners]
+        return replace(self, texts=texts.filter((at >= 0) & (at < words)))
+
 
 class Recurrent(SiameseNetwork):
     width: ClassVar[int]  # of an embedding
@@ -35,11 +44,12 @@ class Recurrent(SiameseNetwork):
     initial_spread: ClassVar[float]  # of the embeddings
     rate: ClassVar[float]
     embedding_rate: ClassVar[float]
+    passage: ClassVar[int]  # words
 
     def __init__(self, vocabulary: np.ndarray, classes: int, hints: int = 0) -> None:
         super().__init__()
         self.classes = classes
-        initial = torch.randn(len(vocabulary), self.width) * self.initial_spread
+        initial = torch.randn(len(vocabulary), self.width).mul_(self.initial_spread)
         self.embedding = nn.Embedding.from_pretrained(initial, freeze=False, sparse=True)
         self.directions = nn.ModuleList(nn.LSTM(self.width + hints, self.units) for _ in range(2))
 
@@ -56,75 +66,20 @@ class Recurrent(SiameseNetwork):
         raise NotImplementedError
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        dense = [p for p in self.parameters() if p is not self.embedding.weight]
-        return [
-            torch.optim.AdamW(dense, lr=self.rate, fused=self.device.type in ("cpu", "cuda")),
-            RowAdagrad(self.embedding.weight, self.embedding_rate),
-        ]
-
-    def twin(self) -> Self:
-        twin = super().twin()
-        for module in twin.modules():
-            if isinstance(module, nn.LSTM):
-                module.flatten_parameters()  # as cuDNN needs them; a copy loses that
-        return twin
+        return optimizers_for(self, self.rate, self.embedding_rate)
 
     def forward(self, batch: Encoded) -> Tensor:
         return self.read(*self.steps(batch))
 
+    def hardened(self, batch: Encoded, objective: Callable[[Tensor], Tensor]) -> Tensor:
+        return self(batch.passages(self.passage))
+
     def read(self, vectors: Tensor, steps: Ragged) -> Tensor:
         vectors = nn.functional.pad(vectors, (0, 0, 0, 1))  # last: padding
-        outputs, order = [], []
-        for rows in _similar_lengths(steps.lengths):
-            # Each direction gets its own right-padded copy. Padding then comes after every real
-            # step and changes nothing, without the cost of packed sequences.
-            at = self.tensor(_pad(steps.take(rows), len(vectors) - 1))  # (direction, time, text)
+
+        def group(at: Tensor) -> Tensor:
             inputs = [nn.functional.embedding(one, vectors) for one in at]
             states = [lstm(x)[0] for lstm, x in zip(self.directions, inputs, strict=True)]
-            real = (at[0] < len(vectors) - 1)[:, :, None].float()
-            real[0] = 1  # an empty text reads one step of padding
-            outputs.append(self.read_out(inputs[0], states, real))
-            order.append(rows)
-        if len(steps) == 1:
-            return outputs[0]
-        return torch.cat(outputs)[self.tensor(np.argsort(np.concatenate(order)))]
+            return self.read_out(inputs[0], states, real_steps(at[0], len(vectors) - 1))
 
-
-class RowAdagrad(torch.optim.Optimizer):
-    """Adagrad with one rate per embedding, for gradients that name each row once.
-
-    PyTorch's own sorts the rows first, which on a GPU waits for the card at every step.
-    """
-
-    def __init__(self, table: Tensor, rate: float) -> None:
-        super().__init__([table], {})
-        self.table, self.rate, self.squares = table, rate, table.new_full((len(table),), 1e-20)
-
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        assert self.table.grad is not None
-        rows, gradient = self.table.grad._indices()[0], self.table.grad._values()
-        self.squares.index_add_(0, rows, gradient.square().mean(dim=1))
-        self.table.index_add_(0, rows, gradient * (-self.rate * self.squares[rows, None].rsqrt()))
-
-
-def _similar_lengths(lengths: np.ndarray) -> Iterator[np.ndarray]:
-    """Groups of rows, longest first, in which padding is bounded and so is memory."""
-    lengths = np.minimum(np.maximum(lengths, 1), LONGEST)
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        longest = lengths[order[0]]
-        rows = order[: max(_STEPS_PER_BATCH // longest, 32)]
-        rows = rows[lengths[rows] >= (longest - 32) / 2]
-        yield rows
-        order = order[len(rows) :]
-
-
-def _pad(steps: Ragged, padding: int) -> np.ndarray:
-    """(direction, time, text) indices, read forwards and backwards."""
-    full = steps.lengths
-    lengths = np.minimum(full, LONGEST)
-    time = np.arange(max(lengths.max(), 1))[:, None]
-    position = np.array([time + 0 * lengths, lengths - 1 - time])
-    position += (position >= LONGEST // 2) * (full - lengths) + steps.offsets[:-1]
-    return np.append(steps.values, padding)[np.where(time < lengths, position, -1)]
+        return in_padded_groups(self, steps, len(vectors) - 1, group)

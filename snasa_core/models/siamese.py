@@ -1,12 +1,13 @@
 """The model protocol for siamese networks."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 
 from snasa_core.models.network import SiameseNetwork
+from snasa_core.models.neural import Neural
 from snasa_core.models.protocol import Fitted, State
 from snasa_core.models.recurrent import Encoded, Recurrent
 from snasa_core.settings import ModelSettings
@@ -16,26 +17,13 @@ from snasa_core.text.segmentation import Segmenter
 from snasa_core.text.trigrams import Featurizer
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import choose_device, explaining_memory, threads
+from snasa_core.training.devices import explaining_memory, threads
 from snasa_core.training.preparing import featurizer_of
 
 
 @dataclass(frozen=True)
-class Siamese:
+class Siamese(Neural):
     network: SiameseNetwork
-
-    def batch(self, texts: Words) -> Any:
-        raise NotImplementedError
-
-    def move(self, device: str) -> None:
-        with explaining_memory():
-            self.network.to(choose_device(device))
-
-    @explaining_memory()
-    @torch.inference_mode()
-    def predict_proba(self, texts: Words) -> np.ndarray:
-        with threads(self.network.most_threads):
-            return self.network.probabilities(self.network(self.batch(texts))).cpu().numpy()
 
     @explaining_memory()
     @torch.inference_mode()
@@ -83,9 +71,8 @@ class OverFeatures(Siamese):
             "morphs": self.featurizer.segmenter.costs,
             "trigrams_only": self.featurizer.trigrams_only,
         }
-        arrays = {name: one.cpu().numpy() for name, one in self.network.state_dict().items()}
         return State.of(
-            network=State(values, arrays),
+            network=State(values, self.network.arrays()),
             vocabulary=State({}, {"keys": self.vocabulary.keys}),
             lexicon=State({}, self.lexicon.arrays()),
         )

@@ -32,6 +32,7 @@ _OF_TAG = np.column_stack([np.eye(TAGS, dtype=np.float32)[:, 1:], POLARITY])
 
 class Network(Recurrent):
     width, units, initial_spread, rate, embedding_rate = 48, 32, 0.01, 4e-3, 0.02
+    passage = 192
     # Its time steps are tiny. Threads that wait for each other at every one gain nothing, and on a
     # busy machine make it ten times slower.
     most_threads = 1
@@ -80,7 +81,7 @@ class Network(Recurrent):
         return steps, Ragged(np.arange(len(steps)), texts.offsets)
 
     def hardened(self, batch: Encoded, objective: Callable[[Tensor], Tensor]) -> Tensor:
-        vectors, steps = self.steps(batch)
+        vectors, steps = self.steps(batch.passages(self.passage))
         probe, owners = vectors.detach().requires_grad_(), self.tensor(steps.owners)
         (slope,) = torch.autograd.grad(objective(self.read(probe, steps)), probe)
         slope[:, self.width :] = 0

@@ -15,6 +15,7 @@ from snasa_core.text.ragged import Ragged
 
 class Network(Recurrent):
     width, units, initial_spread, rate, embedding_rate = 64, 128, 0.1, 2e-3, 0.3
+    passage = 64
 
     def __init__(self, vocabulary: np.ndarray, classes: int) -> None:
         super().__init__(vocabulary, classes)
@@ -38,8 +39,8 @@ class Network(Recurrent):
         # Section 4.2 applies a ReLU to the BiLSTM's output, and eq. 2 another to the dense layer's.
         return torch.relu(self.dense(torch.relu(encodings)))
 
-    def loss(self, pair_loss: Tensor, *others: Tensor) -> Tensor:
-        return pair_loss
+    def loss(self, vectors: Tensor, labels: Tensor, weights: Tensor) -> float:
+        return 0  # the contrastive loss is the only one
 
     def centre_on(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         return held_out

@@ -10,8 +10,9 @@ from zipfile import BadZipFile
 import numpy as np
 
 from snasa_core.errors import SnasaError, check_format
+from snasa_core.models.kinds import KINDS
 from snasa_core.models.model import Model, strings
-from snasa_core.models.protocol import KINDS, State
+from snasa_core.models.protocol import State
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.index import Index
 from snasa_core.text.scope import Scope
@@ -72,7 +73,7 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
         model = Model(
             summary["kind"],
             np.array(summary["classes"], object),
-            Cleaner(Spelling(**summary["cleaner"]["spelling"])),
+            Cleaner(Spelling(**summary["cleaner"]["spelling"]), summary["cleaner"]["stop_words"]),
             KINDS[summary["kind"]].classifier.load(state.part("classifier")),
             summary["temperature"],
             Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),

@@ -5,7 +5,7 @@ import pyarrow as pa
 from snasa_core.stages.modelling import TOWARDS_TRAINING, fitting_settings, located, training_data
 from snasa_core.stages.step import Stage, Work
 from snasa_core.training import trial
-from snasa_core.training.data import sources_of
+from snasa_core.training.data import OWN, sources_of
 
 GAINS = pa.schema(
     {"aid": pa.string(), "rows": pa.int64(), "used": pa.bool_(), "judged_on": pa.int64()}
@@ -18,9 +18,11 @@ GAINS = pa.schema(
 def build(work: Work) -> None:
     work.carry(*TOWARDS_TRAINING, "test")
     train = work.read("train")
-    with work.project.lock("training"):
-        gains = trial.gains(training_data(work, train), located(work.project, work.name))
-    work.write("train", train.filter(trial.kept(sources_of(train), gains)))
+    sources, gains = sources_of(train), []
+    if (sources != OWN).any():
+        with work.project.lock("training"):
+            gains = trial.gains(training_data(work, train), located(work.project, work.name))
+        work.write("train", train.filter(trial.kept(sources, gains)))
     work.write("gains", table := pa.Table.from_pylist(gains, GAINS))
     work.facts["gains"] = table.to_pylist()
 

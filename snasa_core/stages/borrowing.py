@@ -17,9 +17,15 @@ MOST_INTENDED = 20_000
 log = logging.getLogger(__name__)
 
 
+def may_borrow(model: ModelConfig) -> bool:
+    return bool(
+        model.encoder_name and model.helpers and model.kind != "lstm" and not model.parallel
+    )
+
+
 def must_borrow(model: ModelConfig, labelled: Iterable[pa.Table]) -> bool:
     """`labelled` are the targets' labelled posts."""
-    if not (model.encoder_name and model.helpers):
+    if not may_borrow(model):
         return False
     files = (file for posts in labelled for file in posts["file"].to_pylist())
     return sum(supplied_split(file) != "test" for file in files) < BORROW_BELOW

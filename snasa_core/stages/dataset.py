@@ -10,14 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.config import ModelConfig
-from snasa_core.corpus.ingestion import KEYS, class_counts
+from snasa_core.corpus.ingestion import KEYS, class_counts, extra_column
 from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
-from snasa_core.corpus.splits import SPLITS, Dataset, Shares, split
+from snasa_core.corpus.splits import SPLITS, Dataset, Shares, sampled, split
 from snasa_core.lake import Lake, Manifest, fingerprint
-from snasa_core.models.protocol import KINDS
 from snasa_core.project import Project
-from snasa_core.stages.borrowing import borrowed, must_borrow
+from snasa_core.stages.borrowing import borrowed, may_borrow, must_borrow
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import require_enough, require_labels
@@ -36,6 +35,7 @@ EXAMPLES = pa.schema(
         "file": pa.string(),
         "line": pa.int64(),
         "mixing": pa.float32(),
+        "translation": pa.string(),  # only where a teacher reads one
     }
     | dict.fromkeys(KEYS, pa.int64())
 )
@@ -43,7 +43,7 @@ VERSION = 2
 GROWTH = 0.1
 Unlabelled = Literal["none", "with emoji", "all"]
 log = logging.getLogger(__name__)
-_ADDED = ("label_source", "weight", "corpus", "helper")
+_ADDED = ("label_source", "weight", "corpus", "helper", "translation")
 
 
 def settings(project: Project, name: str) -> object:
@@ -52,16 +52,17 @@ def settings(project: Project, name: str) -> object:
         project.corpus(c).model_dump(include={"dev_share", "test_share"}) for c in model.corpora
     ]
     cleaner = cleaner_for(project, model.corpora).settings()
-    return [model.corpora, model.helpers, shares, cleaner, _wanted(model), bool(model.encoder_name)]
+    own = model.model_dump(include={"corpora", "helpers", "parallel", "sample"})
+    return [own, shares, cleaner, _wanted(model), may_borrow(model), bool(model.teacher)]
 
 
-def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled) -> pa.Table:
+def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str) -> pa.Table:
     """Labelled posts, and the unlabelled ones that are wanted. None from a held file."""
     columns = [name for name in EXAMPLES.names if name not in _ADDED]
     held = pa.array(clean.facts["raw"].get("held", []), pa.string())
     tables = []
     for part in clean.tables["posts"]:
-        posts = lake.read_part(part, columns)
+        posts = lake.read_part(part, [*columns, *more])
         wanted = pc.or_(posts["label"].is_valid(), unlabelled == "all")
         if unlabelled == "with emoji":
             wanted = pc.or_(wanted, may_have_emoji(posts["clean"]))
@@ -95,6 +96,8 @@ def build(work: Work) -> None:
     dataset = split(targets, [] if borrows else [usable[name] for name in model.helpers])
     if borrows:
         dataset = borrowed(work, dataset)
+    if model.sample:
+        dataset = sampled(dataset, model.sample)
     require_enough(work, dataset, classes, leading)
 
     for name in SPLITS:
@@ -129,11 +132,13 @@ def rows_fingerprint(rows: pa.Table) -> str:
 
 
 def uses_emoji(model: ModelConfig) -> bool:
-    return "emoji_labeled" in KINDS[model.kind].stages
+    return "emoji_labeled" in model.stages
 
 
 def _wanted(model: ModelConfig) -> Unlabelled:
-    return "all" if model.teacher else "with emoji" if uses_emoji(model) else "none"
+    if model.teacher or (model.vector_method and not model.vectors.file):
+        return "all"
+    return "with emoji" if uses_emoji(model) else "none"
 
 
 def _labelled_hash(rows: pa.Table) -> str:
@@ -161,12 +166,14 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
     targets, wanted = model.corpora, _wanted(model)
     if borrows or model.teacher:
         wanted = "all" if corpus in targets else "none"
-    posts = usable_posts(work.lake, clean, wanted)
+    parallel = model.parallel if corpus in targets else None
+    posts = usable_posts(work.lake, clean, wanted, *["extra"] * bool(parallel))
     columns = dict(zip(posts.column_names, posts.columns, strict=True)) | {
         "label_source": pc.if_else(posts["label"].is_valid(), "given", None),
         "weight": pa.repeat(1.0, len(posts)),
         "corpus": pa.repeat(corpus, len(posts)),
         "helper": pa.repeat(corpus not in targets and not borrows, len(posts)),
+        "translation": extra_column(posts, parallel) if parallel else pa.nulls(len(posts)),
     }
     # A model has one cleaner for all its targets, and must train on what that one gives.
     cleaner = cleaner_for(project, targets)

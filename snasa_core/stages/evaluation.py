@@ -40,7 +40,7 @@ def build(work: Work) -> None:
     dataset, promoted, *baseline = work.inputs
     registry, version = Registry(work.project, work.name), promoted.facts["promoted"]["version"]
     model, systems = registry.load(version, scoring=True), {}
-    if baseline:
+    if baseline and baseline[0].facts["baseline"]:
         with work.lake.local(baseline[0].facts["baseline"]["folder"]) as folder:
             systems["linear"] = load(folder)
     test, train = work.read("test"), work.read("train", ["corpus", "label"])
@@ -63,6 +63,7 @@ def build(work: Work) -> None:
                 f"Promote a newer one (`snasa models {work.name}` lists them)."
             )
         counts = class_counts(train.filter(pc.field("corpus").isin([corpus, *borrowed]))["label"])
+        counts = counts or class_counts(work.read("dev", ["label"])["label"])
         answered = model.predict_proba(rows["text"])
         guesses = {"model": pa.array(model.classes_[answered.argmax(axis=1)])}
         guesses |= {name: pa.array(other.predict(rows["text"])) for name, other in systems.items()}
@@ -103,8 +104,8 @@ def build(work: Work) -> None:
         if file["test"]
     ]
     work.write("inputs", pa.Table.from_pylist(inputs))
-    shown = ("version", "seed", "code", "config", "stages", "members")
-    lineage = {name: model.about[name] for name in shown} | {"borrowed_from": borrowed}
+    shown = ("version", "seed", "code", "config", "stages", "members", "tried")
+    lineage = {name: model.about[name] for name in shown}
     work.facts |= {"model": work.name, "kind": model.kind, **lineage, **promoted.facts["promoted"]}
 
 

@@ -2,8 +2,8 @@
 
 from snasa_core.config import Config
 from snasa_core.errors import SnasaError
-from snasa_core.models.protocol import KINDS
 from snasa_core.settings import choices
+from snasa_core.stages import papers
 from snasa_core.stages.aids import AIDS
 from snasa_core.stages.clean import CLEAN
 from snasa_core.stages.dataset import DATASET
@@ -20,9 +20,12 @@ from snasa_core.stages.step import Stage, Step
 from snasa_core.stages.teacher_labeled import TEACHER_LABELED
 from snasa_core.stages.trained import BASELINE, TRAINED
 from snasa_core.stages.validation import VALIDATION
+from snasa_core.stages.vectors import VECTORS
 from snasa_core.stages.vocabulary import VOCABULARY
 
-_OPTIONAL = {stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, AIDS, VOCABULARY, PAIRS)}
+_OPTIONAL = {
+    stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, AIDS, VOCABULARY, PAIRS, VECTORS)
+}
 _FIT_NOTHING = (INBOX, RAW, CLEAN, PREDICTIONS, REPORT, OVERVIEW)
 
 
@@ -43,16 +46,22 @@ def steps(config: Config) -> list[Step]:
     for name, model in sorted(config.models.items(), key=lambda item: bool(item[1].teacher)):
         corpora = [clean[corpus] for corpus in model.corpora + model.helpers]
         last = dataset = add("models", name, DATASET, *corpora)
-        for stage in KINDS[model.kind].stages:
-            last = add("models", name, _OPTIONAL[stage], last)
         if model.teacher:
             last = add("models", name, TEACHER_LABELED, last, promoted[model.teacher])
+        for stage in model.stages:
+            last = add("models", name, _OPTIONAL[stage], last)
         for final in (TRAINED, VALIDATION, PROMOTED):
             last = add("models", name, final, last)
         promoted[name] = last
-        is_own_baseline = model.kind == "linear" and not (model.helpers or model.teacher)
-        baseline = [] if is_own_baseline else [add("models", name, BASELINE, dataset)]
+        aided = model.helpers or model.teacher or model.strict_cleaning
+        baseline = (
+            []
+            if model.experiment or (model.kind == "linear" and not aided)
+            else [add("models", name, BASELINE, dataset)]
+        )
         evaluation = add("models", name, EVALUATION, dataset, last, *baseline)
+        if model.experiment:
+            continue
         predictions = add("models", name, PREDICTIONS, last, *corpora[: len(model.corpora)])
         for language in dict.fromkeys(config.corpora[c].language for c in model.corpora):
             reported.setdefault(language, []).extend([evaluation, predictions])
@@ -60,6 +69,12 @@ def steps(config: Config) -> list[Step]:
     reports = [add("reports", language, REPORT, *needs) for language, needs in reported.items()]
     if reports:
         add("reports", "all", OVERVIEW, *reports)
+    by_path, tables = {step.path: step for step in made}, []
+    for name in dict.fromkeys(config.reproduce.tables):
+        needs = [by_path[path] for path in papers.needed(name) if path in by_path]
+        tables.append(add("papers", name, papers.TABLE, *needs))
+    if tables:
+        add("papers", "all", papers.PAGE, *tables)
     return made
 
 
@@ -70,17 +85,25 @@ def scoring(all_steps: list[Step]) -> list[Step]:
 
 def around(all_steps: list[Step], names: list[str]) -> list[Step]:
     """The steps of these corpora and models, all that they need, and their reports."""
-    known = list(dict.fromkeys(step.name for step in all_steps if step.area != "reports"))
+    named = [step for step in all_steps if step.area in ("corpora", "models")]
+    known = list(dict.fromkeys(step.name for step in named))
     for name in names:
         if name not in known:
             raise SnasaError(f"There is no corpus or model {name!r}. {choices(name, known)}.")
-    wanted = {step.path for step in all_steps if step.name in names and step.area != "reports"}
+    paths = {step.path for step in named if step.name in names}
+    wanted = {step.path for step in needed_for(all_steps, paths)}
+    for step in all_steps:
+        if step.stage.partial and any(need.path in wanted for need in step.needs):
+            wanted.add(step.path)
+    return [step for step in all_steps if step.path in wanted]
+
+
+def needed_for(all_steps: list[Step], paths: set[str]) -> list[Step]:
+    """These steps and all that they need."""
+    wanted = set(paths)
     for step in reversed(all_steps):
         if step.path in wanted:
             wanted |= {need.path for need in step.needs}
-    for step in all_steps:
-        if step.area == "reports" and any(need.path in wanted for need in step.needs):
-            wanted.add(step.path)
     return [step for step in all_steps if step.path in wanted]
 
 

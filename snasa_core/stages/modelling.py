@@ -14,9 +14,10 @@ from snasa_core.stages.step import Work
 from snasa_core.text.lexicon import Lexicon, lexicon_files
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
+from snasa_core.vectors.table import Vectors
 
 # The tables that go on towards the model. Test rows are not among them.
-TOWARDS_TRAINING = ("train", "dev", "intended", "morphs", "vocabulary")
+TOWARDS_TRAINING = ("train", "dev", "intended", "morphs", "vocabulary", "vectors")
 
 
 def training_data(work: Work, train: pa.Table) -> TrainingData:
@@ -30,6 +31,7 @@ def training_data(work: Work, train: pa.Table) -> TrainingData:
         intended=Words.split(work.read("intended")["clean"]) if "intended" in tables else None,
         morphs=morphs(work) if "morphs" in tables else {},
         vocabulary=work.read("vocabulary", ["key"]) if "vocabulary" in tables else None,
+        vectors=Vectors.of(work.read("vectors")) if "vectors" in tables else None,
         pairs=work.read("pairs", ["round", "block", "left", "right", "y"])
         if "pairs" in tables
         else None,
@@ -41,10 +43,13 @@ def morphs(work: Work) -> dict[str, float]:
 
 
 def located(project: Project, name: str) -> ModelConfig:
-    """The model's settings, with an encoder's folder found from the project's."""
-    model, folder = project.model(name), _encoder_folder(project, name)
-    encoder = model.encoder.model_copy(update={"model": str(folder)})
-    return model.model_copy(update={"encoder": encoder}) if folder else model
+    """The model's settings, with the folder of an encoder or parser found from the project's."""
+    model, changes = project.model(name), dict[str, object]()
+    if folder := _folder(project, model.encoder_name):
+        changes["encoder"] = model.encoder.model_copy(update={"model": str(folder)})
+    return model.model_copy(
+        update=changes | {"parser": str(_folder(project, model.parser) or model.parser)}
+    )
 
 
 def lexicon_hashes(project: Project, name: str) -> list[str]:
@@ -56,19 +61,20 @@ def lexicon_hashes(project: Project, name: str) -> list[str]:
 
 def fitting_settings(project: Project, name: str) -> object:
     """All but the rows that decides what is fitted. An encoder's folder is too large to hash."""
-    model, folder = project.model(name), _encoder_folder(project, name)
+    model = project.model(name)
+    folder = _folder(project, model.encoder_name)
     files = sorted(file for file in folder.iterdir() if file.is_file()) if folder else []
     return [
-        model.model_dump(include={"kind", "seed", "training", "encoder"}),
+        model.model_dump(include={"kind", "seed", "training", "encoder", "parser", "grid"}),
+        [model.reads, model.strict_cleaning],
         model.encoder_name,
         [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files],
         lexicon_hashes(project, name),
     ]
 
 
-def _encoder_folder(project: Project, name: str) -> Path | None:
-    encoder = project.model(name).encoder_name
-    folder = project.root / Path(encoder).expanduser() if encoder else None
+def _folder(project: Project, name: str | None) -> Path | None:
+    folder = project.root / Path(name).expanduser() if name else None
     return folder if folder and folder.is_dir() else None
 
 

@@ -1,6 +1,7 @@
 """A step of the lineage, how it is built, and how to tell that it is out of date."""
 
 import logging
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +29,7 @@ class Stage:
 class Step:
     """A stage, for one corpus, model or language."""
 
-    area: str  # corpora, models or reports
+    area: str  # corpora, models, reports or papers
     name: str
     stage: Stage
     needs: tuple["Step", ...] = ()
@@ -144,8 +145,11 @@ def materialize(
             return last, False
         log.info("%s: %s", step.name, step.stage.name)
         work = Work(project, step, key, [m for m in inputs.values() if m], last)
+        start = time.process_time()
         step.stage.build(work)
         manifest = work.manifest()
+        same = last if last and last.fingerprint == manifest.fingerprint else None
+        manifest.seconds = same.seconds if same else round(time.process_time() - start, 2)
         manifest.blocked = objection(manifest)
         lake.commit(manifest)
         # The last generation stays, for a run that is reading it just now.

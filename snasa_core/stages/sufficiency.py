@@ -27,6 +27,11 @@ def require_labels(
             raise SnasaError(
                 f"Corpus {name} is empty. Add files with `snasa add {name} FILE`.{unused}"
             )
+        if name in targets and not found and work.project.model(work.name).parallel:
+            raise SnasaError(
+                f"Model {work.name} needs a few labelled texts in its own language, to choose on "
+                f"and to be tested on. Add them: snasa add {name} --dev FILE --test FILE{unused}"
+            )
         if name in targets and not found:
             raise SnasaError(
                 f"Corpus {name} has no labelled rows, so model {work.name} has nothing to learn "
@@ -49,24 +54,30 @@ def require_labels(
 
 def require_enough(work: Work, dataset: Dataset, classes: list[str], targets: list[str]) -> None:
     left_out = "".join(f" Left out: {n:,} ({why})." for why, n in dataset.left_out.items())
+    taught = bool(work.project.model(work.name).parallel)  # its training rows are labelled later
     for corpus in targets:
         sizes = {
             name: len(table.filter(pc.field("corpus") == corpus)["label"].drop_null())
             for name, table in dataset.splits.items()
         }
-        if min(sizes.values()) < FEWEST:
+        if min(sizes["dev"], sizes["test"], FEWEST if taught else sizes["train"]) < FEWEST:
             raise SnasaError(
                 f"Corpus {corpus} has too few labelled rows: {sizes['train']} train, "
                 f"{sizes['dev']} dev and {sizes['test']} test, and each split needs {FEWEST}."
                 f"{left_out} Add more (100 will do), or supply --dev and --test files. Texts that "
                 "open with the same eight words count as near-duplicates, and share a split."
             )
-    own = dataset.splits["train"].filter(~pc.field("helper"))
+    if not taught and (rare := rare_classes(dataset.splits["train"], classes)):
+        label, count = next(iter(rare.items()))
+        raise SnasaError(
+            f"Model {work.name} has too few distinct training rows of class {label}: "
+            f"{count}, and it needs {FEWEST}. Add more, or merge or drop the "
+            f"class: add the file again with --label-map {label}=drop."
+        )
+
+
+def rare_classes(train: pa.Table, classes: list[str]) -> dict[str, int]:
+    """Those of which the targets have too few rows."""
+    own = train.filter(~pc.field("helper"))
     counts = class_counts(own.group_by(["label", "near_key"]).aggregate([])["label"])
-    for label in classes:
-        if counts.get(label, 0) < FEWEST:
-            raise SnasaError(
-                f"Model {work.name} has too few distinct training rows of class {label}: "
-                f"{counts.get(label, 0)}, and it needs {FEWEST}. Add more, or merge or drop the "
-                f"class: add the file again with --label-map {label}=drop."
-            )
+    return {label: counts.get(label, 0) for label in classes if counts.get(label, 0) < FEWEST}

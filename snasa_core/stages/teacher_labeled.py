@@ -9,13 +9,14 @@ from snasa_core.errors import SnasaError
 from snasa_core.registry import Registry
 from snasa_core.stages.modelling import TOWARDS_TRAINING
 from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.sufficiency import rare_classes
 from snasa_core.training.distillation import taught
 
 log = logging.getLogger(__name__)
 
 
 def build(work: Work) -> None:
-    work.carry(*TOWARDS_TRAINING)
+    work.carry(*TOWARDS_TRAINING, "test")
     name, version = (
         work.project.model(work.name).teacher,
         work.inputs[1].facts["promoted"]["version"],
@@ -27,7 +28,13 @@ def build(work: Work) -> None:
             f"The promoted version of {name} has the classes {', '.join(teacher.classes_)}, and "
             f"{work.name} has {', '.join(classes)}. Promote a newer version of {name}."
         )
-    train = taught(work.read("train"), teacher)
+    reads = "translation" if work.project.model(work.name).parallel else "text"
+    train = taught(work.read("train"), teacher, reads)
+    if rare := rare_classes(train, classes):
+        raise SnasaError(
+            f"{name} gives too few texts of {work.name} the class {', '.join(rare)}. Add more "
+            "parallel sentences, or labelled rows of that class."
+        )
     work.write("train", train)
     labels = train.filter(pc.field("label_source") == "teacher")["label"]
     if not len(labels):

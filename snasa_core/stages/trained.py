@@ -25,6 +25,7 @@ from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.dataset import label_keys
 from snasa_core.stages.modelling import fitting_settings, lexicon_hashes, located, training_data
 from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.sufficiency import rare_classes
 
 VERSION = 2
 HISTORY = pa.schema(
@@ -66,13 +67,21 @@ def build(work: Work) -> None:
             inputs = work.found("dataset")["inputs"]
             state.versions.append(Version(id=version, created=created, kind=kind, inputs=inputs))
     with work.lake.open(f"{registry.folder(version)}/{SUMMARY}") as file:
-        history = json.load(file)["about"]["history"]
+        about = json.load(file)["about"]
+    history = about["history"]
     work.write("history", pa.Table.from_pylist(history, HISTORY))
-    work.facts |= {"version": version, "kind": kind, "epochs": len(history)}
+    work.facts |= {
+        "version": version,
+        "kind": kind,
+        "epochs": len(history),
+        "tried": about["tried"],
+    }
 
 
 def build_baseline(work: Work) -> None:
     rows = work.read("train").filter(~pc.field("helper") & pc.field("label").is_valid())
+    if rare_classes(rows, work.found("dataset")["classes"]):  # it learns from translations alone
+        return
     version = _version_id(work, rows)
     work.facts |= {"folder": f"{work.step.path}/{version}", "training_rows": len(rows)}
     _fit(work, "linear", rows, work.facts["folder"], version)
@@ -90,7 +99,7 @@ def _version_id(work: Work, train: pa.Table) -> str:
         for table in (train, work.read("dev"))
     ]
     content = [hashlib.sha256(column.tobytes()).hexdigest() for table in rows for column in table]
-    tables, made = work.inputs[0].tables, ("intended", "morphs", "vocabulary", "pairs")
+    tables, made = work.inputs[0].tables, ("intended", "morphs", "vocabulary", "pairs", "vectors")
     content += [tables[name][0].path for name in made if name in tables]
     if "teacher_labeled" in work.inputs[0].facts:
         content.append(work.found("teacher_labeled")["teacher_version"])
@@ -99,7 +108,8 @@ def _version_id(work: Work, train: pa.Table) -> str:
 
 def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> None:
     project, config = work.project, work.project.model(work.name)
-    settings = located(project, work.name).model_copy(update={"kind": kind})
+    plain = {"kind": kind, "strict_cleaning": False} if work.step.stage is BASELINE else {}
+    settings = located(project, work.name).model_copy(update=plain)
     work.files = [f"{folder}/{name}" for name in (SEEN, DEV, *FILES)]
     if all(map(work.lake.exists, work.files)):
         return

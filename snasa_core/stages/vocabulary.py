@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.models.protocol import KINDS
+from snasa_core.models.kinds import KINDS
 from snasa_core.project import Project
 from snasa_core.stages.modelling import TOWARDS_TRAINING, morphs
 from snasa_core.stages.step import Stage, Work

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from snasa_core.text.repair import each, may_hold, repair, where
 from snasa_core.text.spelling import Spelling
+from snasa_core.text.strict import stripped
 from snasa_core.text.tokens import RETWEET, URL, USER, tokenize
 from snasa_core.text.words import Words
 
@@ -48,6 +49,7 @@ _INDIC_BLOCKS = ("hi", "bn", "pa", "gu", "or", "ta", "te", "kn", "ml")
 @dataclass(frozen=True)
 class Cleaner:
     spelling: Spelling
+    stop_words: list[str] | None = None  # only for the strict cleaning of the SS-LSTM paper
 
     def __call__(self, texts: pa.Array) -> Words:
         texts = repair(texts)
@@ -58,11 +60,12 @@ class Cleaner:
                 texts = pc.replace_substring_regex(texts, pattern, replacement)
         words = tokenize(texts)
         standard = self.spelling.standard(_normalize(words.table))
-        return words if standard is words.table else words.replace(standard)
+        words = words if standard is words.table else words.replace(standard)
+        return stripped(words, self.stop_words) if self.stop_words else words
 
     def settings(self) -> dict[str, object]:
         """All that decides the output."""
-        return {"version": VERSION, "spelling": asdict(self.spelling)}
+        return {"version": VERSION, **asdict(self)}
 
 
 def _normalize(words: pa.Array) -> pa.Array:

@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from snasa_core.evaluation.metrics import positions
 from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.words import Words
+from snasa_core.vectors.table import Vectors
 
 SMALL_DEV = 500
 FOLDS = 3
+MOST_HELPER_ROWS = 20_000  # for a kind that is not siamese
 OWN, EMOJI, TEACHER = "", "emoji labels", "teacher labels"  # no corpus can have these names
 
 
@@ -38,6 +40,7 @@ class TrainingData:
     morphs: dict[str, float] = field(default_factory=dict)
     vocabulary: pa.Table | None = None
     pairs: pa.Table | None = None
+    vectors: Vectors | None = None
 
     @classmethod
     def of(
@@ -71,6 +74,15 @@ class TrainingData:
         words = self.words.take(np.flatnonzero(mask))
         return replace(self, words=words, vocabulary=None, pairs=None, **some)
 
+    def with_and_without_helpers(self) -> dict[bool, Self]:
+        """Together, helper rows weigh half as much as the target's own."""
+        if not self.helper.any():
+            return {False: self}
+        sampled = self.helper & (np.cumsum(self.helper) <= MOST_HELPER_ROWS)
+        share = min(1.0, (self.native & self.trusted).sum() / sampled.sum()) / 2
+        helped = replace(self, weights=self.weights * np.where(self.helper, share, 1.0))
+        return {False: self.take(~self.helper), True: helped.take(~self.helper | sampled)}
+
     @cached_property
     def labels(self) -> np.ndarray:
         """Positions in `classes`."""
@@ -90,6 +102,11 @@ class TrainingData:
     def own(self) -> np.ndarray:
         """A mask: the target's training rows, with the labels they came with."""
         return ~self.dev & (self.sources == OWN)
+
+    @cached_property
+    def trusted(self) -> np.ndarray:
+        """A mask: the training rows that may stand for their class, as partners and references."""
+        return ~self.dev & (self.given | (self.sources == TEACHER))
 
     @cached_property
     def held_out(self) -> list[np.ndarray]:

@@ -43,7 +43,7 @@ def make_pairs(
     classes = len(partners)
     shares = -(-len(anchors) // MOST_ANCHORS)
     rounds, taken = max(ROUNDS, shares), -(-len(anchors) // shares)
-    size = int(np.clip(taken // BLOCKS_WANTED, SMALLEST_BLOCK, LARGEST_BLOCK))
+    size = block_size(taken)
     blocks = -(-taken // size)
     seats = max(EACH, size // classes)
     # (round, block, class, seat): every class fills as many seats, and all its rows take turns.
@@ -72,6 +72,10 @@ def make_pairs(
             columns = [round_ * constant, block[at, 0], left[at, 0], right[keep], y * constant]
             tables.append(pa.table([*columns, basis], names=PAIRS.names).cast(PAIRS))
     return pa.concat_tables(tables).sort_by([("round", "ascending"), ("block", "ascending")])
+
+
+def block_size(rows: int) -> int:
+    return int(np.clip(rows // BLOCKS_WANTED, SMALLEST_BLOCK, LARGEST_BLOCK))
 
 
 def add_pairs_within(pairs: pa.Table, labels: np.ndarray, seed: int) -> pa.Table:

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from snasa_core.models.protocol import KINDS
+from snasa_core.models.kinds import KINDS
 from snasa_core.settings import ModelSettings
 from snasa_core.text.segmentation import Segmenter, learn_morphs
 from snasa_core.text.trigrams import Featurizer
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
 from snasa_core.training.pairs import add_pairs_within, make_pairs
+from snasa_core.vectors.learning import learn_vectors
+from snasa_core.vectors.table import Vectors
 
 FEWEST_PARTNERS = 20  # a class with fewer helper rows pairs with the target's own as well
 ENCODED_PARTNERS = 1000  # of each class: a transformer takes long over every one
@@ -36,7 +38,7 @@ def pairs_of(data: TrainingData, settings: ModelSettings) -> pa.Table:
     train, most = ~data.dev, ENCODED_PARTNERS if settings.encoder_name else None
     partners = []
     for label in range(len(data.classes)):
-        either = train & data.given & (data.labels == label)
+        either = data.trusted & (data.labels == label)
         rich = np.flatnonzero(either & data.helper)[:most]
         partners.append(rich if len(rich) >= FEWEST_PARTNERS else np.flatnonzero(either))
     anchors = np.flatnonzero(train & ~data.helper)
@@ -47,10 +49,11 @@ def pairs_of(data: TrainingData, settings: ModelSettings) -> pa.Table:
 
 
 def prepared(data: TrainingData, settings: ModelSettings) -> TrainingData:
-    """With the vocabulary and the pairs, if the kind needs them."""
-    stages = KINDS[settings.kind].stages
+    """With the vectors, the vocabulary and the pairs, if the kind needs them."""
+    stages, train = settings.stages, data.words.take(np.flatnonzero(~data.dev))
+    if "vectors" in stages:
+        data = replace(data, vectors=Vectors.of(learn_vectors(train, settings)))
     if "vocabulary" in stages:
-        train = data.words.take(np.flatnonzero(~data.dev))
         data = replace(data, vocabulary=featurizer_of(data.morphs, settings).vocabulary(train))
     return replace(data, pairs=pairs_of(data, settings)) if "pairs" in stages else data
 

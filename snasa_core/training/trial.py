@@ -8,7 +8,7 @@ import numpy as np
 
 from snasa_core.evaluation.calibration import merit
 from snasa_core.evaluation.metrics import paired_difference
-from snasa_core.models.protocol import KINDS
+from snasa_core.models.kinds import KINDS
 from snasa_core.settings import ModelSettings
 from snasa_core.training.data import OWN, TrainingData
 from snasa_core.training.preparing import prepared

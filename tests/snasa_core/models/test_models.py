@@ -14,8 +14,8 @@ import snasa_core
 from snasa_core.errors import SnasaError
 from snasa_core.models import linear
 from snasa_core.text.words import Words
-from snasa_core.training.loop import Run
 from snasa_core.training.preparing import prepared
+from snasa_core.training.runs import PairedRun, Run
 
 CLASSES = ["negative", "neutral", "positive"]
 
@@ -137,7 +137,7 @@ def test_a_training_step_keeps_to_its_device_and_reads_nothing_back(kind, toy):
     rows = toy()
     data, start = rows.data(kind), rows.fit(kind, epochs=1).classifier
     network = type(start.network)(start.vocabulary.keys, 3).to("meta")
-    run = Run(network, start.batch(data.words), data, data.dev, margin=0.3)
+    run = PairedRun(network, start.batch(data.words), data, data.dev, margin=0.3)
     run.rounds = [run.rounds[0][:1]]
     assert run.epoch(1, lambda: None).device.type == "meta"
 

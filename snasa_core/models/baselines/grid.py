@@ -1,0 +1,36 @@
+"""Choosing among a baseline's hyper-parameters, on held-out rows."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from snasa_core.evaluation.calibration import merit
+from snasa_core.evaluation.metrics import confusion, scores
+from snasa_core.models.kinds import KINDS
+from snasa_core.models.protocol import Fitted
+from snasa_core.settings import ModelSettings
+from snasa_core.training.data import TrainingData
+
+Point = dict[str, Any]
+log = logging.getLogger(__name__)
+
+
+def grid_of(settings: ModelSettings) -> dict[str, list[float]]:
+    return KINDS[settings.kind].grid | settings.grid
+
+
+def search(
+    data: TrainingData, fit: Callable[[TrainingData], Iterable[tuple[Point, Fitted]]]
+) -> Fitted:
+    """The best of all that `fit` gives, with and without the labels of any helper corpora."""
+    tried: list[Point] = []
+    for helped, rows in data.with_and_without_helpers().items():
+        for point, fitted in fit(rows):
+            matrix = confusion(rows.truth, fitted.held_out.argmax(axis=1), len(rows.classes))
+            loss, f1 = merit(rows.truth, fitted.held_out), float(scores(matrix)["macro_f1"])
+            if all(loss < other["log_loss"] for other in tried):
+                best, chosen = fitted, len(tried)
+            tried.append(point | {"helpers": helped, "log_loss": loss, "macro_f1": f1})
+            log.info("Tried %s: held-out macro-F1 %.3f", point, f1)
+    return replace(best, tried=[row | {"chosen": i == chosen} for i, row in enumerate(tried)])

@@ -1,0 +1,67 @@
+"""The model protocol for the baselines that are networks."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+
+from snasa_core.models.baselines.readers import Reader
+from snasa_core.models.network import Network
+from snasa_core.models.neural import Neural
+from snasa_core.models.protocol import Fitted, State
+from snasa_core.settings import ModelSettings
+from snasa_core.text.words import Words
+from snasa_core.training.data import TrainingData
+from snasa_core.training.optimizers import optimizers_for
+
+DROPOUT = 0.4
+CHANGE_RATE = 0.05  # of word vectors
+
+
+class BaselineNetwork(Network):
+    """`shape` holds the arguments that build it again, less the reader."""
+
+    def __init__(self, **shape: Any) -> None:
+        super().__init__()
+        self.shape, self.dropout = shape, torch.nn.Dropout(DROPOUT)
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        return optimizers_for(self, self.shape["rate"], CHANGE_RATE)
+
+
+@dataclass(frozen=True)
+class Baseline(Neural):
+    network_type: ClassVar[Any]
+
+    network: BaselineNetwork
+    reader: Reader
+
+    @classmethod
+    def trained(
+        cls, reader: Reader, texts: Any, data: TrainingData, settings: ModelSettings, **shape: Any
+    ) -> Fitted:
+        from snasa_core.training.loop import train
+
+        def build() -> BaselineNetwork:
+            return cls.network_type(reader, classes=len(data.classes), **shape)
+
+        network, history, held_out = train(build, texts, data, settings.training)
+        return Fitted(cls(network, reader), held_out, history)
+
+    def batch(self, texts: Words) -> Any:
+        return self.reader(texts)
+
+    def move(self, device: str) -> None:
+        super().move(device)
+        if self.reader.backbone is not None:
+            self.reader.backbone.to(self.network.device)
+
+    def save(self) -> State:
+        network = State(self.network.shape, self.network.arrays())
+        return State.of(network=network, reader=self.reader.save())
+
+    @classmethod
+    def load(cls, state: State) -> Self:
+        stored, reader = state.part("network"), Reader.load(state.part("reader"))
+        with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
+            return cls(cls.network_type(reader, **stored.values).restore(stored.arrays), reader)

@@ -1,0 +1,37 @@
+"""Scoring, for every kind that is a network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snasa_core.models.network import Network
+from snasa_core.text.words import Words
+from snasa_core.training.devices import choose_device, explaining_memory, threads
+
+
+@dataclass(frozen=True)
+class Neural:
+    network: Network
+
+    def batch(self, texts: Words) -> Any:
+        raise NotImplementedError
+
+    def move(self, device: str) -> None:
+        with explaining_memory():
+            self.network.to(choose_device(device))
+
+    def predict_proba(self, texts: Words) -> np.ndarray:
+        return self._read(texts, self.network.probabilities)
+
+    def embed(self, texts: Words) -> np.ndarray:
+        return self._read(texts, torch.nn.functional.normalize)
+
+    @explaining_memory()
+    @torch.inference_mode()
+    def _read(self, texts: Words, then: Callable[[Tensor], Tensor]) -> np.ndarray:
+        with threads(self.network.most_threads):
+            return then(self.network(self.batch(texts))).cpu().numpy()

@@ -1,0 +1,61 @@
+"""vectors: word vectors, learned from a model's training texts or read from the user's file."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from snasa_core.errors import SnasaError
+from snasa_core.models.kinds import KINDS
+from snasa_core.project import Project
+from snasa_core.stages.clean import cleaner_for
+from snasa_core.stages.modelling import TOWARDS_TRAINING
+from snasa_core.stages.step import Stage, Work
+from snasa_core.text.words import Words
+from snasa_core.vectors.files import read_vectors
+from snasa_core.vectors.learning import learn_vectors
+
+
+def settings(project: Project, name: str) -> object:
+    """A file of vectors is too large to hash at every look."""
+    model = project.model(name)
+    if file := _file(project, name):
+        stat = file.stat() if file.is_file() else None
+        return [model.vectors.file, stat and (stat.st_size, stat.st_mtime_ns)]
+    return [
+        model.vector_method,
+        model.vectors.dimensions or KINDS[model.kind].dimensions,
+        model.seed,
+    ]
+
+
+def build(work: Work) -> None:
+    work.carry(*TOWARDS_TRAINING)
+    model, train = work.project.model(work.name), work.read("train")
+    texts = Words.split(train["clean"])
+    if not (file := _file(work.project, work.name)):
+        vectors = learn_vectors(texts, model)
+    elif file.is_file():
+        vectors = read_vectors(file, cleaner_for(work.project, model.corpora), texts)
+    else:
+        raise SnasaError(f"vectors.file: there is no file {file}. Name one, or remove the key.")
+    work.write("vectors", vectors)
+    work.write("train", train.filter(train["label"].is_valid()))
+    words = vectors.filter(~pc.field("subword"))["word"].combine_chunks()
+    dev = Words.split(work.read("dev")["clean"])
+    known = pc.is_in(dev.table, words).to_numpy(zero_copy_only=False)
+    work.facts |= {
+        "source": file.name if file else model.vector_method,
+        "words": len(words),
+        "dimensions": vectors["vector"].type.list_size,
+        "texts": len(texts),
+        "dev_coverage": round(float(np.mean(known[dev.texts.values])), 4),
+    }
+
+
+def _file(project: Project, name: str) -> Path | None:
+    file = project.model(name).vectors.file
+    return project.root / Path(file).expanduser() if file else None
+
+
+VECTORS = Stage("vectors", 1, build, settings)

@@ -1,0 +1,158 @@
+"""One network in training: its steps, on rows or on pairs, and its running average."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snasa_core.models.network import Batch, Network, SiameseNetwork
+from snasa_core.training.data import TrainingData
+from snasa_core.training.losses import contrastive
+from snasa_core.training.pairs import ROUNDS, block_size
+
+REFERENCES = 100  # per class, as in the paper
+AVERAGE_EVERY = 8  # steps
+HELPER_WEIGHT = 0.5  # in a siamese network's softmax loss
+_SORTED_TOGETHER = 16  # blocks; texts of like length waste little on padding
+
+
+@dataclass(frozen=True)
+class Block:
+    """One step's rows."""
+
+    rows: np.ndarray
+    labels: Tensor
+    weights: Tensor
+    pairs: Tensor | None = None  # (3, pair): left and right, as positions among the rows, and y
+    pair_weights: Tensor | None = None
+
+
+class Run:
+    """Trains on every row that is not held out."""
+
+    def __init__(self, network: Network, texts: Batch, data: TrainingData, held: np.ndarray):
+        self.network, self.data, self.held = network.train(), data, held
+        self.texts = network.study(texts, data, ~data.dev & ~held)
+        self.average = network.twin().eval()
+        self.optimizers = network.optimizers()
+        self.rng = np.random.default_rng(data.seed)
+        self.rounds = list(self._rounds())
+        self.steps = 0
+
+    def epoch(self, number: int, tick: Callable[[], object]) -> Tensor:
+        """The mean loss, then any pair accuracy. No step waits for the device."""
+        blocks, measures = self.rounds[(number - 1) % len(self.rounds)], []
+        for i in self.rng.permutation(len(blocks)):
+            loss, *others = self._measure(blocks[i])
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.optimizers[0].param_groups[0]["params"], 1.0)
+            for optimizer in self.optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
+            measures.append(torch.stack([loss.detach(), *others]))
+            self.steps += 1
+            if self.steps % AVERAGE_EVERY == 0 or self.steps == len(blocks) < AVERAGE_EVERY:
+                self._update_average(len(blocks))
+            tick()
+        return torch.stack(measures).mean(dim=0)
+
+    @torch.no_grad()
+    def guess(self) -> np.ndarray:
+        """Make the average ready to serve, and give its probabilities for the held-out rows."""
+        vectors = self.average(self.texts.take(np.flatnonzero(self.held)))
+        self._finish(vectors)
+        return self.average.probabilities(vectors).cpu().numpy()
+
+    def _finish(self, held_out: Tensor) -> None:
+        pass
+
+    def _rounds(self) -> Iterator[list[Block]]:
+        data, tensor, usable = self.data, self.network.tensor, ~self.data.dev & ~self.held
+        weights, size = data.balanced_weights(usable), block_size(usable.sum())
+        for _ in range(ROUNDS):
+            rows = self.rng.permutation(np.flatnonzero(usable))
+            stretch = np.arange(len(rows)) // (size * _SORTED_TOGETHER)
+            rows = rows[np.lexsort([data.words.texts.lengths[rows], stretch])]
+            blocks = np.array_split(rows, -(-len(rows) // size))
+            yield [Block(one, tensor(data.labels[one]), tensor(weights[one])) for one in blocks]
+
+    def _measure(self, block: Block) -> list[Tensor]:
+        def objective(vectors: Tensor) -> Tensor:
+            return torch.as_tensor(self.network.loss(vectors, block.labels, block.weights))
+
+        return [objective(self.network.hardened(self.texts.take(block.rows), objective))]
+
+    @torch.no_grad()
+    def _update_average(self, steps_per_epoch: int) -> None:
+        """An exponential average of the weights over about the last epoch."""
+        share = min(1.0, AVERAGE_EVERY / min(self.steps, steps_per_epoch))
+        for mean, now in zip(self.average.parameters(), self.network.parameters(), strict=True):
+            if now.requires_grad:
+                mean.lerp_(now, share)
+
+
+class PairedRun(Run):
+    """Trains on every pair that has no held-out row."""
+
+    average: SiameseNetwork
+
+    def __init__(
+        self, network: Network, texts: Batch, data: TrainingData, held: np.ndarray, margin: float
+    ):
+        super().__init__(network, texts, data, held)
+        self.margin, self.references = margin, list(self._choose_references())
+
+    def _finish(self, held_out: Tensor) -> None:
+        network = self.average
+        network.set_references([self.texts.take(rows) for rows in self.references])
+        same = network.tensor(self.data.labels[self.held])[:, None] == network.reference_classes
+        network.threshold = _halfway(network.similarities(held_out), same)
+
+    def _rounds(self) -> Iterator[list[Block]]:
+        data, held, tensor = self.data, self.held, self.network.tensor
+        assert data.pairs is not None
+        round_, block, left, right, y = (
+            data.pairs[name].to_numpy() for name in ("round", "block", "left", "right", "y")
+        )
+        weights = data.balanced_weights(~data.dev & ~data.helper) + data.helper
+        alone = weights * np.where(data.helper, HELPER_WEIGHT, 1).astype(np.float32)
+        for number in np.unique(round_):
+            usable = np.flatnonzero((round_ == number) & ~held[left] & ~held[right])
+            blocks = []
+            for pairs in np.split(usable, np.flatnonzero(np.diff(block[usable])) + 1):
+                rows, at = np.unique(np.stack([left[pairs], right[pairs]]), return_inverse=True)
+                parts = data.labels[rows], alone[rows], np.stack([*at, y[pairs]])
+                blocks.append(Block(rows, *map(tensor, (*parts, weights[left[pairs]]))))
+            yield blocks
+
+    def _choose_references(self) -> Iterator[np.ndarray]:
+        """For each class, paired sentences of the rich corpus, or of the target if it has none."""
+        data = self.data
+        paired = np.unique(np.concatenate([b.rows for blocks in self.rounds for b in blocks]))
+        paired = self.rng.permutation(paired[data.trusted[paired]])
+        for label in range(len(data.classes)):
+            rows = paired[data.labels[paired] == label]
+            yield (rows[data.helper[rows]] if data.helper[rows].any() else rows)[:REFERENCES]
+
+    def _measure(self, block: Block) -> list[Tensor]:
+        assert block.pairs is not None and block.pair_weights is not None
+        network, (left, right, y), weights = self.network, block.pairs, block.pair_weights
+
+        def objective(vectors: Tensor) -> tuple[Tensor, Tensor]:
+            unit = torch.nn.functional.normalize(vectors, dim=1)  # (sentence, DIMENSIONS)
+            cosine = (unit @ unit.T)[left, right]  # (pair,)
+            loss = contrastive(cosine, y, self.margin, weights)
+            return loss + network.loss(vectors, block.labels, block.weights), cosine.detach()
+
+        batch = self.texts.take(block.rows)
+        loss, cosine = objective(network.hardened(batch, lambda vectors: objective(vectors)[0]))
+        correct = (cosine > _halfway(cosine, y > 0)) == (y > 0)
+        return [loss, correct.float().mean()]
+
+
+def _halfway(cosines: Tensor, same: Tensor) -> Tensor:
+    """The cosine midway between the mean of same pairs and that of different ones."""
+    means = [(cosines * some).sum() / some.sum().clamp(min=1) for some in (same, ~same)]
+    return (means[0] + means[1]) / 2
