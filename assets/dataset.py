@@ -24,6 +24,7 @@ def _metadata(stored: Stored) -> dict[str, Any]:
     facts = stored.facts
     return {
         "class balance": records([{"split": s} | counts for s, counts in facts["balance"].items()]),
+        "labels from reviews": facts["reviewed"],
         "left out": records([{"reason": why, "rows": n} for why, n in facts["left_out"].items()]),
         "input files": records(facts["inputs"]),
         "conflicting labels": records(stored.read("conflicts"), 20),

@@ -9,7 +9,7 @@ from assets.metadata import balance, figures, records
 def emoji_labels_do_not_outweigh_given_ones(stored: Stored) -> str | None:
     """All emoji-labelled rows together weigh no more than the target's given labels."""
     rows = stored.read("train", ["label_source", "weight", "helper"])
-    given = pc.field("label_source") == "given"
+    given = pc.field("label_source") != "emoji"
     by_emoji, by_people = (
         pc.sum(rows.filter(some)["weight"], min_count=0).as_py()
         for some in (~given, given & ~pc.field("helper"))

@@ -9,6 +9,7 @@ from assets import (
     emoji_labels,
     evaluation,
     ingestion,
+    labels,
     pairs,
     papers,
     predictions,
@@ -25,7 +26,7 @@ from snasa_core.stages.graph import steps
 
 _MODULES = (
     ingestion, cleaning, dataset, segmentation, emoji_labels, aids, vocabulary, pairs,
-    vectors, training, promotion, evaluation, predictions, reports, papers,
+    vectors, training, promotion, evaluation, labels, predictions, reports, papers,
 )  # fmt: skip
 _VIEWS = {stage: view for module in _MODULES for stage, view in module.VIEWS.items()}
 

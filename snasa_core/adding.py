@@ -12,8 +12,9 @@ from snasa_core.config import FileConfig, validate
 from snasa_core.corpus.ingestion import class_counts, supplied_split
 from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.options import ReadOptions, Source
-from snasa_core.corpus.reading import is_litter, read
+from snasa_core.corpus.reading import about, is_litter, read
 from snasa_core.errors import SnasaError
+from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.lake import sha256
 from snasa_core.project import Project, section
 from snasa_core.settings import choices
@@ -76,8 +77,11 @@ def _admit(
 ) -> tuple[list[str], set[str]]:
     """Give each file a place, read it and record its options. Gives lines, and files to retire."""
     name, corpus = addition.name, project.corpus(addition.name)
+    sheets = {one.path: _sheet(one.path, name, corpus.read, inbox) for one in addition.sources}
+    addition = replace(addition, sources=[one for one in addition.sources if not sheets[one.path]])
+    answered = list(filter(None, sheets.values()))
     if not addition.sources:
-        return [], set()
+        return answered, set()
     old = _earlier_file(project, inbox, name, addition.replaces) if addition.replaces else None
     places = {}
     for source in addition.sources:
@@ -97,6 +101,8 @@ def _admit(
     for file, (source, _) in places.items():
         strict = bool(source.options.model_dump(exclude=_PER_FILE, exclude_defaults=True))
         reading = read(replace(source, options=options[file]), strict_columns=strict)
+        with about(source.path):
+            refuse_damaged_sheet(reading)
         tables[file], said = add_notes.understand(source, reading, options[file], corpus)
         lines += said + ([] if old else add_notes.placing(name, source, file, inbox.current))
     posts = pa.concat_tables(tables.values())
@@ -121,7 +127,19 @@ def _admit(
             section(document, "corpora", name, "files")[file] = values
     in_use = {*places, *(labels for _, labels in places.values())}
     in_use |= {corpus.file(file).labels for file in inbox.current - touched}
-    return [*lines, add_notes.summary(posts)], {file for file in touched - in_use if file}
+    return [*answered, *lines, add_notes.summary(posts)], {
+        file for file in touched - in_use if file
+    }
+
+
+def _sheet(path: Path, name: str, options: ReadOptions, inbox: "_Inbox") -> str | None:
+    """If the file is a review or audit sheet, place it and say so."""
+    with about(path):
+        answers = read_sheet(path, name, options, path.name)
+    if answers is None:
+        return None
+    inbox.place(path, "train")
+    return f"{path.name}: a sheet with {len(answers):,} answers."
 
 
 def accept(project: Project, name: str, file: str) -> None:

@@ -1,6 +1,7 @@
 """The exceptions that users are meant to see."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class SnasaError(Exception):
@@ -24,4 +25,13 @@ def require_extra(module: str, extra: str) -> None:
         raise SnasaError(
             f"This needs the `{extra}` extra, and {module} is not installed. In snasa's folder, "
             f"run: pip install -e '.[{extra}]'"
+        )
+
+
+def require_parser(name: str) -> None:
+    require_extra("spacy", "parser")
+    if not (name.isidentifier() and find_spec(name)) and not Path(name).expanduser().is_dir():
+        raise SnasaError(
+            f"The spaCy pipeline {name} is not installed. Get it with `python -m spacy download "
+            f"{name}`, or set the model's `parser` to another's name or folder."
         )

@@ -1,16 +1,16 @@
 """A model's versions, and which of them is served."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
 from snasa_core.errors import SnasaError
-from snasa_core.lake import FORMAT, Part, export_files
+from snasa_core.lake import FORMAT, Part
 from snasa_core.project import Project
 from snasa_core.settings import choices
 
@@ -90,6 +90,13 @@ class Registry:
         with self.lake.local(self.folder(self.resolve(version))) as folder:
             return load(folder, device)
 
+    def about(self, version: str) -> dict[str, Any]:
+        """How a version was made, without loading it."""
+        from snasa_core.models.storage import SUMMARY
+
+        with self.lake.open(f"{self.folder(version)}/{SUMMARY}") as file:
+            return json.load(file)["about"]
+
     def seen(self, version: str) -> np.ndarray:
         with self.lake.open(f"{self.folder(version)}/{SEEN}") as file:
             return np.load(file)
@@ -113,16 +120,3 @@ class Registry:
             for version in [v for v in state.versions if v not in newest and v.id not in keep]:
                 self.lake.remove(self.folder(version.id))
                 state.versions.remove(version)
-
-    def export(self, target: Path) -> str:
-        from snasa_core.models.storage import FILES
-
-        version = self.resolve()
-
-        def files() -> Iterator[tuple[str, IO[bytes]]]:
-            for name in FILES:
-                with self.lake.open(f"{self.folder(version)}/{name}") as file:
-                    yield name, file
-
-        export_files(target, files())
-        return version

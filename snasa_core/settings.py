@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-from snasa_core.errors import require_extra
+from snasa_core.errors import require_extra, require_parser
 from snasa_core.models.kinds import (
     DEFAULT_ENCODER,
     DEFAULT_KIND,
@@ -91,6 +91,10 @@ class ModelSettings(Settings):
         return self.representation or next(iter(KINDS[self.kind].representations), "")
 
     @property
+    def whole_grid(self) -> dict[str, list[float]]:
+        return KINDS[self.kind].grid | self.grid
+
+    @property
     def vector_method(self) -> str | None:
         return next((method for method in VECTOR_METHODS if self.reads.endswith(method)), None)
 
@@ -112,7 +116,7 @@ class ModelSettings(Settings):
         if self.vector_method in ("word2vec", "fasttext") and not self.vectors.file:
             require_extra("gensim", "vectors")
         if self.kind == "mv-rnn":
-            require_extra("spacy", "parser")
+            require_parser(self.parser)
 
     @model_validator(mode="after")
     def _kind_can_use_them(self) -> Self:

@@ -11,6 +11,7 @@ from snasa_core.corpus.ingestion import first_of_each
 from snasa_core.lake import fingerprint
 from snasa_core.project import Project
 from snasa_core.stages import dataset, graph
+from snasa_core.stages.answered import Unlabelled, corrected, usable_posts
 from snasa_core.stages.inbox import changes, strays
 from snasa_core.stages.step import Step, out_of_date
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
@@ -129,11 +130,12 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     """Labelled and emoji-labelled rows that a model's stored dataset has not seen."""
     lake, last = project.lake, project.lake.manifest(step.path)
     assert last is not None
-    wanted: dataset.Unlabelled = (
-        "with emoji" if dataset.uses_emoji(project.model(step.name)) else "none"
+    wanted: Unlabelled = "with emoji" if dataset.uses_emoji(project.model(step.name)) else "none"
+    posts = pa.concat_tables(
+        corrected(project, need.name, clean, usable_posts(lake, clean, wanted))
+        for need in step.needs
+        if (clean := lake.manifest(need.path))
     )
-    cleaned = filter(None, (lake.manifest(need.path) for need in step.needs))
-    posts = pa.concat_tables(dataset.usable_posts(lake, clean, wanted) for clean in cleaned)
     keys, known = dataset.label_keys(posts), lake.read(last, "known")["label_key"].to_numpy()
     new = posts.filter(first_of_each(keys) & ~np.isin(keys, known))
     unlabelled = new.filter(new["label"].is_null())

@@ -40,7 +40,11 @@ def model_options(command: Any) -> Any:
             type=click.Path(exists=True, dir_okay=False),
             help="A word2vec, GloVe or fastText file, in place of vectors learned from the texts.",
         ),
-        click.option("--strict-cleaning", is_flag=True, help="Clean as the SS-LSTM paper did."),
+        click.option(
+            "--strict-cleaning/--no-strict-cleaning",
+            default=None,
+            help="Clean as the SS-LSTM paper did.",
+        ),
         click.option(
             "--teacher", metavar="MODEL", help="A model that labels the unlabelled texts."
         ),
@@ -57,7 +61,7 @@ def model_options(command: Any) -> Any:
 def _model(given: dict[str, Any]) -> dict[str, Any] | None:
     """Takes the model's options out of `given`."""
     keys = "kind helpers encoder representation vectors strict_cleaning teacher parallel"
-    chosen = {key: value for key in keys.split() if (value := given.pop(key))}
+    chosen = {key: value for key in keys.split() if (value := given.pop(key)) not in (None, ())}
     no_model, encoder = given.pop("no_model"), chosen.get("encoder", "")
     if no_model and chosen:
         raise SnasaError("--no-model cannot go with --with, --kind or another option of a model.")

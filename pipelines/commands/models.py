@@ -9,7 +9,8 @@ import click
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
 from pipelines.commands.pipeline import bring_up_to_date
 from snasa_core.corpus.options import Source
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, require_extra
+from snasa_core.settings import choices
 
 if TYPE_CHECKING:
     from snasa_core.models.model import Model
@@ -17,6 +18,15 @@ if TYPE_CHECKING:
 
 _output = click.option(
     "-o", "--output", metavar="OUT", type=PATH, help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."
+)
+model_option = click.option(
+    "--model",
+    "name",
+    metavar="NAME_OR_DIR",
+    help="A model or its folder [default: the project's only model].",
+)
+_device = click.option(
+    "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", show_default=True
 )
 
 
@@ -27,29 +37,33 @@ def _registry(name: str) -> "Registry":
     return Registry(Project.open(), name)
 
 
-def _model(name: str, device: Any) -> "Model":
+def _registry_or_folder(name: str | None) -> "Registry | Path":
     """A model of this project by that name, or else a folder."""
+    if name and not (Path("snasa.toml").exists() and Path(name).name == name):
+        return Path(name)
+    from snasa_core.project import Project
+
+    known = Project.open().config.models
+    if not name and len(known) != 1:
+        raise SnasaError(f"Name a model with --model. {choices('', known)}.")
+    name = name or next(iter(known))
+    return Path(name) if name not in known and Path(name).is_dir() else _registry(name)
+
+
+def open_model(name: str | None, device: Any = "cpu") -> "Model":
     from snasa_core import load
 
-    if Path("snasa.toml").exists() and Path(name).name == name:
-        from snasa_core.project import Project
-
-        if name in Project.open().config.models or not Path(name).is_dir():
-            return _registry(name).load().to(device)
-    return load(name, device)
+    found = _registry_or_folder(name)
+    return load(found, device) if isinstance(found, Path) else found.load().to(device)
 
 
 @click.command()
 @click.argument("file", type=PATH)
-@click.option(
-    "--model", "name", required=True, metavar="NAME_OR_DIR", help="A model or its folder."
-)
+@model_option
 @_output
-@click.option(
-    "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", show_default=True
-)
+@_device
 @reading_options
-def predict(file: Path, name: str, device: str, output: Path | None, **given: Any) -> None:
+def predict(file: Path, name: str | None, device: str, output: Path | None, **given: Any) -> None:
     """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
     from snasa_core.corpus.reading import read
     from snasa_core.corpus.writing import write_rows
@@ -61,15 +75,44 @@ def predict(file: Path, name: str, device: str, output: Path | None, **given: An
             raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
         readings = {one: read(Source(one, options), labels=False) for one in files}
         say(*(note for reading in readings.values() for note in reading.notes))
-        write_rows(scored(_model(name, device), readings, carry=output is not None), output)
+        write_rows(scored(open_model(name, device), readings, carry=output is not None), output)
 
 
 @click.command()
 @click.argument("name")
 @click.argument("folder", metavar="DIR", type=PATH)
-def export(name: str, folder: Path) -> None:
-    """Copy the promoted version out, as a folder for snasa_core.load."""
-    say(f"Exported version {_registry(name).export(folder)} of {name} to {folder}.")
+@click.option("--with-examples", is_flag=True, help="Include training texts, for `explain`.")
+def export(name: str, folder: Path, with_examples: bool) -> None:
+    """Copy the promoted version out, with a model card, as a folder for snasa_core.load."""
+    from snasa_core import exporting
+
+    version = exporting.export(_registry(name), folder, with_examples)
+    holds = "labelled training texts" if with_examples else "no training sentences"
+    say(f"Exported version {version} of {name} to {folder}. It holds {holds}; see its README.md.")
+
+
+@click.command()
+@model_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="There is no login: beware.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+@_device
+def serve(name: str | None, host: str, port: int, device: str) -> None:
+    """Answer POST /predict over HTTP. A newly promoted version takes over by itself."""
+    for module in ("fastapi", "uvicorn"):
+        require_extra(module, "serve")
+    from pipelines.serving import app
+    from pipelines.serving.scorer import Scorer
+
+    found = _registry_or_folder(name)
+
+    def newer(model: "Model") -> "Model | None":
+        if isinstance(found, Path) or found.resolve() == model.about["version"]:
+            return None
+        return found.load().to(device)
+
+    scorer, listener = Scorer(open_model(name, device), newer), app.listening(host, port)
+    say(f"Serving on http://{host}:{port}: POST /predict, GET /health and /openapi.json")
+    app.serve(scorer, listener)
 
 
 @click.command()
@@ -161,4 +204,4 @@ def trend(name: str, by: str | None, every: str, version: str | None, output: Pa
     write_rows([trend_table(Project.open(), name, every, by, version)], output)
 
 
-COMMANDS = [predict, export, distill, models, promote, trend]
+COMMANDS = [predict, export, serve, distill, models, promote, trend]

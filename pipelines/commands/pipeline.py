@@ -109,9 +109,6 @@ def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> 
     project = Project.open()
     every = graph.steps(project.config)
     steps = graph.needed_for(every, {f"papers/{name}/table" for name in names})
-    for step in steps:
-        if step.stage.name == "trained":
-            project.model(step.name).require_extras()
     errors, _ = bring_up_to_date(project, [*steps, every[-1]])
     if project.lake.exists(PAGE_PATH):
         with project.lake.open(PAGE_PATH) as page:
@@ -146,6 +143,12 @@ def _show(project: "Project", found: list[dict[str, Any]]) -> None:
         for row in found
     ]
     click.echo(tabulate(rows, "keys", disable_numparse=True))
+    for row, month in ((one, month) for one in found for month in one["audit"]):
+        low, high = (percent(month[f"accuracy_{end}"]) for end in ("low", "high"))
+        click.echo(
+            f"Audit of {row['model']}, {month['month']}: accuracy {percent(month['accuracy'])} "
+            f"({low}-{high}) on {month['n']:,} posts; {month['verdict']} than when it was trained."
+        )
     for caveat in caveats(project, found):
         click.echo(caveat)
     if project.lake.exists(OVERVIEW_PAGE):

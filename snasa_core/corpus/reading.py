@@ -80,7 +80,7 @@ def read(source: Source, *, labels: bool = True, strict_columns: bool = True) ->
     text column is an extra one. Without `strict_columns`, a column that the options name and the
     file lacks is looked for under its usual names, and an option that fits nothing is no fault.
     """
-    with _about(source.path):
+    with about(source.path):
         return Reading(Request(source, labels, strict_columns))
 
 
@@ -135,7 +135,7 @@ class Reading:
 
         classes = Settled(whole_file, _labels_in, partial(meanings, options=options))
         form = Settled(whole_file, _dates_in, partial(date_format, given=options.date_format))
-        with _about(self._request.source.path):
+        with about(self._request.source.path):
             for chunk, draft in self._drafts():
                 rows = dict(draft)
                 rows["label"] = _classes(draft["label"], classes.given(draft))
@@ -305,7 +305,8 @@ def _join(prefix: str, values: pa.Array) -> pa.Array:
 
 
 @contextmanager
-def _about(path: Path) -> Iterator[None]:
+def about(path: Path) -> Iterator[None]:
+    """Name the file in any error."""
     try:
         yield
     except SnasaError as error:

@@ -24,10 +24,13 @@ _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
-def write_rows(batches: Iterable[pa.Table], path: Path | None) -> None:
+def write_rows(
+    batches: Iterable[pa.Table], path: Path | None, choices: list[str] | None = None
+) -> None:
     """Write flat tables of one schema in the format that `path` ends with.
 
-    Without a path, they go to standard output as JSON Lines.
+    Without a path, they go to standard output as JSON Lines. `choices` lays a workbook out to be
+    filled in, with a menu in each cell of its second column.
     """
     if path is None:
         sys.stdout.flush()
@@ -36,6 +39,7 @@ def write_rows(batches: Iterable[pa.Table], path: Path | None) -> None:
         return
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise SnasaError(f"{path}: the name must end with one of {', '.join(_WRITERS)}.")
+    write = partial(_write_xlsx, choices=choices) if write is _write_xlsx else write
     if path.is_dir():
         raise SnasaError(f"{path} is a folder. Name a file to write.")
     try:
@@ -118,7 +122,9 @@ def _write_parquet(tables: Iterator[pa.Table], file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def _write_xlsx(tables: Iterator[pa.Table], file: IO[bytes]) -> None:
+def _write_xlsx(
+    tables: Iterator[pa.Table], file: IO[bytes], choices: list[str] | None = None
+) -> None:
     import xlsxwriter
 
     def rows() -> Iterator[Iterable[object]]:
@@ -139,6 +145,13 @@ def _write_xlsx(tables: Iterator[pa.Table], file: IO[bytes]) -> None:
     }
     with xlsxwriter.Workbook(file, settings) as book:
         sheet = book.add_worksheet()
+        if choices:
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, 0, 80, book.add_format({"text_wrap": True}))
+            sheet.set_column(1, 6, 16)
+            if len(",".join(choices)) < 255 and not any("," in one for one in choices):
+                menu = {"validate": "list", "source": choices, "show_error": False}
+                sheet.data_validation(1, 1, XLSX_ROWS - 1, 1, menu)
         for row, values in enumerate(rows()):
             if row >= XLSX_ROWS:
                 raise refuse(f"{XLSX_ROWS - 1:,} rows")

@@ -42,14 +42,16 @@ def merit(truth: np.ndarray, probabilities: np.ndarray) -> float:
     return log_loss(truth, tempered, weights)
 
 
-def fit_weights(truth: np.ndarray, guesses: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def fit_weights(
+    truth: np.ndarray, guesses: list[np.ndarray], balance: float = BALANCE
+) -> tuple[np.ndarray, np.ndarray]:
     """A weight for each member and a bias for each class, by log loss on held-out rows."""
     from scipy.optimize import minimize
 
     temperatures = np.array([fit_temperature(truth, found) for found in guesses])
     logits = logits_of(np.stack(guesses, axis=2)) / temperatures  # (row, class, member)
     classes, members = logits.shape[1:]
-    rows = np.bincount(truth)[truth] ** -BALANCE
+    rows = np.bincount(truth)[truth] ** -float(balance)
     wanted = np.eye(classes)[truth] * (rows / rows.mean())[:, None]
     start = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
 
@@ -63,6 +65,16 @@ def fit_weights(truth: np.ndarray, guesses: list[np.ndarray]) -> tuple[np.ndarra
     bounds = [(1e-3, None)] * members + [(None, None)] * classes
     best = minimize(loss, start, jac=True, bounds=bounds).x
     return best[:members] / temperatures, best[members:]
+
+
+def fit_shift(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """What to add to each class's logit, so that its threshold suits held-out rows."""
+    (weight,), bias = fit_weights(truth, [probabilities])
+    return bias / max(weight, 0.2)
+
+
+def shifted(probabilities: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return softmax(logits_of(probabilities) + shift)
 
 
 def calibration_error(right: np.ndarray, confidence: np.ndarray) -> tuple[float, float]:

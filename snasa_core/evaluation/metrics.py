@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 RESAMPLES = 2000
+_Z = 1.96
 
 
 def positions(labels: pa.Array | pa.ChunkedArray, classes: list[str]) -> np.ndarray:
@@ -57,6 +58,13 @@ def scores_with_intervals(matrix: np.ndarray) -> dict[str, float]:
     for name, value in scores(matrix).items():
         result |= _interval(name, value, resampled[name])
     return result
+
+
+def share_with_interval(name: str, count: int, n: int) -> dict[str, float]:
+    """Wilson's 95% interval, which unlike the bootstrap's does not vanish at none or all."""
+    middle, spread = count + _Z**2 / 2, _Z * np.sqrt(count * (n - count) / n + _Z**2 / 4)
+    low, high = ((middle + sign * spread) / (n + _Z**2) for sign in (-1, 1))
+    return {name: float(count / n), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
 def paired_difference(

@@ -120,6 +120,17 @@ class Linear:
         return cls(known, lexicon, tables, **state.part("rest").arrays)
 
 
+def out_of_fold(data: TrainingData, folds: np.ndarray) -> np.ndarray:
+    """Each row's probabilities by a model of the other folds."""
+    known = _vocabulary(data.words)
+    features, found = Features.of(data.words, known, data.lexicon), np.empty(data.targets.shape)
+    with threadpool_limits(1, "blas"):
+        for held in (folds == fold for fold in np.unique(folds)):
+            solution = _Problem(features, known, data, ~held).solve(STRENGTHS[1])
+            found[held] = Linear(known, data.lexicon, *solution)._score(features)[held]
+    return found
+
+
 class _Problem:
     """The fit to some rows. Each solution starts from the one before."""
 

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.errors import SnasaError
-from snasa_core.evaluation.calibration import fit_temperature, temper
+from snasa_core.evaluation.calibration import fit_temperature, logits_of, temper
 from snasa_core.evaluation.metrics import confusion
 from snasa_core.models.kinds import KINDS
 from snasa_core.models.protocol import Classifier, Embedder
@@ -20,8 +20,12 @@ from snasa_core.settings import ModelSettings
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.scope import Scope
 from snasa_core.text.strict import stop_words, stripped
+from snasa_core.text.wording import unit, wording
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
+
+if TYPE_CHECKING:
+    from snasa_core.models.explaining import Explanation
 
 _SMALLEST_BATCH = 200_000  # bytes
 _BYTES_PER_ROW = 40  # counted on top of its text, so that a batch of empty rows is bounded too
@@ -38,6 +42,7 @@ class Model:
     temperature: float
     scope: Scope
     about: dict[str, Any]  # how it was made and how it did on held-out rows
+    examples: bytes = b""  # a Parquet file of training texts, for `explain`
 
     @classmethod
     def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
@@ -80,12 +85,12 @@ class Model:
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(text, class) probabilities, ordered as `classes_`."""
-        batches = self.in_batches(texts, self._probabilities)
+        batches = self.in_batches(texts, self.probabilities)
         return np.concatenate([np.empty((0, len(self.classes_))), *batches])
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
         """`label`, `confidence`, a `p_` column for each class, and `in_scope`."""
-        batches = self.in_batches(texts, lambda w: (self._probabilities(w), self.scope(w)))
+        batches = self.in_batches(texts, lambda w: (self.probabilities(w), self.scope(w)))
         nothing = np.empty((0, len(self.classes_))), np.empty(0, bool)
         found, in_scope = map(np.concatenate, zip(nothing, *batches, strict=True))
         labels = pa.array(self.classes_, pa.string()).take(found.argmax(axis=1))
@@ -95,6 +100,18 @@ class Model:
             | {f"p_{name}": found[:, i] for i, name in enumerate(self.classes_)}
             | {"in_scope": in_scope}
         )
+
+    def embed(self, texts: Iterable[str]) -> np.ndarray:
+        """Each text's place in the sentiment space, at unit length."""
+        return np.concatenate(self.in_batches(texts, self._places) or [np.empty((0, 0))])
+
+    def explain(
+        self, texts: Iterable[str], words: int = 5, examples: int = 3
+    ) -> "list[Explanation]":
+        """For each text, the words that matter most and the nearest examples of each corpus."""
+        from snasa_core.models.explaining import explain
+
+        return explain(self, strings(texts), words, examples)
 
     def in_batches(self, texts: Iterable[str], work: Callable[[Words], T]) -> list[T]:
         """Clean the texts in batches of bounded size, and work on each."""
@@ -116,8 +133,16 @@ class Model:
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(one, batches))
 
-    def _probabilities(self, words: Words) -> np.ndarray:
+    def probabilities(self, words: Words) -> np.ndarray:
         return temper(self.classifier.predict_proba(words), self.temperature)
+
+    def _places(self, words: Words) -> np.ndarray:
+        """A kind with no network has no such space. Its logits, beside the wording, stand in."""
+        if isinstance(self.classifier, Embedder):
+            return self.classifier.embed(words)
+        logits = logits_of(self.probabilities(words))
+        sentiment = np.tanh(logits - logits.mean(axis=1, keepdims=True)) / 2
+        return unit(np.hstack([sentiment, wording(words)])).astype(np.float32)
 
     def __repr__(self) -> str:
         return f"Model(kind={self.kind!r}, classes={list(self.classes_)})"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.evaluation.calibration import fit_weights, logits_of, softmax
+from snasa_core.evaluation.calibration import fit_shift, shifted
 from snasa_core.training.data import TrainingData
 
 DIMENSIONS = 128  # of the sentiment space; d in the paper
@@ -53,10 +53,9 @@ class Network(nn.Module):
     @torch.no_grad()
     def centre_on(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """Fit the classes' thresholds to held-out rows, and give their new probabilities."""
-        (weight,), bias = fit_weights(truth, [held_out])
-        shift = bias / max(weight, 0.2)
+        shift = fit_shift(truth, held_out)
         self.head.bias.add_(torch.from_numpy(shift))
-        return softmax(logits_of(held_out) + shift)
+        return shifted(held_out, shift)
 
     @property
     def device(self) -> torch.device:

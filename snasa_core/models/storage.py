@@ -1,7 +1,8 @@
-"""A model as a folder of JSON and arrays. Nothing in it is pickled, or holds a training text."""
+"""A model as a folder of JSON and arrays. Nothing is pickled. Only EXAMPLES holds any text."""
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -21,6 +22,7 @@ from snasa_core.text.spelling import Spelling
 FORMAT = 1
 # In writing order: the last marks a folder as whole.
 FILES = _ARRAYS, _VALUES, SUMMARY = "arrays.npz", "values.json", "model.json"
+EXAMPLES = "examples.parquet"  # optional
 
 # Made-up texts that pass through every library of the text path. A model keeps what it made of
 # them, so that an upgrade cannot change its predictions unnoticed.
@@ -57,7 +59,11 @@ def model_files(model: Model) -> dict[str, bytes]:
 def load_model(folder: Path) -> Model:
     if not (folder / SUMMARY).is_file():
         raise SnasaError(f"{folder} is not a model folder. Make one with `snasa export NAME DIR`.")
-    return model_of(lambda name: (folder / name).open("rb"), str(folder))
+    model, examples = (
+        model_of(lambda name: (folder / name).open("rb"), str(folder)),
+        folder / EXAMPLES,
+    )
+    return replace(model, examples=examples.read_bytes()) if examples.is_file() else model
 
 
 def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from snasa_core.adding import fetch
+from snasa_core.config import ModelConfig
 from snasa_core.errors import SnasaError
 from snasa_core.papers.experiments import PREFIX, TABLES
 from snasa_core.project import Project, section
@@ -14,6 +15,8 @@ def declare(project: Project, names: list[str], mirror: Path | None) -> list[str
     for name in set(names) - TABLES.keys():
         raise SnasaError(f"There is no table {name!r}. {choices(name, TABLES)}.")
     tables, lines = [TABLES[name] for name in names], []
+    for one in (one for table in tables for one in table.experiments):
+        project.config.models.get(one.name, ModelConfig(**one.declaration)).require_extras()
     for corpus in dict.fromkeys(corpus for table in tables for corpus in table.corpora):
         if PREFIX + corpus not in project.config.corpora or not project.lake.files(
             f"inbox/{PREFIX}{corpus}"

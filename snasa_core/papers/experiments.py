@@ -211,7 +211,8 @@ TABLES = {
             _baseline("DSC-T", (68.17, 67, 66, 66), "tel"),
             *_siamese("Tel-Eng", _TEL, "tel", "eng"),
         ],
-        "The paper's English figures repeat its Table 4, which is on reviews. Ours are on tweets.",
+        "The paper's English figures repeat its Table 4, which is on reviews; ours are on tweets. "
+        "Its Spanish figures are from its Table 3.",
     ),
     "snasa-6": Table(
         "SNASA, Table 6: classes by emoji",

@@ -12,7 +12,8 @@ INTRODUCTION = """\
 Written by `snasa reproduce`. Each cell has our figure, with its 95% bootstrap interval on test
 rows, and then *the paper's* in italics. Scores and shares are in percent; precision and recall are
 means over the classes. Time is the processor time from the dataset to the trained model, with its
-grid. Every choice was made on dev rows. Corpora without an official split are split by hash.
+grid. Every system trains with its classes weighed equally, and every choice was made on dev rows.
+Corpora without an official split are split by hash.
 """
 _HEADINGS = {
     "macro_f1": "Macro-F1",
@@ -43,7 +44,8 @@ def section(table: Table, cells: list[dict[str, Any]]) -> str:
 
 def _cell(cell: dict[str, Any]) -> str:
     ours, paper = cell["ours"], cell["paper"]
-    text = "–" if ours is None else f"{ours:,.0f}" if ours > 100 else f"{ours:.1f}"
+    counted = cell["measure"].endswith(("rows", "words", "texts", "trigrams"))
+    text = "–" if ours is None else f"{ours:,.0f}" if counted else f"{ours:.1f}"
     if cell["low"] is not None:
         text += f" ({cell['low']:.1f}–{cell['high']:.1f})"
     return text if paper is None else f"{text} *{paper:,.7g}*"

@@ -35,7 +35,7 @@ def settings(project: Project, name: str) -> object:
 
 
 def build(work: Work) -> None:
-    work.carry("files")
+    work.carry("files", "answers")
     cleaner = cleaner_for(work.project, [work.name])
     rules = fingerprint([VERSION, cleaner.settings()])
     for part in progress(work.inputs[0].tables["posts"], "cleaning"):

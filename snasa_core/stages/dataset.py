@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections import Counter
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +12,14 @@ from snasa_core.config import ModelConfig
 from snasa_core.corpus.ingestion import KEYS, class_counts, extra_column
 from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
-from snasa_core.corpus.splits import SPLITS, Dataset, Shares, sampled, split
+from snasa_core.corpus.splits import SPLITS, Dataset, sampled, split
 from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
+from snasa_core.stages.answered import Unlabelled, audited, corrected, usable_posts
 from snasa_core.stages.borrowing import borrowed, may_borrow, must_borrow
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import require_enough, require_labels
-from snasa_core.text.emoji_map import may_have_emoji
 
 EXAMPLES = pa.schema(
     {
@@ -28,7 +27,7 @@ EXAMPLES = pa.schema(
         "text": pa.string(),
         "clean": pa.string(),
         "label": pa.string(),
-        "label_source": pa.string(),  # given, emoji or teacher; null while there is no label
+        "label_source": pa.string(),  # given, review, emoji or teacher; null with no label
         "weight": pa.float32(),
         "corpus": pa.string(),
         "helper": pa.bool_(),
@@ -41,9 +40,7 @@ EXAMPLES = pa.schema(
 )
 VERSION = 2
 GROWTH = 0.1
-Unlabelled = Literal["none", "with emoji", "all"]
 log = logging.getLogger(__name__)
-_ADDED = ("label_source", "weight", "corpus", "helper", "translation")
 
 
 def settings(project: Project, name: str) -> object:
@@ -56,20 +53,6 @@ def settings(project: Project, name: str) -> object:
     return [own, shares, cleaner, _wanted(model), may_borrow(model), bool(model.teacher)]
 
 
-def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str) -> pa.Table:
-    """Labelled posts, and the unlabelled ones that are wanted. None from a held file."""
-    columns = [name for name in EXAMPLES.names if name not in _ADDED]
-    held = pa.array(clean.facts["raw"].get("held", []), pa.string())
-    tables = []
-    for part in clean.tables["posts"]:
-        posts = lake.read_part(part, [*columns, *more])
-        wanted = pc.or_(posts["label"].is_valid(), unlabelled == "all")
-        if unlabelled == "with emoji":
-            wanted = pc.or_(wanted, may_have_emoji(posts["clean"]))
-        tables.append(posts.filter(pc.and_not(wanted, pc.is_in(posts["file"], held))))
-    return pa.concat_tables(tables)
-
-
 def build(work: Work) -> None:
     project, model = work.project, work.project.model(work.name)
     cleaned = dict(zip(model.corpora + model.helpers, work.inputs, strict=True))
@@ -79,7 +62,9 @@ def build(work: Work) -> None:
     rows = {name: _examples(work, name, clean, borrows) for name, clean in cleaned.items()}
     known = np.unique(np.concatenate([label_keys(table) for table in rows.values()]))
     work.memo["settings"] = fingerprint(settings(project, work.name))
+    audits = pa.concat_tables(audited(work.lake, cleaned[name]) for name in model.corpora)
     work.memo["labelled"] = fingerprint([VERSION, *map(_labelled_hash, rows.values())])
+    work.memo["audited"] = fingerprint(sorted(audits["near_key"].to_pylist()))
     if work.last and _little_is_new(work, work.last, known):
         work.tables, work.facts = work.last.tables, work.last.facts["dataset"]
         return
@@ -90,19 +75,18 @@ def build(work: Work) -> None:
     in_classes = pc.field("label").isin(classes) | pc.field("label").is_null()
     usable = {name: table.filter(in_classes) for name, table in rows.items()}
     targets = [
-        (usable[name], Shares(project.corpus(name).dev_share, project.corpus(name).test_share))
-        for name in (cleaned if borrows else model.corpora)
+        (usable[name], project.corpus(name)) for name in (cleaned if borrows else model.corpora)
     ]
-    dataset = split(targets, [] if borrows else [usable[name] for name in model.helpers])
+    dataset = split(targets, [] if borrows else [usable[name] for name in model.helpers], audits)
     if borrows:
         dataset = borrowed(work, dataset)
     if model.sample:
-        dataset = sampled(dataset, model.sample)
+        dataset = sampled(dataset, model.sample, keep_texts=bool(model.vector_method))
     require_enough(work, dataset, classes, leading)
 
     for name in SPLITS:
         work.write(name, dataset.splits[name])
-    shown = ["corpus", "file", "line", "id", "text", "label", "outcome"]
+    shown = ["corpus", "file", "line", "id", "text", "label", "outcome", "split", "text_key"]
     work.write("conflicts", dataset.conflicts.select(shown))
     work.write("known", pa.table({"label_key": known}))
     other = sum(len(rows[name]) - len(usable[name]) for name in rows)
@@ -115,6 +99,7 @@ def build(work: Work) -> None:
         "classes": classes,
         "borrowed_from": model.helpers if borrows else [],
         "balance": balance,
+        "reviewed": len(dataset.splits["train"].filter(pc.field("label_source") == "review")),
         "left_out": dict(dataset.left_out + Counter({"a class that the target lacks": other})),
         "inputs": _inputs(work.lake, cleaned, dataset),
     }
@@ -168,8 +153,8 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
         wanted = "all" if corpus in targets else "none"
     parallel = model.parallel if corpus in targets else None
     posts = usable_posts(work.lake, clean, wanted, *["extra"] * bool(parallel))
+    posts = corrected(project, corpus, clean, posts)
     columns = dict(zip(posts.column_names, posts.columns, strict=True)) | {
-        "label_source": pc.if_else(posts["label"].is_valid(), "given", None),
         "weight": pa.repeat(1.0, len(posts)),
         "corpus": pa.repeat(corpus, len(posts)),
         "helper": pa.repeat(corpus not in targets and not borrows, len(posts)),

@@ -1,5 +1,6 @@
 """evaluation: the promoted version on each target corpus's test rows, beside two baselines."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from snasa_core import load
 from snasa_core.corpus.ingestion import class_counts
 from snasa_core.corpus.labels import ordered
 from snasa_core.errors import SnasaError
-from snasa_core.evaluation import metrics
+from snasa_core.evaluation import diagnosis, metrics
 from snasa_core.evaluation.calibration import calibration_error
+from snasa_core.models.explaining import read_examples
 from snasa_core.models.model import Model
 from snasa_core.models.protocol import Matcher
 from snasa_core.project import Project
@@ -21,6 +23,7 @@ from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import FEWEST
 from snasa_core.stages.trained import HISTORY
 
+PLOTTED = 250  # texts of each corpus
 _MEASURES = ("accuracy", "precision", "recall", "macro_f1", "weighted_f1", "difference")
 SCORES = pa.schema(
     dict.fromkeys(["corpus", "language", "system"], pa.string())
@@ -45,7 +48,7 @@ def build(work: Work) -> None:
             systems["linear"] = load(folder)
     test, train = work.read("test"), work.read("train", ["corpus", "label"])
 
-    tables: dict[str, list[dict[str, Any]]] = {"scores": [], "per_class": [], "confusion": []}
+    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     answers = []
     targets, borrowed = (
         work.project.model(work.name).corpora,
@@ -85,15 +88,20 @@ def build(work: Work) -> None:
             "calibration_error": error,
             "calibration_floor": floor,
         }
+        found["reliability"] = diagnosis.reliability(right, answered.max(axis=1))
+        found["coverage"] = diagnosis.coverage(right, answered.max(axis=1))
+        found["slices"] = diagnosis.slices(rows, right)
         for name, some in found.items():
             tables[name] += [{"corpus": corpus} | row for row in some]
         shown = rows.select(["corpus", "id", "text", "label"])
-        answers.append(shown.append_column("predicted", guesses["model"]))
+        shown = shown.append_column("predicted", guesses["model"])
+        answers.append(shown.append_column("confidence", pa.array(answered.max(axis=1).round(4))))
 
     for name, records in tables.items():
         work.write(name, pa.Table.from_pylist(records, SCORES if name == "scores" else None))
     work.write("history", pa.Table.from_pylist(model.about["history"], HISTORY))
-    work.write("test_predictions", pa.concat_tables(answers))
+    work.write("test_predictions", answered_rows := pa.concat_tables(answers))
+    work.write("space", _space(work.project, model, answered_rows))
     inputs = [
         {"used for": "training", **file, "test": 0}
         for file in model.about["inputs"]
@@ -137,6 +145,24 @@ def _measure(
             for (i, j), count in np.ndenumerate(matrix)
         ],
     }
+
+
+def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
+    """A sample of each corpus: its test rows, or for a helper the model's examples."""
+    rows, rng = test.select(["text", "label", "corpus"]), np.random.default_rng(0)
+    if known := read_examples(model):
+        others = set(project.config.corpora) - set(rows["corpus"].to_pylist())
+        rows = pa.concat_tables(
+            [rows, known[0].filter(pc.field("corpus").isin(pa.array(others, "string")))]
+        )
+    corpora = rows["corpus"].to_numpy()
+    sampled = [
+        rng.permutation(np.flatnonzero(corpora == one))[:PLOTTED] for one in dict.fromkeys(corpora)
+    ]
+    rows = rows.take(np.concatenate(sampled))
+    x, y = diagnosis.flattened(model.embed(rows["text"])).round(3).T
+    languages = [project.corpus(name).language for name in rows["corpus"].to_pylist()]
+    return pa.table({"x": x, "y": y, "label": rows["label"], "language": languages})
 
 
 def _pair_accuracy(model: Model, rows: pa.Table) -> float | None:

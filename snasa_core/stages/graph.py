@@ -5,8 +5,10 @@ from snasa_core.errors import SnasaError
 from snasa_core.settings import choices
 from snasa_core.stages import papers
 from snasa_core.stages.aids import AIDS
+from snasa_core.stages.audit import AUDIT
 from snasa_core.stages.clean import CLEAN
 from snasa_core.stages.dataset import DATASET
+from snasa_core.stages.doubts import DOUBTS
 from snasa_core.stages.emoji_labeled import EMOJI_LABELED
 from snasa_core.stages.evaluation import EVALUATION
 from snasa_core.stages.inbox import INBOX
@@ -26,7 +28,7 @@ from snasa_core.stages.vocabulary import VOCABULARY
 _OPTIONAL = {
     stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, AIDS, VOCABULARY, PAIRS, VECTORS)
 }
-_FIT_NOTHING = (INBOX, RAW, CLEAN, PREDICTIONS, REPORT, OVERVIEW)
+_FIT_NOTHING = (INBOX, RAW, CLEAN, PREDICTIONS, AUDIT, REPORT, OVERVIEW)
 
 
 def steps(config: Config) -> list[Step]:
@@ -62,9 +64,11 @@ def steps(config: Config) -> list[Step]:
         evaluation = add("models", name, EVALUATION, dataset, last, *baseline)
         if model.experiment:
             continue
-        predictions = add("models", name, PREDICTIONS, last, *corpora[: len(model.corpora)])
+        shown = [evaluation, add("models", name, DOUBTS, dataset)]
+        for stage in (PREDICTIONS, AUDIT):
+            shown.append(add("models", name, stage, last, *corpora[: len(model.corpora)]))
         for language in dict.fromkeys(config.corpora[c].language for c in model.corpora):
-            reported.setdefault(language, []).extend([evaluation, predictions])
+            reported.setdefault(language, []).extend(shown)
 
     reports = [add("reports", language, REPORT, *needs) for language, needs in reported.items()]
     if reports:

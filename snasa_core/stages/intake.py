@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from snasa_core.corpus import screening
-from snasa_core.corpus.ingestion import class_counts, ingest
+from snasa_core.corpus.ingestion import class_counts, ingest, supplied_split
 from snasa_core.corpus.options import Source
 from snasa_core.corpus.reading import Reading, read
 from snasa_core.errors import SnasaError, WriteError
 from snasa_core.evaluation.metrics import confusion, positions
+from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.lake import Part, fingerprint, sha256
 from snasa_core.models.model import Model
 from snasa_core.project import Project
@@ -87,7 +88,7 @@ def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
         "status": status,
         "reason": reason,
         "sha256": used.sha256 if used.parts else hashes[file],
-        "rows": used.rows("posts") + used.rows("rejected"),
+        "rows": sum(map(used.rows, used.parts)),
         "rejected": used.rows("rejected"),
     }
 
@@ -96,8 +97,7 @@ def _parse(work: Work, file: str, digest: str, source: str) -> Parsed:
     if not digest:
         raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
     try:
-        with open_file(work.project, work.name, file) as reading:
-            parts = work.parts(source, ingest(reading, file, digest))
+        parts = work.parts(source, _batches(work.project, work.name, file, digest))
     finally:
         with work.lake.open(f"inbox/{work.name}/{file}") as content:
             if sha256(content) != digest:
@@ -106,6 +106,19 @@ def _parse(work: Work, file: str, digest: str, source: str) -> Parsed:
         raise SnasaError("it has no rows")
     _require_mostly_usable(work, Parsed(parts=parts))
     return Parsed(source, digest, _screen(work, parts.get("posts", [])), parts)
+
+
+def _batches(project: Project, name: str, file: str, digest: str) -> Iterator[dict[str, pa.Table]]:
+    with project.lake.local(f"inbox/{name}/{file}") as path:
+        answers = read_sheet(path, name, project.corpus(name).read, file)
+    if answers is None:
+        with open_file(project, name, file) as reading:
+            refuse_damaged_sheet(reading)
+            yield from ingest(reading, file, digest)
+    elif supplied_split(file) == "train":
+        yield {"answers": answers}
+    else:
+        raise SnasaError("a review sheet is no dev or test set. Move it up, out of that folder")
 
 
 def _require_mostly_usable(work: Work, file: Parsed) -> None:

@@ -24,8 +24,7 @@ def training_data(work: Work, train: pa.Table) -> TrainingData:
     """With whatever the stages so far have made."""
     tables, model = work.inputs[0].tables, work.project.model(work.name)
     classes, seed = work.found("dataset")["classes"], model.seed
-    spelling = cleaner_for(work.project, model.corpora).spelling
-    lexicon = Lexicon.of(_lexicons(work.project, work.name), spelling)
+    lexicon = lexicon_of(work.project, work.name)
     return replace(
         TrainingData.of(classes, train, work.read("dev"), seed, lexicon),
         intended=Words.split(work.read("intended")["clean"]) if "intended" in tables else None,
@@ -52,6 +51,11 @@ def located(project: Project, name: str) -> ModelConfig:
     )
 
 
+def lexicon_of(project: Project, name: str) -> Lexicon:
+    spelling = cleaner_for(project, project.model(name).corpora).spelling
+    return Lexicon.of(_lexicons(project, name), spelling)
+
+
 def lexicon_hashes(project: Project, name: str) -> list[str]:
     return [
         hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else "missing"
@@ -65,8 +69,8 @@ def fitting_settings(project: Project, name: str) -> object:
     folder = _folder(project, model.encoder_name)
     files = sorted(file for file in folder.iterdir() if file.is_file()) if folder else []
     return [
-        model.model_dump(include={"kind", "seed", "training", "encoder", "parser", "grid"}),
-        [model.reads, model.strict_cleaning],
+        model.model_dump(include={"kind", "seed", "training", "encoder", "parser"}),
+        [model.reads, model.strict_cleaning, model.whole_grid],
         model.encoder_name,
         [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files],
         lexicon_hashes(project, name),

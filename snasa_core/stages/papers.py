@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from snasa_core.evaluation.pages import epoch_charts
+from snasa_core.evaluation.charts import epoch_charts
 from snasa_core.papers.counting import corpus_figures
 from snasa_core.papers.experiments import FIGURE, PREFIX, STAND_INS, TABLES, Row
 from snasa_core.papers.markdown import INTRODUCTION, section
+from snasa_core.registry import Registry
 from snasa_core.stages.step import Stage, Work
 
 PAGE_PATH = "reports/papers.md"
@@ -59,15 +60,18 @@ def _scores(work: Work, row: Row) -> dict[str, Any]:
     runs, notes = [], []
     for experiment in row.experiments:
         model = work.project.model(experiment.name)
-        stages = ("dataset", *model.stages, "trained", "evaluation")
+        stages = ("dataset", *model.stages, "evaluation")
         found = (work.lake.manifest(f"models/{experiment.name}/{stage}") for stage in stages)
         *before, evaluation = filter(None, found)
         scores = work.lake.read(evaluation, "scores").to_pylist()[0]
+        about = Registry(work.project, experiment.name).about(
+            evaluation.facts["evaluation"]["version"]
+        )
         runs.append(
             {name: 100 * value for name, value in scores.items() if isinstance(value, float)}
-            | {"seconds": sum(one.seconds for one in before)}
+            | {"seconds": about["seconds"] + sum(one.seconds for one in before)}
         )
-        if evaluation.facts["evaluation"]["stages"]["dataset"]["left_out"].get("not in the sample"):
+        if about["stages"]["dataset"]["left_out"].get("not in the sample"):
             notes.append(f"Trained on a sample of {model.sample:,} rows, to fit a CPU.")
         if type(model)(**experiment.declaration) != model:
             notes.append("Its settings were changed in snasa.toml.")

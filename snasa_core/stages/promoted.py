@@ -12,6 +12,9 @@ def build(work: Work) -> None:
     with registry.editing() as state:
         if state.held and state.promoted != candidate:
             decision = f"not promoted: {state.promoted} is held until it is released"
+        elif work.project.model(work.name).experiment:  # its figures must be of its settings
+            decision = "promoted: an experiment always is"
+            state.serve(candidate)
         elif verdict["accepted"]:
             decision = f"promoted: {reason}"
             state.serve(candidate)

@@ -11,6 +11,7 @@ from snasa_core.corpus.ingestion import (
     supplied_split,
     vote,
 )
+from snasa_core.labelling.sheets import ANSWERS
 from snasa_core.lake import Manifest
 from snasa_core.project import Project
 from snasa_core.stages.intake import take_in
@@ -46,6 +47,7 @@ def build(work: Work) -> None:
             files.append(entry | take_in(work, file, hashes))
     work.declare("posts", POSTS)
     work.declare("rejected", REJECTED)
+    work.declare("answers", ANSWERS)
     work.write("files", pa.Table.from_pylist(files, FILES))
 
     so_far = work.manifest()
@@ -59,6 +61,7 @@ def build(work: Work) -> None:
         "rejected": len(rejected),
         "faulty": len(rejected) - pc.sum(rejected, min_count=0).as_py(),  # not dropped on purpose
         "conflicting_texts": len(pc.unique(vote(posts.drop_null())[1]["text_key"])),
+        "answers": sum(part.rows for part in work.tables["answers"]),
         "unlabelled": posts["label"].null_count,
         "classes": class_counts(posts["label"]),
     }

@@ -5,13 +5,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.evaluation import charts
 from snasa_core.evaluation.pages import render
-from snasa_core.lake import Lake, Manifest
+from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
 from snasa_core.stages.evaluation import SCORES
 from snasa_core.stages.step import Stage, Work
 
 OVERVIEW_PAGE = "reports/index.html"
+ERRORS = 10
 _NAMES = dict.fromkeys(["model", "kind", "version"], pa.string())
 RESULTS = pa.schema([*_NAMES.items(), *SCORES])
 
@@ -28,46 +30,60 @@ def settings(project: Project, language: str) -> object:
 
 
 def results(project: Project) -> list[dict[str, Any]]:
-    """Test results of every evaluated model and target corpus, each with its baselines."""
+    """Test results of every evaluated model and target corpus, with its baselines and audit."""
     found = (project.lake.manifest(f"models/{name}/evaluation") for name in project.config.models)
-    return _nested([row for one in found if one for row in _scores(project.lake, one)])
+    return _nested(
+        project.lake, [row for one in found if one for row in _scores(project.lake, one)]
+    )
 
 
 def build(work: Work) -> None:
-    lake, corpora = work.lake, work.project.config.corpora
-    predictions = {
-        manifest.facts["predictions"]["model"]: manifest
-        for manifest in work.inputs
-        if "predictions" in manifest.facts
-    }
-    scores, sections = [], []
-    for evaluation in (manifest for manifest in work.inputs if "evaluation" in manifest.facts):
-        facts = evaluation.facts["evaluation"]
-        rows = [row for row in _scores(lake, evaluation) if _page(work.project, row) == work.name]
+    inputs, scores, sections = {one.step: one for one in work.inputs}, [], []
+    for evaluation in (one for one in work.inputs if "evaluation" in one.facts):
+        rows = [
+            row for row in _scores(work.lake, evaluation) if _page(work.project, row) == work.name
+        ]
         scores += rows
-        shared = {name: lake.read(evaluation, name).to_pylist() for name in ("history", "inputs")}
-        if (scored := predictions.get(facts["model"])) and (
-            scored.facts["predictions"]["version"] == facts["version"]
-        ):
-            shared |= {name: lake.read(scored, name).to_pylist() for name in ("drift", "trend")}
-            facts = facts | {"every": scored.facts["predictions"]["every"]}
-        used = dict.fromkeys(file["corpus"] for file in shared["inputs"])
-        for result in _nested(rows):
-            own = pc.field("corpus") == result["corpus"]
-            tables = {n: lake.read(evaluation, n).filter(own) for n in ("per_class", "confusion")}
-            sections.append(
-                {"result": result, "facts": facts, **shared}
-                | {name: table.to_pylist() for name, table in tables.items()}
-                | {"corpora": {name: corpora[name] for name in used if name in corpora}}
-            )
+        sections += [_section(work, inputs, result) for result in _nested(work.lake, rows)]
     work.write("results", pa.Table.from_pylist(scores, RESULTS))
     page = render(
         "language.html",
         language=work.name,
+        charts=charts,
         sections=sections,
         caveats=caveats(work.project, scores),
     )
     _publish(work, f"reports/{work.name}.html", page)
+
+
+def _section(work: Work, inputs: dict[str, Manifest], result: dict[str, Any]) -> dict[str, Any]:
+    """All that the page shows of one model on one corpus."""
+    lake, corpora, model = work.lake, work.project.config.corpora, f"models/{result['model']}"
+    evaluation, scored = inputs[f"{model}/evaluation"], inputs.get(f"{model}/predictions")
+    section: dict[str, Any] = {"result": result, "facts": evaluation.facts["evaluation"]}
+    for name in (
+        "history",
+        "inputs",
+        "space",
+        "per_class",
+        "confusion",
+        "reliability",
+        "coverage",
+        "slices",
+    ):
+        rows = lake.read(evaluation, name).to_pylist()
+        whole = name in ("history", "inputs", "space")
+        section[name] = [row for row in rows if whole or row["corpus"] == result["corpus"]]
+    wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))
+    errors = lake.read(evaluation, "test_predictions").filter(wrong)
+    section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS].to_pylist()
+    if scored and scored.facts["predictions"]["version"] == result["version"]:
+        section |= {name: lake.read(scored, name).to_pylist() for name in ("drift", "trend")}
+        section["every"] = scored.facts["predictions"]["every"]
+    if doubts := inputs.get(f"{model}/doubts"):
+        section["doubts"] = doubts.facts["doubts"]
+    used = dict.fromkeys(file["corpus"] for file in section["inputs"])
+    return section | {"corpora": {name: corpora[name] for name in used if name in corpora}}
 
 
 def build_overview(work: Work) -> None:
@@ -75,7 +91,7 @@ def build_overview(work: Work) -> None:
     table = pa.concat_tables([RESULTS.empty_table(), *tables])
     work.write("results", table)
     scores = table.to_pylist()
-    found = [row | {"page": _page(work.project, row)} for row in _nested(scores)]
+    found = [row | {"page": _page(work.project, row)} for row in _nested(work.lake, scores)]
     page = render("overview.html", results=found, caveats=caveats(work.project, scores))
     _publish(work, OVERVIEW_PAGE, page)
 
@@ -90,6 +106,7 @@ def _page(project: Project, row: dict[str, Any]) -> str:
 
 def _publish(work: Work, path: str, page: str) -> None:
     work.lake.write(path, page.encode())
+    work.facts["content"] = fingerprint(page)
     work.files = [path]
 
 
@@ -111,17 +128,24 @@ def _scores(lake: Lake, evaluation: Manifest) -> list[dict[str, Any]]:
     return [names | row for row in lake.read(evaluation, "scores").to_pylist()]
 
 
-def _nested(scores: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _nested(lake: Lake, scores: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A model's row comes before those of its baselines, which go inside it."""
     nested: list[dict[str, Any]] = []
     for row in scores:
         if row["system"] == "model":
             own = {k: v for k, v in row.items() if not k.startswith(("difference", "system"))}
-            nested.append(own | {"baselines": {}})
+            nested.append(own | {"baselines": {}, "audit": _audit(lake, row)})
         else:
             measures = {k: v for k, v in row.items() if isinstance(v, float)}
             nested[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
     return nested
+
+
+def _audit(lake: Lake, row: dict[str, Any]) -> list[dict[str, Any]]:
+    audit = lake.manifest(f"models/{row['model']}/audit")
+    if not audit or audit.facts["audit"]["version"] != row["version"]:
+        return []
+    return lake.read(audit, "months").filter(pc.field("corpus") == row["corpus"]).to_pylist()
 
 
 def verdict(baseline: dict[str, Any]) -> str:

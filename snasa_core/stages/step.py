@@ -160,6 +160,12 @@ def materialize(
         return manifest, True
 
 
+def stored(project: Project, path: str) -> Manifest:
+    if (manifest := project.lake.manifest(path)) is None:
+        raise SnasaError(f"{path} has not been built yet. Use `snasa run` first.")
+    return manifest
+
+
 def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
     """Which of `steps`, given in order, need building: by path, each with the key it would get.
 

@@ -1,8 +1,8 @@
 """trained: a candidate version of a model. baseline: the linear model that it is compared with."""
 
 import hashlib
-import json
 import logging
+import time
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 
 from snasa_core.corpus.keys import digest
 from snasa_core.lake import fingerprint
+from snasa_core.models.explaining import examples_file
 from snasa_core.models.model import Model
-from snasa_core.models.storage import FILES, SUMMARY, model_files
+from snasa_core.models.storage import EXAMPLES, FILES, model_files
 from snasa_core.project import Project
 from snasa_core.registry import DEV, SEEN, Registry, Version
 from snasa_core.stages.clean import cleaner_for
@@ -26,6 +27,7 @@ from snasa_core.stages.dataset import label_keys
 from snasa_core.stages.modelling import fitting_settings, lexicon_hashes, located, training_data
 from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import rare_classes
+from snasa_core.training.data import BY_PEOPLE
 
 VERSION = 2
 HISTORY = pa.schema(
@@ -66,8 +68,7 @@ def build(work: Work) -> None:
             created = datetime.now(UTC).isoformat(timespec="seconds")
             inputs = work.found("dataset")["inputs"]
             state.versions.append(Version(id=version, created=created, kind=kind, inputs=inputs))
-    with work.lake.open(f"{registry.folder(version)}/{SUMMARY}") as file:
-        about = json.load(file)["about"]
+    about = registry.about(version)
     history = about["history"]
     work.write("history", pa.Table.from_pylist(history, HISTORY))
     work.facts |= {
@@ -110,24 +111,33 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
     project, config = work.project, work.project.model(work.name)
     plain = {"kind": kind, "strict_cleaning": False} if work.step.stage is BASELINE else {}
     settings = located(project, work.name).model_copy(update=plain)
-    work.files = [f"{folder}/{name}" for name in (SEEN, DEV, *FILES)]
+    beside = () if plain else (SEEN, DEV, EXAMPLES)
+    work.files = [f"{folder}/{name}" for name in (*beside, *FILES)]
     if all(map(work.lake.exists, work.files)):
         return
     with project.lock("training"):
         log.info("%s: training %s on %s rows", work.name, kind, f"{len(train):,}")
         cleaner = cleaner_for(project, config.corpora)
+        start = time.process_time()
         model = Model.fit(cleaner, training_data(work, train), settings)
     model.about.update(
         name=work.name,
         version=version,
         config=config.model_dump(),
         seed=config.seed,
+        seconds=round(time.process_time() - start, 2),
         code=_code_version(),
         libraries=_libraries(bool(config.encoder_name)),
         inputs=work.found("dataset")["inputs"],
         stages=work.inputs[0].facts,
     )
-    seen, dev = BytesIO(), BytesIO()
+    files = {} if plain else _beside_a_version(work, model, train)
+    for name, content in (files | model_files(model)).items():
+        work.lake.write(f"{folder}/{name}", content)
+
+
+def _beside_a_version(work: Work, model: Model, train: pa.Table) -> dict[str, bytes]:
+    project, seen, dev = work.project, BytesIO(), BytesIO()
     pq.write_table(work.read("dev", ["text", "label", "text_key", "near_key"]), dev)
     keys = np.unique(train["near_key"].to_numpy())
     if taught := work.inputs[0].facts.get("teacher_labeled"):  # it knows what its teacher saw
@@ -135,10 +145,8 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
             keys, Registry(project, taught["teacher"]).seen(taught["teacher_version"])
         )
     np.save(seen, keys)
-    for name, content in (
-        {SEEN: seen.getvalue(), DEV: dev.getvalue()} | model_files(model)
-    ).items():
-        work.lake.write(f"{folder}/{name}", content)
+    examples = examples_file(model, train.filter(pc.field("label_source").isin(BY_PEOPLE)))
+    return {SEEN: seen.getvalue(), DEV: dev.getvalue(), EXAMPLES: examples}
 
 
 def _code_version() -> str:

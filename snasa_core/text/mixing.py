@@ -24,6 +24,14 @@ def mixing(words: Words, tags: pa.Array) -> tuple[pa.Array, pa.Array]:
     return pc.if_else(tagged, by_language, by_script), pc.if_else(tagged, "language", "script")
 
 
+def main_scripts(words: Words) -> np.ndarray:
+    """The Unicode name of each text's commonest script; empty for a text with no letters."""
+    scripts = words.map(_script)
+    counts = scripts.texts.counts(len(scripts.table) + 1).toarray()
+    counts[:, -1] = 0.5
+    return np.array([*scripts.distinct, ""])[counts.argmax(axis=1)]
+
+
 def _minority_share(groups: Words) -> np.ndarray:
     counts = groups.texts.counts(len(groups.distinct) + 1)
     counts.sum_duplicates()

@@ -21,10 +21,10 @@ def stop_words() -> list[str]:
 
 
 def stripped(words: Words, stop: list[str]) -> Words:
-    """Without markers, punctuation, numbers, Devanagari words and stop words. Emoji stay."""
+    """Without markers, punctuation, numbers, Devanagari words and stop words. Emoticons stay."""
     gone = pc.or_(
         pc.is_in(words.table, pa.array([*stop, *MARKERS])),
-        pc.match_substring_regex(words.table, r"^[\pP\pN[:punct:]]+$|\p{Devanagari}"),
+        pc.match_substring_regex(words.table, r"^([\pP[:punct:]]|\pN[\pP\pN]*)$|\p{Devanagari}"),
     )
     kept = words.texts.filter(~gone.to_numpy(zero_copy_only=False)[words.texts.values])
     return Words(words.table, kept).take(np.arange(len(words)))

@@ -16,6 +16,7 @@ from snasa_core.vectors.table import Vectors
 SMALL_DEV = 500
 FOLDS = 3
 MOST_HELPER_ROWS = 20_000  # for a kind that is not siamese
+BY_PEOPLE = ["given", "review"]  # of the label sources
 OWN, EMOJI, TEACHER = "", "emoji labels", "teacher labels"  # no corpus can have these names
 
 
@@ -29,7 +30,7 @@ class TrainingData:
     weights: np.ndarray
     dev: np.ndarray  # a mask
     sources: np.ndarray  # OWN, EMOJI, TEACHER, a helper corpus, or "emoji labels of" one
-    given: np.ndarray  # a mask: the label came with the data
+    given: np.ndarray  # a mask: the label came with the data, or from a review
     groups: np.ndarray  # near-duplicates share a number, and stay in one fold
     emoji: np.ndarray  # a number for each emoji that could label a row; -1 for none
     seed: int
@@ -60,7 +61,7 @@ class TrainingData:
             weights=rows["weight"].to_numpy(),
             dev=np.arange(len(rows)) >= len(train),
             sources=sources_of(rows),
-            given=pc.equal(rows["label_source"], "given").to_numpy(),
+            given=pc.is_in(rows["label_source"], pa.array(BY_PEOPLE)).to_numpy(),
             groups=rows["near_key"].to_numpy(),
             emoji=positions(emoji, pc.unique(emoji.drop_null()).to_pylist()),
             seed=seed,
@@ -153,4 +154,4 @@ def sources_of(rows: pa.Table) -> np.ndarray:
     given = pc.if_else(rows["helper"], rows["corpus"], OWN)
     made = pc.binary_join_element_wise(rows["label_source"], "labels", " ")
     made = pc.if_else(rows["helper"], pc.binary_join_element_wise(made, given, " of "), made)
-    return pc.if_else(pc.equal(rows["label_source"], "given"), given, made).to_numpy()
+    return pc.if_else(pc.is_in(rows["label_source"], pa.array(BY_PEOPLE)), given, made).to_numpy()

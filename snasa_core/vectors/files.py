@@ -80,4 +80,5 @@ def _lines(file: Path) -> Entries:
 
 
 def _open(file: Path, mode: str, **options: Any) -> IO[Any]:
-    return (gzip.open if file.suffix == ".gz" else open)(file, mode, **options)  # type: ignore[operator]
+    opener: Any = gzip.open if file.suffix == ".gz" else open
+    return opener(file, mode, **options)

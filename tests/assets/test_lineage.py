@@ -47,7 +47,9 @@ def test_the_graph(siamese):
         "mix/baseline": "mix/dataset",
         "mix/evaluation": "mix/baseline mix/dataset mix/promoted",
         "mix/predictions": "mix/clean mix/promoted",
-        "reports/report_hi-en": "mix/evaluation mix/predictions",
+        "mix/doubts": "mix/dataset",
+        "mix/audit": "mix/clean mix/promoted",
+        "reports/report_hi-en": "mix/audit mix/doubts mix/evaluation mix/predictions",
         "reports/overview": "reports/report_hi-en",
     }
 

@@ -11,7 +11,7 @@ import pytest
 
 
 class Server:
-    """Dagster's web server and daemon on loopback."""
+    """A server on loopback: Dagster's, with its daemon, or `snasa serve`."""
 
     def __init__(self, port, process, log):
         self.port, self.process, self.log = port, process, log
@@ -46,7 +46,7 @@ class Server:
 @pytest.fixture
 def serve(tmp_path):
     @contextmanager
-    def start(command, folder, **environment):
+    def start(command, folder, ready=Server.assets, **environment):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         log = tmp_path / "server.log"
@@ -57,7 +57,7 @@ def serve(tmp_path):
             )  # fmt: skip
         try:
             server = Server(port, process, log)
-            server.until(server.assets)
+            server.until(lambda: ready(server))
             yield server
         finally:
             process.terminate()

@@ -49,3 +49,27 @@ def test_materialize_from_the_ui_and_trace_an_evaluation_to_its_corpora(
     (result,) = workspace.json("report")
     expect(page.locator(".verdict")).to_contain_text(f"{100 * result['macro_f1']:.1f}")
     expect(page.get_by_role("img", name="Accuracy by epoch")).to_be_visible()
+
+
+def test_the_report_fits_a_phone_in_the_dark_and_users_text_stays_text(workspace, starter, page):
+    hostile = '<script>document.title = "x"</script><img src=x> ![](x) बढ़िया బాగుంది 😍 ' + "w" * 90
+    rows = starter("english")
+    workspace.add("en", rows[60:], "--kind", "linear", file="<b>old.csv")
+    wrong = {"id": "0", "text": f"I love it, wonderful {hostile}", "label": "negative"}
+    test = [{key: row.get(key, "") for key in ("text", "label")} for row in [wrong, *rows[:60]]]
+    workspace.snasa("add", "en", "--test", workspace.save("test.csv", test))
+    workspace.build()
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    for name in ("index", "en"):
+        page.goto((workspace.root / f"data_lake/reports/{name}.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.evaluate("getComputedStyle(document.body).color") == "rgb(255, 255, 255)"
+        expect(page.locator(".verdict")).to_be_in_viewport()
+    expect(page.locator(".texts")).to_contain_text(hostile)
+    expect(page.locator("script, img, b")).to_have_count(0)
+    for name in ("Accuracy against confidence", "The sentiment space"):
+        expect(page.get_by_role("img", name=name)).to_be_visible()
+    assert len(requests) == 2

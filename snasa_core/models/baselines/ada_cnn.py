@@ -1,14 +1,16 @@
-"""Ada-CNN (Gao et al. 2016): sentence CNNs with filters of 3, 4 and 5 words, boosted in turn."""
+"""Ada-CNN (Gao et al. 2016): sentence CNNs with filters of 3, 4 and 5 words, weighed by AdaBoost.
+
+As the SNASA paper has it, each is trained on its own. Training the later ones on boosted weights
+left them far weaker on dev rows, and the committee no better than its first member.
+"""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.baselines.grid import Point, grid_of, search
+from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.networks import Baseline, BaselineNetwork
 from snasa_core.models.baselines.readers import Reader, Steps, WordInputs
 from snasa_core.models.padding import in_padded_groups
@@ -31,7 +33,7 @@ class Cnn(BaselineNetwork):
 
     def forward(self, batch: Steps) -> Tensor:
         batch = batch.compact()
-        table = nn.functional.pad(self.dropout(self.inputs(self, batch)), (0, 0, 0, 1))
+        table = nn.functional.pad(self.inputs(self, batch), (0, 0, 0, 1))
 
         def strongest(at: Tensor) -> Tensor:
             inputs = nn.functional.embedding(at[0].T, table).mT  # (text, width, time)
@@ -65,26 +67,19 @@ class AdaCnn(Baseline):
     network_type = Committee
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
-        return search(data, partial(cls._candidates, settings))
-
-    @classmethod
-    def _candidates(
+    def candidates(
         cls, settings: ModelSettings, data: TrainingData
     ) -> Iterator[tuple[Point, Fitted]]:
         train, classes = ~data.dev, len(data.classes)
         words = data.words.take(np.flatnonzero(train))
         reader = Reader.of(words, data.vectors)
         texts = reader(data.words)
-        for rate in grid_of(settings)["rate"]:
-            weights, members, says = data.weights.astype(np.float32), [], []
+        for rate in settings.whole_grid["rate"]:
+            weights, members, says = data.weights[train], [], []
             for size in SIZES:
-                weighted = replace(data, weights=weights)
-                members.append(
-                    _Member.trained(reader, texts, weighted, settings, size=size, rate=rate)
-                )
+                members.append(_Member.trained(reader, texts, data, settings, size=size, rate=rate))
                 guesses = members[-1].classifier.predict_proba(words).argmax(axis=1)
-                say, weights[train] = boost(weights[train], guesses != data.labels[train], classes)
+                say, weights = boost(weights, guesses != data.labels[train], classes)
                 says.append(say)
             says = [say / sum(says) for say in says]
             with torch.random.fork_rng(devices=[]):

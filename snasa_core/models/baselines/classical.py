@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from snasa_core.evaluation.calibration import fit_shift, shifted
 from snasa_core.models.baselines.bags import Bags
-from snasa_core.models.baselines.grid import Point, grid_of, search
+from snasa_core.models.baselines.grid import Point, search
 from snasa_core.models.baselines.scorers import score
 from snasa_core.models.protocol import Fitted, State
 from snasa_core.settings import ModelSettings
@@ -20,6 +21,7 @@ from snasa_core.training.data import TrainingData
 class Classical:
     bags: Bags
     scorer: State
+    shift: np.ndarray  # (class,): thresholds fitted to held-out rows, as every network has
 
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
@@ -37,20 +39,24 @@ class Classical:
                 for found in zip(*(learner(one, grid) for one in problems), strict=True):
                     points, scorers = zip(*found, strict=True)
                     held_out = np.concatenate(list(map(score, scorers, judged)))
-                    yield points[0], Fitted(cls(bags, scorers[0]), held_out, [])
+                    shift = fit_shift(data.truth, held_out)
+                    model = cls(bags, scorers[0], shift)
+                    yield points[0], Fitted(model, shifted(held_out, shift), [])
 
-        grid, seed = grid_of(settings), data.seed
+        grid, seed = settings.whole_grid, data.seed
         return search(data, candidates)
 
     def predict_proba(self, texts: Words) -> np.ndarray:
-        return score(self.scorer, self.bags(texts))
+        return shifted(score(self.scorer, self.bags(texts)), self.shift)
 
     def save(self) -> State:
-        return State.of(bags=self.bags.save(), scorer=self.scorer)
+        return State.of(
+            bags=self.bags.save(), scorer=self.scorer, rest=State({}, {"shift": self.shift})
+        )
 
     @classmethod
     def load(cls, state: State) -> Self:
-        return cls(Bags.load(state.part("bags")), state.part("scorer"))
+        return cls(Bags.load(state.part("bags")), state.part("scorer"), **state.part("rest").arrays)
 
 
 def _as_it_fits(rows: sparse.csr_array) -> np.ndarray | sparse.csr_array:

@@ -7,17 +7,11 @@ from typing import Any
 
 from snasa_core.evaluation.calibration import merit
 from snasa_core.evaluation.metrics import confusion, scores
-from snasa_core.models.kinds import KINDS
 from snasa_core.models.protocol import Fitted
-from snasa_core.settings import ModelSettings
 from snasa_core.training.data import TrainingData
 
 Point = dict[str, Any]
 log = logging.getLogger(__name__)
-
-
-def grid_of(settings: ModelSettings) -> dict[str, list[float]]:
-    return KINDS[settings.kind].grid | settings.grid
 
 
 def search(

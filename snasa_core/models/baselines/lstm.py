@@ -1,21 +1,20 @@
 """SS-LSTM (Gundapu and Mamidi 2020), and the LSTMs on one representation that it beat."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.baselines.grid import Point, grid_of, search
+from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.networks import Baseline, BaselineNetwork
 from snasa_core.models.baselines.readers import CharacterInputs, Reader, Steps, WordInputs
 from snasa_core.models.padding import in_padded_groups
 from snasa_core.models.protocol import Fitted
 from snasa_core.settings import ModelSettings
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import choose_device, explaining_memory
+from snasa_core.training.devices import choose_device
 
 UNITS = 128
 
@@ -26,7 +25,7 @@ class Network(BaselineNetwork):
         inputs: list[CharacterInputs | WordInputs] = []
         if reader.characters is not None:
             inputs.append(CharacterInputs(len(reader.characters)))
-        if reader.vectors is not None or reader.backbone is not None:
+        if reader.words is not None:
             inputs.append(WordInputs(reader))
         self.inputs = nn.ModuleList(inputs)
         self.lstms = nn.ModuleList(nn.LSTM(one.width, UNITS, layers) for one in inputs)
@@ -58,23 +57,21 @@ class Lstm(Baseline):
     network_type = Network
 
     @classmethod
-    @explaining_memory()
-    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
-        return search(data, partial(cls._candidates, settings))
-
-    @classmethod
-    def _candidates(
+    def candidates(
         cls, settings: ModelSettings, data: TrainingData
     ) -> Iterator[tuple[Point, Fitted]]:
+        train = data.words.take(np.flatnonzero(~data.dev))
         if settings.encoder_name:
             from snasa_core.models.backbone import Backbone
 
             device = choose_device(settings.training.device)
-            reader = Reader(backbone=Backbone.pretrained(settings.encoder_name).to(device))
+            reader = Reader.of_transformer(
+                train, Backbone.pretrained(settings.encoder_name).to(device)
+            )
         else:
             characters = settings.kind == "ss-lstm" or settings.reads == "characters"
-            reader = Reader.of(data.words.take(np.flatnonzero(~data.dev)), data.vectors, characters)
-        texts, grid = reader(data.words), grid_of(settings)
+            reader = Reader.of(train, data.vectors, characters)
+        texts, grid = reader(data.words), settings.whole_grid
         if reader.backbone is not None:
             reader.backbone.cpu()
         for layers, rate in product(grid["layers"], grid["rate"]):

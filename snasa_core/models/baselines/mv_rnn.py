@@ -6,14 +6,13 @@ mean of all the text's nodes, beside the mean of its sentences' roots.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.baselines.grid import Point, grid_of, search
+from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.networks import Baseline, BaselineNetwork
 from snasa_core.models.baselines.parsing import Parser
 from snasa_core.models.baselines.readers import Reader, Steps, WordInputs
@@ -136,16 +135,12 @@ class MvRnn(Baseline):
     parser: Parser | None = None
 
     @classmethod
-    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
-        return search(data, partial(cls._candidates, settings, Parser.named(settings.parser)))
-
-    @classmethod
-    def _candidates(
-        cls, settings: ModelSettings, parser: Parser, data: TrainingData
+    def candidates(
+        cls, settings: ModelSettings, data: TrainingData
     ) -> Iterator[tuple[Point, Fitted]]:
         reader = Reader.of(data.words.take(np.flatnonzero(~data.dev)), data.vectors)
-        trees = _trees(data.words, reader, parser)
-        for rate in grid_of(settings)["rate"]:
+        trees = _trees(data.words, reader, parser := Parser.named(settings.parser))
+        for rate in settings.whole_grid["rate"]:
             fitted = cls.trained(reader, trees, data, settings, rate=rate)
             whole = replace(fitted.classifier, parser=parser)  # type: ignore[type-var]
             yield {"rate": rate}, replace(fitted, classifier=whole)

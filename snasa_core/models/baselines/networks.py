@@ -1,10 +1,13 @@
 """The model protocol for the baselines that are networks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import torch
 
+from snasa_core.models.baselines.grid import Point, search
 from snasa_core.models.baselines.readers import Reader
 from snasa_core.models.network import Network
 from snasa_core.models.neural import Neural
@@ -12,6 +15,7 @@ from snasa_core.models.protocol import Fitted, State
 from snasa_core.settings import ModelSettings
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
+from snasa_core.training.devices import explaining_memory
 from snasa_core.training.optimizers import optimizers_for
 
 DROPOUT = 0.4
@@ -35,6 +39,17 @@ class Baseline(Neural):
 
     network: BaselineNetwork
     reader: Reader
+
+    @classmethod
+    @explaining_memory()
+    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
+        return search(data, partial(cls.candidates, settings))
+
+    @classmethod
+    def candidates(
+        cls, settings: ModelSettings, data: TrainingData
+    ) -> Iterator[tuple[Point, Fitted]]:
+        raise NotImplementedError
 
     @classmethod
     def trained(

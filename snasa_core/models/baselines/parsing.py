@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from snasa_core.errors import SnasaError, require_extra
+from snasa_core.errors import SnasaError, require_extra, require_parser
 from snasa_core.models.protocol import State
 from snasa_core.progress import progress
 from snasa_core.text.ragged import Ragged
@@ -33,16 +33,13 @@ class Parser:
 
     @classmethod
     def named(cls, name: str) -> Self:
-        require_extra("spacy", "parser")
+        require_parser(name)
         import spacy
 
         try:
             pipeline = spacy.load(name, exclude=_UNUSED)
-        except OSError:
-            raise SnasaError(
-                f"The spaCy pipeline {name} is not installed. Get it with `python -m spacy "
-                f"download {name}`, or set the model's `parser` to the name or folder of another."
-            ) from None
+        except OSError as error:
+            raise SnasaError(f"{name} is not a spaCy pipeline. Name another. ({error})") from None
         if "parser" not in pipeline.pipe_names:
             raise SnasaError(f"The spaCy pipeline {name} has no parser. Choose one that has.")
         return cls(pipeline)

@@ -61,6 +61,11 @@ class Reader:
             common(letters.keys(), letters.offsets) if characters else None,
         )
 
+    @classmethod
+    def of_transformer(cls, texts: Words, backbone: Any) -> Self:
+        counts = np.bincount(backbone.tokens(texts).values)
+        return cls(words=Index(np.flatnonzero(counts > 1)), backbone=backbone)
+
     def __call__(self, texts: Words) -> Steps:
         if self.backbone is not None:
             return self._states(texts)
@@ -84,7 +89,8 @@ class Reader:
         for rows, mask, layers in progress(self.backbone.states(tokens), "encoding"):
             mean = torch.stack([layer[mask].float() for layer in layers]).mean(dim=0)
             found[at.take(rows).values] = mean.cpu().numpy()
-        return Steps(at, found)
+        assert self.words is not None
+        return Steps(at, found, self.words.find(tokens.values.astype(np.uint64)))
 
     def save(self) -> State:
         parts = {name: one for name, one in vars(self).items() if one is not None}
@@ -101,29 +107,30 @@ class Reader:
         if "backbone" in parts:
             from snasa_core.models.backbone import Backbone
 
-            return cls(backbone=Backbone.load(parts["backbone"]))
-        vectors = Vectors.load(parts.pop("vectors")) if "vectors" in parts else None
-        return cls(vectors, **{name: Index(one.arrays["keys"]) for name, one in parts.items()})
+            parts["backbone"] = Backbone.load(parts["backbone"])
+        if "vectors" in parts:
+            parts["vectors"] = Vectors.load(parts["vectors"])
+        for name in parts.keys() & {"words", "characters"}:
+            parts[name] = Index(parts[name].arrays["keys"])
+        return cls(**parts)
 
 
 class WordInputs(nn.Module):
-    """The given vectors, plus a learned change to those of the common words."""
+    """The given vectors, plus a learned change to those of the common words or BERT's tokens."""
 
     def __init__(self, reader: Reader) -> None:
         super().__init__()
-        self.width = reader.vectors.width if reader.vectors else 0
-        if reader.words is None:
-            self.width, self.changes = reader.backbone.model.config.hidden_size, None
-        else:
-            zeros = torch.zeros(len(reader.words) + 1, self.width)
-            self.changes = nn.Embedding.from_pretrained(zeros, False, padding_idx=0, sparse=True)
+        assert reader.words is not None
+        self.width = (
+            reader.vectors.width if reader.vectors else reader.backbone.model.config.hidden_size
+        )
+        zeros = torch.zeros(len(reader.words) + 1, self.width)
+        self.changes = nn.Embedding.from_pretrained(zeros, False, padding_idx=0, sparse=True)
 
     def forward(self, network: Network, steps: Steps) -> Tensor:
-        assert steps.vectors is not None
-        vectors = network.tensor(steps.vectors).float()
-        if self.changes is None or steps.ids is None:
-            return vectors
-        return vectors + self.changes(network.tensor(steps.ids + 1))
+        assert steps.vectors is not None and steps.ids is not None
+        rows, at = map(network.tensor, np.unique(steps.ids + 1, return_inverse=True))
+        return network.tensor(steps.vectors).float() + self.changes(rows).index_select(0, at)
 
 
 class CharacterInputs(nn.Module):

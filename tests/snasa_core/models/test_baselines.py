@@ -231,8 +231,8 @@ def test_strict_cleaning_stays_with_the_model_and_spares_devanagari_corpora(toy,
         ["negative", "neutral", "positive"],
     )
     model = snasa_core.load(save(fit_model(*toy().parts, classes, ["hi-en"], settings)))
-    text = pa.array(["@a Yeh film is the BEST hai!!! बहुत 10 😍 https://t.co/x #win"])
-    assert model.cleaner(text).join().to_pylist() == ["film best 😍 win"]
+    text = pa.array(["@a Yeh film is the BEST hai!!! बहुत 10.5 :) 😍 https://t.co/x #win"])
+    assert model.cleaner(text).join().to_pylist() == ["film best :) 😍 win"]
     rows = examples(
         *zip(*((row["text"], row["label"]) for row in starter("hindi")), strict=True), "hi"
     )

@@ -1,0 +1,106 @@
+"""Commands that help to understand a model, and to give it better labels."""
+
+import json
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from pipelines.commands.models import model_option, open_model
+from pipelines.commands.options import PATH, input_files, say
+from snasa_core.corpus.options import Source
+from snasa_core.errors import SnasaError
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command()
+@click.argument("texts", metavar="TEXT_OR_FILE...", nargs=-1, required=True)
+@model_option
+@click.option("--words", default=5, show_default=True, type=_COUNT)
+@click.option(
+    "--examples", default=3, show_default=True, type=click.IntRange(min=0), help="Of each corpus."
+)
+@click.option("--json", "as_json", is_flag=True, help="JSON Lines.")
+def explain(
+    texts: tuple[str, ...], name: str | None, words: int, examples: int, as_json: bool
+) -> None:
+    """Show the words that drove each text's label, and the nearest labelled examples."""
+    model = open_model(name)
+    if examples and not model.examples:
+        say("This folder has no examples to show. `snasa export --with-examples` includes them.")
+    for text in (text for argument in texts for text in _texts(argument)):
+        (found,) = model.explain([text], words, examples)
+        if as_json:
+            click.echo(json.dumps(asdict(found), ensure_ascii=False))
+            continue
+        lines = [_line(text), f"  {found.label} ({found.confidence:.0%})"]
+        lines += [f"  {weight:+6.2f}  {_line(word)}" for word, weight in found.words]
+        lines += [
+            f"  like {one['similarity']:.2f}, {one['corpus']}, {one['label']}: {_line(one['text'])}"
+            for one in found.examples
+        ]
+        click.echo("\n".join(lines))
+
+
+def _texts(argument: str) -> list[str]:
+    from snasa_core.corpus.reading import read
+    from snasa_core.file_rows import understood
+
+    if argument == "-" or os.path.isfile(argument):  # noqa: PTH113 (Path fails on a long text)
+        with input_files(Path(argument)) as (file,):
+            rows = understood({file: read(Source(file), labels=False)})
+            return [text for table in rows for text in table["text"].to_pylist()]
+    if not argument.strip():
+        raise SnasaError("An empty text has no label to explain.")
+    if re.fullmatch(r"\S+\.(csv|tsv|txt|jsonl?|xlsx|parquet)", argument):
+        raise SnasaError(f"{argument} does not exist. Check the path.")
+    return [argument]
+
+
+def _line(text: str) -> str:
+    """Control characters would be commands to a terminal."""
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+    return text if len(text) <= 160 else f"{text[:160]}…"
+
+
+@click.command()
+@click.argument("name")
+@click.option("-o", "--output", required=True, type=PATH, help="A new .xlsx, .csv or .tsv file.")
+@click.option("--rows", default=200, show_default=True, type=_COUNT)
+@click.option(
+    "--audit", metavar="N", type=_COUNT, help="Instead, N random recent posts, to test on."
+)
+@click.option("--corpus", help="Which one, if the model has several.")
+def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | None) -> None:
+    """Write a sheet of doubtful labels and of the texts most worth labelling."""
+    from snasa_core.corpus.labels import DROP
+    from snasa_core.corpus.writing import write_rows
+    from snasa_core.labelling import drawing
+    from snasa_core.labelling.sheets import ANSWER, SUFFIXES
+    from snasa_core.project import Project
+    from snasa_core.stages.step import stored
+
+    if output.suffix.lower() not in SUFFIXES:
+        raise SnasaError(f"{output}: the name must end with one of {', '.join(SUFFIXES)}.")
+    if output.exists():
+        raise SnasaError(f"{output} exists, and may hold someone's answers. Choose another name.")
+    project = Project.open()
+    corpus = drawing.target_corpus(project, name, corpus)
+    labels = [*stored(project, f"models/{name}/dataset").facts["dataset"]["classes"], DROP]
+    if audit:
+        sheet = drawing.audit_sheet(project, corpus, audit)
+    else:
+        sheet = drawing.review_sheet(project, name, corpus, rows)
+    write_rows([sheet], output, labels)
+    say(
+        f"Wrote {len(sheet):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
+        "Rows left blank are skipped."
+        + " Skipping the hard ones flatters the model." * bool(audit),
+        f"Then put it in {project.lake.locate(f'inbox/{corpus}')}, or: snasa add {corpus} FILE",
+    )
+
+
+COMMANDS = [explain, review]

@@ -1,0 +1,1 @@
+"""`snasa serve`: a model over HTTP."""

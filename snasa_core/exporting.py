@@ -1,0 +1,54 @@
+"""The promoted version as a folder that stands alone, with its model card."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import pyarrow.parquet as pq
+
+from snasa_core.config import ModelConfig
+from snasa_core.evaluation.pages import render
+from snasa_core.lake import export_files
+from snasa_core.models.storage import EXAMPLES, FILES
+from snasa_core.registry import Registry
+from snasa_core.stages.report import caveats, results
+
+
+def export(registry: Registry, target: Path, with_examples: bool) -> str:
+    version = registry.resolve()
+
+    def files() -> Iterator[tuple[str, bytes | IO[bytes]]]:
+        yield "README.md", _card(registry, version, with_examples).encode()
+        for name in (*[EXAMPLES] * with_examples, *FILES):
+            with registry.lake.open(f"{registry.folder(version)}/{name}") as file:
+                yield name, file
+
+    export_files(target, files())
+    return version
+
+
+def _card(registry: Registry, version: str, with_examples: bool) -> str:
+    project, about, examples = registry.project, registry.about(version), 0
+    config, record = ModelConfig(**about["config"]), registry.read().get(version)
+    assert record is not None
+    if with_examples:
+        with registry.lake.open(f"{registry.folder(version)}/{EXAMPLES}") as file:
+            examples = pq.ParquetFile(file).metadata.num_rows
+    own = [r for r in results(project) if (r["model"], r["version"]) == (registry.name, version)]
+    corpora = project.config.corpora
+    return render(
+        "card.md",
+        name=registry.name,
+        kind=config.kind,
+        created=record.created,
+        languages=dict.fromkeys(
+            corpora[name].language for name in config.corpora if name in corpora
+        ),
+        classes=about["stages"]["dataset"]["classes"],
+        about=about,
+        examples=examples,
+        results=own,
+        corpora=corpora,
+        encoder=config.encoder_name and Path(config.encoder_name).name,
+        caveats=caveats(project, own),
+    )

@@ -1,0 +1,95 @@
+"""The rows of a review sheet, and of an audit sheet."""
+
+from datetime import timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.corpus.ingestion import first_of_each
+from snasa_core.corpus.splits import places
+from snasa_core.errors import SnasaError
+from snasa_core.labelling.picking import most_useful
+from snasa_core.labelling.sheets import ANSWER, TICKET, Purpose, settled, tickets
+from snasa_core.project import Project
+from snasa_core.registry import Registry
+from snasa_core.settings import choices
+from snasa_core.stages.answered import audited, corrected, usable_posts
+from snasa_core.stages.step import stored
+
+MOST_SCORED = 50_000  # unlabelled texts to pick from
+RECENT = timedelta(days=30)
+_SHOWN = 10_000  # characters of a text; a cell of a workbook holds about three times that
+_COLUMNS = ["text", "why", "label", "suggested", "confidence", "text_key"]
+
+
+def target_corpus(project: Project, name: str, corpus: str | None) -> str:
+    targets = project.model(name).corpora
+    if corpus in targets or (corpus is None and len(targets) == 1):
+        return corpus or targets[0]
+    raise SnasaError(f"Name a corpus of {name} with --corpus. {choices(corpus or '', targets)}.")
+
+
+def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Table:
+    """Half doubtful labels and half unlabelled texts, or more of one if the other runs short."""
+    lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
+    posts = corrected(project, corpus, clean, usable_posts(lake, clean, "all"))
+    dataset, doubts = (stored(project, f"models/{name}/{stage}") for stage in ("dataset", "doubts"))
+    held = [lake.read(dataset, split, ["near_key"]) for split in ("dev", "test")]
+    held += [audited(lake, clean).select(["near_key"])]
+    posts = posts.filter(
+        (places(posts, project.corpus(corpus)) == "train")
+        & ~np.isin(posts["near_key"], pa.concat_tables(held)["near_key"])
+        & ~np.isin(posts["text_key"], settled(lake.read(clean, "answers"), "review")["key"])
+    )
+    doubted = lake.read(doubts, "doubts", _COLUMNS)
+    doubted = doubted.filter(np.isin(doubted["text_key"], posts["text_key"]))
+    new = _unlike_any_labelled(posts)
+    new = new.filter(first_of_each(new["near_key"].to_numpy())).sort_by("text_key")[:MOST_SCORED]
+    model = Registry(project, name).load(scoring=True)
+    scores = model.predict_table(new["text"])
+    new, scores = (table.filter(scores["in_scope"]) for table in (new, scores))
+    picked = most_useful(model, new["text"], max(count // 2, count - len(doubted)))
+    columns = {"suggested": scores["label"], "confidence": scores["confidence"]}
+    columns |= {"why": pa.repeat("uncertain", len(new))}
+    new = pa.table({key: columns[key] if key in columns else new[key] for key in _COLUMNS})
+    rows = pa.concat_tables([doubted[: count - len(picked)], new.take(picked)])
+    if not len(rows):
+        raise SnasaError(f"Corpus {corpus} has no doubtful labels and no unlabelled texts left.")
+    shown = {"why": rows["why"], "label": rows["label"], "suggested": rows["suggested"]}
+    shown["confidence"] = pc.round(rows["confidence"], 2)
+    return _sheet("review", corpus, rows["text"], rows["text_key"], shown)
+
+
+def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
+    """A random sample of the last 30 days' unlabelled posts, or of all, if they have no times."""
+    lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
+    posts = corrected(project, corpus, clean, usable_posts(lake, clean, "all", "time"))
+    posts = _unlike_any_labelled(posts)
+    if latest := pc.max(posts["time"]).as_py():
+        posts = posts.filter(pc.field("time") > latest - RECENT)
+    answered = settled(lake.read(clean, "answers"), "audit")["key"]
+    posts = posts.filter(
+        first_of_each(posts["row_key"].to_numpy()) & ~np.isin(posts["row_key"], answered)
+    )
+    if not len(posts):
+        raise SnasaError(
+            f"Corpus {corpus} has no recent unlabelled posts that are not audited yet."
+        )
+    rows = posts.take(np.random.default_rng().permutation(len(posts))[:count])
+    return _sheet("audit", corpus, rows["text"], rows["row_key"], {})
+
+
+def _unlike_any_labelled(posts: pa.Table) -> pa.Table:
+    labelled = posts["near_key"].filter(posts["label"].is_valid())
+    return posts.filter(~np.isin(posts["near_key"], labelled))
+
+
+def _sheet(
+    purpose: Purpose, corpus: str, texts: pa.ChunkedArray, keys: pa.ChunkedArray, shown: dict
+) -> pa.Table:
+    return pa.table(
+        {"text": pc.utf8_slice_codeunits(texts, 0, _SHOWN), ANSWER: pa.nulls(len(texts), "string")}
+        | shown
+        | {TICKET: tickets(purpose, corpus, keys.to_pylist())}
+    )

@@ -1,0 +1,89 @@
+"""Review and audit sheets: written for a person to fill in, and read when they come back.
+
+A row is known by its ticket, not by its text, which a spreadsheet may cut, re-encode or quote.
+"""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+
+from snasa_core.corpus.labels import DROP, meanings
+from snasa_core.corpus.options import ReadOptions, Source
+from snasa_core.corpus.reading import Reading, read
+from snasa_core.errors import SnasaError
+
+Purpose = Literal["review", "audit"]
+ANSWER, TICKET = "your_label", "snasa_ticket"
+SUFFIXES = (".xlsx", ".csv", ".tsv")
+ANSWERS = pa.schema(
+    {
+        "purpose": pa.string(),
+        "key": pa.int64(),  # a review's text key; an audit's row key
+        "label": pa.string(),  # or "drop"
+        "drawn": pa.timestamp("ms", "UTC"),
+        "file": pa.string(),
+        "line": pa.int64(),
+    }
+)
+_TICKET = re.compile(r"(review|audit) (\S+) (\d{13}) k([0-9a-f]{16})")
+
+
+def tickets(purpose: Purpose, corpus: str, keys: list[int]) -> list[str]:
+    now = round(datetime.now(UTC).timestamp() * 1000)
+    return [f"{purpose} {corpus} {now} k{key % 2**64:016x}" for key in keys]
+
+
+def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.Table | None:
+    """The rows that were filled in, or None if the file is no sheet. `options` are the corpus's."""
+    if path.suffix.lower() not in (*SUFFIXES, ".txt"):
+        return None
+    try:
+        plain = ReadOptions(text_column=TICKET, id_column="none", time_column="none")
+        reading = read(Source(path, plain), labels=False)
+    except SnasaError:
+        return None
+    if reading.columns["text"].casefold() != TICKET:  # a format that has no columns
+        return None
+    column = next((one for one in reading.extra_columns if one.casefold() == ANSWER), None)
+    if column is None:
+        raise SnasaError(f"it is a review sheet, but its column {ANSWER} is gone. Put it back")
+    rows = []
+    for row in (row for batch in reading.batches() for row in batch.to_pylist()):
+        if not (label := dict(row["extra"]).get(column, "").strip()):
+            continue
+        if not (ticket := _TICKET.fullmatch(row["text"].strip())):
+            raise SnasaError(f"line {row['line']} has a label, but its {TICKET} is changed or gone")
+        if ticket[2] != corpus:
+            raise SnasaError(f"it is a sheet of the corpus {ticket[2]}. Move it to that inbox")
+        key = int.from_bytes(bytes.fromhex(ticket[4]), signed=True)
+        rows.append([ticket[1], key, label, int(ticket[3]), file, row["line"]])
+    if not rows:
+        raise SnasaError(f"it is a review sheet, and nothing is filled in under {ANSWER} yet")
+    known = ReadOptions(classes=options.classes, label_map=options.label_map | {DROP: DROP})
+    meaning = meanings({row[2]: f"line {row[5]}" for row in reversed(rows)}, known)
+    named = (
+        dict(zip(ANSWERS.names, row, strict=True)) | {"label": meaning[row[2]]} for row in rows
+    )
+    return pa.Table.from_pylist(list(named), ANSWERS).drop_null()
+
+
+def refuse_damaged_sheet(reading: Reading) -> None:
+    """Read as posts, a sheet would lose its answers without a word."""
+    if {ANSWER, TICKET} & {name.casefold() for name in reading.extra_columns}:
+        raise SnasaError(
+            f"it looks like a review sheet. Keep its columns {ANSWER} and {TICKET}, and save it as "
+            "xlsx or CSV UTF-8"
+        )
+
+
+def settled(answers: pa.Table, purpose: Purpose) -> pa.Table:
+    """An answer for each key, from its newest sheet. Copies of one sheet decide by majority."""
+    rows = answers.to_pandas()
+    rows = rows[rows.purpose == purpose]
+    rows = rows[rows.drawn == rows.groupby("key").drawn.transform("max")]
+    votes = rows.groupby(["key", "label"]).line.transform("size")
+    rows = rows[votes == votes.groupby(rows.key).transform("max")].drop_duplicates(["key", "label"])
+    return answers.take(rows.drop_duplicates("key", keep=False).index.to_numpy())

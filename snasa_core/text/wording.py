@@ -1,0 +1,20 @@
+"""A text's wording as a short vector, for finding texts that are alike without any network."""
+
+import numpy as np
+
+from snasa_core.text.ragged import Ragged
+from snasa_core.text.words import Words
+
+WIDTH = 256
+
+
+def wording(texts: Words) -> np.ndarray:
+    """(text, WIDTH), at unit length: its character 5-grams, hashed with a sign."""
+    pieces = texts.pieces.ngrams(5, 5)
+    slots = Ragged((pieces.keys() >> np.uint64(24)) % np.uint64(2 * WIDTH), pieces.offsets)
+    counts = texts.texts.once(len(texts.table)).expand(slots).counts(2 * WIDTH).toarray()
+    return unit(counts[:, :WIDTH] - counts[:, WIDTH:])
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)

@@ -1,0 +1,211 @@
+"""Doubtful labels, review sheets and audits, from the sheet's writing to the next model."""
+
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pytest
+
+from assets.base import Stored
+from assets.labels import model_still_works
+from snasa_core.labelling.picking import most_useful
+from snasa_core.registry import Registry
+from snasa_core.stages.graph import steps
+from snasa_core.triggers import new_rows
+
+NEXT = {"negative": "neutral", "neutral": "positive", "positive": "negative"}
+
+
+def sheet(workspace, *options, name="sheet.csv"):
+    workspace.snasa("review", "en", "-o", name, *options)
+    with (workspace.root / name).open(encoding="utf-8-sig", newline="") as file:
+        return [row | {"text": row["text"].removeprefix("'")} for row in csv.DictReader(file)]
+
+
+def rows_of(workspace, split):
+    return {row["text"]: row for row in workspace.table("models/en/dataset", split)}
+
+
+def step(workspace, path):
+    return next(one for one in steps(workspace.project.config) if one.path == path)
+
+
+@pytest.fixture(scope="module")
+def _noisy(new_workspace, starter):
+    """A tenth of the labels are wrong, and a fifth are missing."""
+    made, rows = new_workspace(), starter("english")
+    made.truth = {row["text"]: row["label"] for row in rows}
+    given = [
+        {
+            "body": row["text"],
+            "stars": {0: NEXT[row["label"]], 1: "", 2: ""}.get(i % 10, row["label"]),
+        }
+        | {"time": f"2024-0{1 + i % 3}-{10 + 5 * (i % 3)} 12:00"}
+        for i, row in enumerate(rows)
+    ]
+    made.add("en", given, "--kind", "linear", "--text-column", "body", "--label-column", "stars")
+    made.build()
+    return made
+
+
+@pytest.fixture
+def noisy(_noisy, tmp_path):
+    made = _noisy.copy(tmp_path / "project")
+    made.truth = _noisy.truth
+    made.build()
+    return made
+
+
+def test_wrong_labels_come_first_with_the_right_suggestion(noisy):
+    doubts = noisy.table("models/en/doubts", "doubts")[:15]
+    assert sum(row["label"] != noisy.truth[row["text"]] for row in doubts) >= 12
+    assert sum(row["suggested"] == noisy.truth[row["text"]] for row in doubts) >= 12
+    assert {row["text"] for row in doubts} <= rows_of(noisy, "train").keys()
+
+
+def test_only_train_rows_are_offered_even_where_labels_conflict(noisy):
+    held = rows_of(noisy, "dev") | rows_of(noisy, "test")
+    twice = [*list(rows_of(noisy, "train").values())[:3], *list(held.values())[:3]]
+    noisy.drop("en", "again.csv", [{"body": r["text"], "stars": NEXT[r["label"]]} for r in twice])
+    noisy.build()
+    assert len(noisy.table("models/en/doubts", "conflicts")) == 12
+    offered = sheet(noisy, "--rows", 1000)
+    assert {row["text"] for row in offered if " and " in row["why"]} == {
+        r["text"] for r in twice[:3]
+    }
+    answers = [row | {"your_label": "neutral"} for row in offered]
+    noisy.drop("en", "sheet.csv", answers)
+    noisy.build()
+    assert {"uncertain", "doubtful label"} < {row["why"] for row in offered}
+    assert {row["text"] for row in offered} <= rows_of(noisy, "train").keys()
+
+
+def test_answers_win_are_in_the_lineage_and_are_no_posts(noisy):
+    before = [rows_of(noisy, name) for name in ("dev", "test")]
+    posts, offered = noisy.facts("models/en/predictions")["posts"], sheet(noisy, "--rows", 40)
+    answers = [
+        row | {"your_label": f" {noisy.truth[row['text']].upper()}", "text": "?"} for row in offered
+    ]
+    answers[0]["your_label"], answers[1]["your_label"] = "drop", ""
+    noisy.drop("en", "sheet.csv", answers)
+    noisy.build(until="clean")
+    assert new_rows(noisy.project, step(noisy, "models/en/dataset"))[0] > 30
+    assert "models/en/trained" in noisy.build()
+    train = rows_of(noisy, "train")
+    for row in offered[2:]:
+        found = train[row["text"]]
+        assert (found["label"], found["label_source"]) == (noisy.truth[row["text"]], "review")
+    assert offered[0]["text"] not in train and train[offered[1]["text"]]["label_source"] == "given"
+    (used,) = (f for f in noisy.versions("en").versions[-1].inputs if f["file"] == "sheet.csv")
+    assert used["train"] == 38 == noisy.facts("models/en/dataset")["reviewed"]
+    assert [rows_of(noisy, name) for name in ("dev", "test")] == before
+    assert noisy.facts("models/en/predictions")["posts"] == posts
+    again = {row["text"] for row in sheet(noisy, name="next.csv")}
+    assert not again & {row["text"] for row in [offered[0], *offered[2:]]}
+
+
+def test_the_newest_sheet_wins_and_copies_of_one_vote(noisy):
+    (old,), (new,) = (sheet(noisy, "--rows", 1, name=name) for name in ("a.csv", "b.csv"))
+
+    def after(name, row, label):
+        noisy.drop("en", name, [row | {"your_label": label}])
+        noisy.build(until="dataset")
+        found = rows_of(noisy, "train")[old["text"]]
+        return found["label"] if found["label_source"] == "review" else None
+
+    assert after("1.csv", new, "positive") == after("2.csv", old, "negative") == "positive"
+    assert after("3.csv", new, "neutral") is None
+    assert after("4.csv", new, "neutral") == "neutral"
+
+
+def test_a_workbook_has_a_menu_and_comes_back_through_add(noisy):
+    noisy.snasa("review", "en", "-o", "sheet.xlsx")
+    book = openpyxl.load_workbook(noisy.root / "sheet.xlsx")
+    assert (
+        book.active.data_validations.dataValidation[0].formula1
+        == '"negative,neutral,positive,drop"'
+    )
+    book.active["B2"] = noisy.truth[book.active["A2"].value]
+    book.save(noisy.root / "sheet.xlsx")
+    assert "1 answers" in noisy.snasa("add", "en", "sheet.xlsx").stderr
+    noisy.build(until="dataset")
+    assert noisy.facts("models/en/dataset")["reviewed"] == 1
+    assert "may hold someone's answers" in noisy.refused("review", "en", "-o", "sheet.xlsx")
+
+
+def test_a_sheet_that_excel_saved_with_semicolons_in_a_legacy_encoding_is_read(noisy):
+    rows, text = sheet(noisy, "--rows", 6), io.StringIO()
+    writer = csv.DictWriter(text, [*reversed(rows[0]), "notes"], delimiter=";")
+    writer.writeheader()
+    writer.writerows(
+        row | {"your_label": "Neutral", "text": "???? ???", "notes": "sí"} for row in rows
+    )
+    (noisy.root / "data_lake/inbox/en/sheet.csv").write_bytes(text.getvalue().encode("cp1252"))
+    noisy.build(until="dataset")
+    assert noisy.facts("models/en/dataset")["reviewed"] == 6
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda row: row | {"your_label": ""}, "nothing is filled in"),
+        (lambda row: row | {"your_label": "postive"}, "postive"),
+        (lambda row: row | {"snasa_ticket": row["snasa_ticket"][:-1]}, "is changed or gone"),
+        (
+            lambda row: row | {"snasa_ticket": row["snasa_ticket"].replace(" en ", " te ")},
+            "corpus te",
+        ),
+        (lambda row: {k: v for k, v in row.items() if k != "snasa_ticket"}, "Keep its columns"),
+        (lambda row: {k: v for k, v in row.items() if k != "your_label"}, "your_label is gone"),
+    ],
+)
+def test_a_damaged_sheet_is_set_aside_with_its_cause(change, message, noisy):
+    rows = [change(row | {"your_label": "positive"}) for row in sheet(noisy, "--rows", 6)]
+    assert message in noisy.refused("add", "en", noisy.save("filled.csv", rows))
+    noisy.drop("en", "filled.csv", rows)
+    noisy.build(until="raw")
+    (file,) = (row for row in noisy.table("corpora/en/raw", "files") if row["file"] == "filled.csv")
+    assert file["status"] == "set aside" and message in file["reason"]
+
+
+def test_an_audit_hides_predictions_never_trains_and_reports_by_month(noisy):
+    march = sheet(noisy, "--audit", 1000)
+    assert list(march[0]) == ["text", "your_label", "snasa_ticket"] and 15 < len(march) <= 24
+    noisy.drop("en", "march.csv", [row | {"your_label": noisy.truth[row["text"]]} for row in march])
+    noisy.drop(
+        "en",
+        "may.csv",
+        [{"body": f"I love it {i}, great", "time": "2024-05-02"} for i in range(20)],
+    )
+    noisy.build()
+    noisy.drop(
+        "en",
+        "may-audit.csv",
+        [r | {"your_label": "negative"} for r in sheet(noisy, "--audit", 12, name="b.csv")],
+    )
+    output = noisy.snasa("run", "--no-train")
+    (result,) = noisy.json("report")
+    texts = [row["text"] for row in march]
+    right = np.mean(
+        Registry(noisy.project, "en").load().predict(texts) == [noisy.truth[t] for t in texts]
+    )
+    assert [(m["month"], m["n"], m["accuracy"], m["verdict"]) for m in result["audit"]] == [
+        ("2024-03", len(march), right, "not measurably worse"),
+        ("2024-05", 12, 0, "worse"),
+    ]
+    assert "Audit of en, 2024-05" in output.stdout and "12 audited posts" in output.stderr
+    assert model_still_works(
+        Stored(noisy.project, step(noisy, "models/en/audit"), noisy.manifest("models/en/audit"))
+    )
+    noisy.drop("en", "copies.csv", [{"body": text, "stars": "neutral"} for text in texts])
+    noisy.build(until="dataset")
+    assert not rows_of(noisy, "train").keys() & set(texts)
+
+
+def test_picking_prefers_close_calls_that_differ(trained):
+    model = Registry(trained.project, "en").load()
+    sure = [f"I love it, wonderful, brilliant {i}" for i in range(40)]
+    texts = pa.array([*sure, *["qqq zzz"] * 4, "qqq zzz qqq", "xylo wombat"])
+    assert set(texts.take(most_useful(model, texts, 2)).to_pylist()) == {"qqq zzz", "xylo wombat"}
