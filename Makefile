@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
-.PHONY: run ui test test-browser test-encoders test-install test-faults bench lint
+.PHONY: run ui test test-browser test-encoders test-cluster test-install test-faults bench lint
 
 run: $(READY) snasa.toml
 	$(BIN)/snasa run
@@ -20,6 +20,9 @@ test-browser: $(READY)
 
 test-encoders: $(READY)
 	$(BIN)/pytest -m encoders
+
+test-cluster: $(READY)
+	$(BIN)/pytest -m cluster
 
 test-install: $(READY)
 	$(BIN)/pytest -m install

@@ -8,14 +8,17 @@ import dagster as dg
 import pyarrow as pa
 
 from assets.metadata import table_metadata
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, UnreachableError
 from snasa_core.lake import Manifest
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
-from snasa_core.stages.step import Step, materialize
+from snasa_core.stages.step import materialize
+from snasa_core.stages.work import Step
 
 ERROR_TAG = "snasa_error"  # marks a failure whose description is all that a user needs
 SCORING_TAG = "fits_nothing"
+QUEUES = ("cpu", "gpu")
+_TRAINING = ("aids", "trained")
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,8 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
         group_name=f"{kind}_{step.name}".replace("-", "_") if kind else step.area,
         code_version=str(step.stage.version),
         tags={SCORING_TAG: ""} if scoring([step]) else {},
-        required_resource_keys={"run_lock"},
+        op_tags={"dagster-celery/queue": QUEUES[step.stage.name in _TRAINING]},
+        required_resource_keys={"run"},
         check_specs=[
             dg.AssetCheckSpec(
                 check.__name__,
@@ -90,8 +94,8 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         try:
-            manifest, built = materialize(project, step, objection)
-        except SnasaError as error:
+            manifest, built = materialize(project, step, objection, context.resources.run)
+        except (SnasaError, UnreachableError) as error:
             raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
         stored = Stored(project, step, manifest)
         metadata = table_metadata(project.lake, manifest, view.table) if view.table else {}

@@ -8,7 +8,8 @@ from pipelines.runs import live_runs
 from snasa_core.errors import SnasaError
 from snasa_core.project import Project
 from snasa_core.stages.graph import steps
-from snasa_core.stages.step import Step, out_of_date
+from snasa_core.stages.step import out_of_date
+from snasa_core.stages.work import Step
 from snasa_core.triggers import Memory, Plan, plan_scoring, plan_training
 
 MODELS_TAG = "snasa/models"

@@ -8,7 +8,7 @@ import sys
 import click
 
 from pipelines.commands import data, labels, models, pipeline
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, UnreachableError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -33,5 +33,5 @@ def main() -> None:
     log.propagate = False
     try:
         cli()
-    except (SnasaError, OSError) as error:
+    except (SnasaError, UnreachableError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -1,11 +1,13 @@
 """A project's own Dagster instance, so that its history persists."""
 
+import os
 import shutil
 from pathlib import Path
 
 import dagster as dg
 
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, require_extra
+from snasa_core.locks import postgres_url
 from snasa_core.project import Project
 
 _SETTINGS = """\
@@ -24,18 +26,34 @@ retention:
     purge_after_days:
       skipped: 2
 """
+_STORAGE_VARIABLE = "SNASA_DAGSTER_STORAGE_URL"
+_POSTGRES = f"""\
+storage:
+  postgres:
+    postgres_url:
+      env: {_STORAGE_VARIABLE}
+"""
+
+
+def name_the_storage() -> None:
+    """dagster-postgres is written for psycopg2, which SQLAlchemy uses only if the URL says so."""
+    require_extra("dagster_postgres", "cluster")
+    os.environ[_STORAGE_VARIABLE] = f"postgresql+psycopg2://{postgres_url().partition('://')[2]}"
 
 
 def dagster_home(project: Project) -> Path:
-    home = project.state / "dagster"
+    postgres = project.config.deployment.postgres
+    home = project.state / ("dagster-postgres" if postgres else "dagster")
+    if postgres:
+        name_the_storage()
     if "[" in str(home):  # Dagster would read it as a pattern, miss its settings and send telemetry
         raise SnasaError(f"Dagster cannot work in {project.root}. Move it to a path without [ ].")
     with project.lock("dagster"):
         if not (home / "ready").exists():
             # A first start that was killed leaves half-made databases behind.
             shutil.rmtree(home, ignore_errors=True)
-            home.mkdir()
-            (home / "dagster.yaml").write_text(_SETTINGS)
+            home.mkdir(parents=True)
+            (home / "dagster.yaml").write_text(_SETTINGS + _POSTGRES * postgres)
             dg.DagsterInstance.from_config(str(home)).dispose()
             (home / "ready").touch()
     return home

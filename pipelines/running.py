@@ -1,8 +1,9 @@
-"""`snasa run`: materialize, through Dagster and in this process, what is out of date."""
+"""`snasa run`: materialize, through Dagster, what is out of date."""
 
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 from sqlalchemy.exc import OperationalError
@@ -13,28 +14,32 @@ from pipelines.assembly import definitions
 from pipelines.instance import dagster_home
 from pipelines.jobs import RETRAIN, SCORE
 from pipelines.runs import live_runs
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, require_extra
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
-from snasa_core.stages.step import Step
+from snasa_core.stages.work import Step
 
 
 def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list[str]]:
     """Run the steps. Gives the errors, and the warnings of checks."""
     name = SCORE.name if scoring(selected) == selected else RETRAIN.name
-    job = definitions(project).resolve_job_def(name)
+    home = str(dagster_home(project))
+    options: dict[str, Any] = {
+        "asset_selection": [asset_key(step) for step in selected],
+        "raise_on_error": False,
+        "run_config": {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+    }
     try:
-        with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
+        with dg.DagsterInstance.from_config(home) as instance:
             live_runs(project, instance)
-            result = job.execute_in_process(
-                instance=instance,
-                asset_selection=[asset_key(step) for step in selected],
-                raise_on_error=False,
-                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-            )
+            if project.config.deployment.workers:
+                result = _on_workers(project, name, instance, options)
+            else:
+                job = definitions(project).resolve_job_def(name)
+                result = job.execute_in_process(instance=instance, **options)
     except (OperationalError, sqlite3.OperationalError) as error:
         raise SnasaError(
-            f"Could not write to {project.state}: {getattr(error, 'orig', error)}. "
+            f"Could not write Dagster's history ({home}): {getattr(error, 'orig', error)}. "
             "The lake is whole. Check the disk's free space, then run again."
         ) from error
     problems: dict[dg.AssetCheckSeverity, list[str]] = defaultdict(list)
@@ -46,6 +51,18 @@ def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list
     if not result.success and not errors:
         raise SnasaError(f"Run {result.run_id} was stopped. `snasa ui` shows its log.")
     return list(dict.fromkeys(errors)), problems[dg.AssetCheckSeverity.WARN]
+
+
+def _on_workers(
+    project: Project, name: str, instance: dg.DagsterInstance, options: dict[str, Any]
+) -> Any:
+    require_extra("dagster_celery", "cluster")
+    from pipelines.cluster.broker import celery_app, served_queues
+    from pipelines.cluster.portable import portable_job
+
+    if not served_queues(celery_app()):
+        raise SnasaError("No worker is running. Start one with `snasa worker`.")
+    return dg.execute_job(portable_job(project, name), instance, **options)
 
 
 def _step_errors(result: dg.ExecuteInProcessResult) -> Iterator[str]:

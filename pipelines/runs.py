@@ -1,58 +1,43 @@
 """Tell live runs from killed ones. Dagster shows a killed run as started for ever."""
 
+import atexit
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import dagster as dg
-from filelock import FileLock, Timeout
 
+from snasa_core.locks import FileLocks, Held
 from snasa_core.project import Project
 
-_TO_START = 180  # seconds within which a new run has taken its lock
+_BEGAN = "snasa/began"  # a tag: the run's process has taken its lock
+_TO_START = 180  # seconds within which a new run has done so
 _UNFINISHED = [
-    dg.DagsterRunStatus[name]
-    for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+    dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")
 ]
-# A lock is kept until the process ends, which is after Dagster has recorded how the run ended.
-_held: list[FileLock] = []
 
 
-def run_lock(project: Project) -> dg.ResourceDefinition:
-    @dg.resource(description="Held while the run's process lives.")
-    def lock(context: dg.InitResourceContext) -> None:
-        assert context.run is not None
-        _held.append(project.lock_file(f"runs/{context.run.run_id}"))
-        _held[-1].acquire()
-        _marker(project, context.run.run_id).touch()
-
-    return lock
+def hold_run_lock(project: Project, instance: dg.DagsterInstance, run_id: str) -> None:
+    """Until the process ends, which is after Dagster has recorded how the run ended."""
+    atexit.register(_discard, project, run_id, project.locks.take(f"runs/{run_id}", wait=True))
+    instance.add_run_tags(run_id, {_BEGAN: "true"})
 
 
 def live_runs(project: Project, instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
     """The runs that are waiting or under way. Those whose process has died are marked failed."""
-    gone = set()
-    for marker in (project.state / "locks").glob("*.started"):
-        lock = project.lock_file(f"runs/{marker.stem}")
-        with suppress(Timeout), lock.acquire(blocking=False):
-            gone.add(marker.stem)
-    live = []
+    live = list(instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED])))
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
         run = record.dagster_run
-        never_began = (
-            run.status != dg.DagsterRunStatus.QUEUED
-            and not _marker(project, run.run_id).exists()
-            and time.time() - record.update_timestamp.timestamp() > _TO_START
-        )
-        if run.run_id in gone or never_began:
-            instance.report_run_failed(run, "The process of this run was killed.")
-        else:
+        due = _BEGAN in run.tags or time.time() - record.update_timestamp.timestamp() > _TO_START
+        if not (due and (lock := project.locks.take(f"runs/{run.run_id}", wait=False))):
             live.append(run)
-    for run_id in gone:
-        _marker(project, run_id).unlink(missing_ok=True)
-        Path(project.lock_file(f"runs/{run_id}").lock_file).unlink(missing_ok=True)
+            continue
+        if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
+            instance.report_run_failed(now, "The process of this run was killed.")
+        _discard(project, run.run_id, lock)
     return live
 
 
-def _marker(project: Project, run_id: str) -> Path:
-    return project.state / "locks" / f"{run_id}.started"
+def _discard(project: Project, run_id: str, lock: Held | None) -> None:
+    if lock:
+        lock.release()
+    if isinstance(project.locks, FileLocks):
+        project.locks.file(f"runs/{run_id}").unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """`snasa ui`: Dagster's web server and daemon, on loopback."""
 
+import atexit
 import json
 import os
 import signal
@@ -27,12 +28,11 @@ load_from:
 def serve(project: Project, port: int) -> int:
     """Until interrupted. The graph is loaded again whenever `snasa.toml` changes."""
     definitions(project)  # a mistake in the settings is clearer here than in the daemon's log
-    lock = project.lock_file("ui")
+    if not (lock := project.locks.take("ui", wait=False)):
+        raise SnasaError("`snasa ui` is already running for this project. Use that one.")
+    atexit.register(lock.release)
     try:
-        lock.acquire(blocking=False)
         socket.create_server((HOST, port)).close()
-    except TimeoutError:
-        raise SnasaError("`snasa ui` is already running for this project. Use that one.") from None
     except OSError:
         raise SnasaError(f"Port {port} is in use. Choose another with --port.") from None
     home = dagster_home(project)

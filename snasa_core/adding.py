@@ -49,8 +49,7 @@ def add(project: Project, addition: Addition) -> list[str]:
             inbox = _Inbox(project, name)
             lines, superseded = _admit(project, document, addition, inbox)
         for file, path in inbox.copies.items():
-            with path.open("rb") as content:
-                project.lake.write(f"inbox/{name}/{file}", content)
+            project.lake.write(f"inbox/{name}/{file}", path)
         if superseded:
             with project.editing() as document:
                 for file in superseded:

@@ -11,6 +11,7 @@ from snasa_core.papers.experiments import TABLES
 from snasa_core.settings import ModelSettings, Settings, choices
 
 FORMAT = 1
+OWN_LAKE = "data_lake"
 
 
 def _name(name: str) -> str:
@@ -86,12 +87,31 @@ class ReproduceSettings(Settings):
     tables: list[Annotated[str, AfterValidator(_table)]] = []
 
 
+def _lake(location: str) -> str:
+    if "://" in location and re.search(r"[@?]", location):
+        raise ValueError("a URL here must hold no credentials. Put them in the environment")
+    return location.rstrip("/") or "/"
+
+
+class DeploymentSettings(Settings):
+    lake: Annotated[str, Field(min_length=1), AfterValidator(_lake)] = OWN_LAKE
+    postgres: bool = False  # for locks, and Dagster's history
+    workers: bool = False
+
+    @model_validator(mode="after")
+    def _workers_share_their_state(self) -> Self:
+        if self.workers and not self.postgres:
+            raise ValueError("workers = true needs postgres = true")
+        return self
+
+
 class Config(Settings):
     format: int = FORMAT
     corpora: dict[Name, CorpusConfig] = {}
     models: dict[Name, ModelConfig] = {}
     retrain: RetrainSettings = RetrainSettings()
     reproduce: ReproduceSettings = ReproduceSettings()
+    deployment: DeploymentSettings = DeploymentSettings()
 
     @model_validator(mode="after")
     def _names_fit_together(self) -> Self:

@@ -12,6 +12,10 @@ class WriteError(SnasaError):
     """The disk is full or closed to us. No input is at fault."""
 
 
+class UnreachableError(Exception):
+    """A server failed us. It is no SnasaError, so that it never passes for a bad file."""
+
+
 def check_format(what: object, found: int, known: int) -> None:
     if found > known:
         raise SnasaError(
@@ -23,8 +27,8 @@ def check_format(what: object, found: int, known: int) -> None:
 def require_extra(module: str, extra: str) -> None:
     if find_spec(module) is None:
         raise SnasaError(
-            f"This needs the `{extra}` extra, and {module} is not installed. In snasa's folder, "
-            f"run: pip install -e '.[{extra}]'"
+            f"This needs the `{extra}` extra, and {module} is not installed. In a copy of "
+            f"snasa's source, run: pip install '.[{extra}]'"
         )
 
 

@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -22,9 +22,10 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
-from snasa_core.errors import SnasaError, WriteError, check_format
+from snasa_core.errors import SnasaError, UnreachableError, WriteError, check_format, require_extra
 
 FORMAT = 1
+_VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
@@ -60,59 +61,119 @@ def sha256(file: IO[bytes]) -> str:
 
 class Lake:
     def __init__(self, location: str | Path) -> None:
-        if isinstance(location, Path):
-            self._fs, self._root = LocalFileSystem(), location.as_posix()
-        else:
-            self._fs, self._root = fsspec.core.url_to_fs(location)
+        self._fs, self._root = LocalFileSystem(), Path(location).as_posix()
+        if isinstance(location, str):
+            if location.startswith("s3://"):
+                require_extra("s3fs", "s3")
+            try:  # other processes write here too, so no listing may be remembered
+                self._fs, self._root = fsspec.core.url_to_fs(location, use_listings_cache=False)
+            except (ImportError, ValueError) as error:
+                raise SnasaError(f"The lake {location} cannot be opened: {error}.") from None
         self._local = isinstance(self._fs, LocalFileSystem)
 
     def locate(self, path: str) -> str:
+        """As a user would write it."""
+        return self._at(path) if self._local else self._fs.unstrip_protocol(self._at(path))
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        with self.local(path) as copy:
+            with self._reading(path):
+                file = copy.open("rb")
+            with file:
+                yield file
+
+    def content(self, path: str) -> bytes:
+        with self._reading(path), self._reaching():
+            return self._fs.cat_file(self._at(path))
+
+    def exists(self, path: str) -> bool:
+        if self._local:
+            return self._fs.exists(self._at(path))
+        with suppress(FileNotFoundError), self._reaching():  # `exists` takes any error for a no
+            return bool(self._fs.info(self._at(path)))
+        return False
+
+    def files(self, folder: str) -> dict[str, list[Any]]:
+        """Every file below a folder, by relative path, with its size and what shows a change.
+
+        On a disk those are two times: a copy can keep an old modification time, but not the other.
+        """
+        root, found = self._at(folder) + "/", {}
+        with suppress(FileNotFoundError), self._reaching():
+            found = self._fs.find(root, detail=True)
+        return {
+            name.removeprefix(root): [details["size"], *self._marks(details)]
+            for name, details in sorted(found.items())
+            # Some tools make a folder in an object store as an object that ends in a slash.
+            if name.startswith(root) and not name.endswith("/")
+        }
+
+    def write(self, path: str, content: bytes | Path) -> None:
+        """Whole or not at all: an object store's upload is, and a local file is made so."""
+        if self._local:
+            with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as source:
+                write_atomically(Path(self._at(path)), source)
+            return
+        with self._reaching(missing_is_fine=False):
+            if isinstance(content, bytes):
+                self._fs.pipe_file(self._at(path), content)
+            else:
+                self._fs.put_file(str(content), self._at(path))
+
+    def remove(self, path: str) -> None:
+        """A file, or a folder with all that it holds."""
+        if self._local and Path(self._at(path)).is_dir():
+            shutil.rmtree(self._at(path))
+            return
+        for name in [f"{path}/{name}" for name in self.files(path)] or [path]:
+            with suppress(FileNotFoundError), self._reaching():
+                self._fs.rm_file(self._at(name))  # `rm` would read brackets as a pattern
+
+    @contextmanager
+    def local(self, path: str, folder: bool = False) -> Iterator[Path]:
+        """A file or folder of the lake on this machine's disk."""
+        if self._local:
+            yield Path(self._at(path))
+            return
+        with tempfile.TemporaryDirectory() as temporary:
+            copy = Path(temporary, Path(path).name)
+            names = [name for name in self.files(path) if "/" not in name] if folder else [""]
+            for name in names:
+                (copy / name).parent.mkdir(exist_ok=True)
+                with self._reading(path), self._reaching():
+                    self._fs.get_file(self._at(f"{path}/{name}".rstrip("/")), str(copy / name))
+            yield copy
+
+    def _at(self, path: str) -> str:
         return f"{self._root}/{path}"
 
-    def open(self, path: str) -> IO[bytes]:
+    def _marks(self, details: dict[str, Any]) -> list[Any]:
+        if self._local:
+            return [details["mtime"], details["created"]]
+        return [str(details[key]) for key in _VERSION_KEYS if key in details]
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
         try:
-            return self._fs.open(self.locate(path), "rb")
+            yield
         except FileNotFoundError:
             raise SnasaError(
                 f"{self.locate(path)} is gone: it was deleted, or an earlier asset was rebuilt. "
                 "Materialize the earlier assets too, or use `snasa run`."
             ) from None
 
-    def exists(self, path: str) -> bool:
-        return self._fs.exists(self.locate(path))
-
-    def files(self, folder: str) -> dict[str, dict[str, Any]]:
-        """Every file below a folder, by relative path, with the file system's details."""
-        root = self.locate(folder) + "/"
-        found = self._fs.find(root, detail=True)
-        return {name.removeprefix(root): found[name] for name in sorted(found)}
-
-    def write(self, path: str, content: bytes | IO[bytes]) -> None:
-        """Whole or not at all: an object store's upload is, and a local file is made so."""
-        source = BytesIO(content) if isinstance(content, bytes) else content
-        if self._local:
-            write_atomically(Path(self.locate(path)), source)
-        else:
-            with self._fs.open(self.locate(path), "wb") as file:
-                shutil.copyfileobj(source, file)
-
-    def remove(self, path: str) -> None:
-        """A file, or a folder with all that it holds."""
-        if self._local and Path(self.locate(path)).is_dir():
-            shutil.rmtree(self.locate(path))  # fsspec would read brackets in the path as a pattern
-        elif self.exists(path):
-            self._fs.rm_file(self.locate(path))
-
     @contextmanager
-    def local(self, path: str) -> Iterator[Path]:
-        """A file or folder of the lake on this machine's disk."""
-        if self._local:
-            yield Path(self.locate(path))
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder) / Path(path).name
-            self._fs.get(self.locate(path), str(copy), recursive=True)
-            yield copy
+    def _reaching(self, missing_is_fine: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each file system has errors of its own
+            if self._local or (missing_is_fine and isinstance(error, FileNotFoundError)):
+                raise
+            raise UnreachableError(
+                f"Cannot use the lake {self.locate('')}: {str(error).rstrip('.')}. Check that it "
+                "exists, and the credentials in the environment."
+            ) from None
 
     def write_part(self, prefix: str, table: pa.Table, source: str = "") -> Part:
         buffer = BytesIO()
@@ -135,8 +196,7 @@ class Lake:
         if not self.exists(path):
             return None
         try:
-            with self.open(path) as file:
-                stored = json.load(file)
+            stored = json.loads(self.content(path))
             check_format(self.locate(path), stored["format"], FORMAT)
             return shape.model_validate(stored)
         except (ValueError, KeyError, TypeError):

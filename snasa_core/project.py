@@ -5,18 +5,20 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
+from socket import gethostname
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
-from snasa_core.config import FORMAT, Config, CorpusConfig, ModelConfig, validate
+from snasa_core.config import FORMAT, OWN_LAKE, Config, CorpusConfig, ModelConfig, validate
 from snasa_core.errors import SnasaError
-from snasa_core.lake import Lake, write_atomically
+from snasa_core.lake import Lake, fingerprint, sha256, write_atomically
+from snasa_core.locks import AdvisoryLocks, FileLocks, Held, Locks
 from snasa_core.settings import choices
 
 CONFIG = "snasa.toml"
+_GUARD = "locks.txt"  # in the lake
 log = logging.getLogger(__name__)
 
 
@@ -29,13 +31,15 @@ class Project:
     @classmethod
     def open(cls, root: Path | str = ".") -> Self:
         root = Path(root).resolve()
-        return cls(root, validate(tomllib.loads(_config_text(root))), Lake(root / "data_lake"))
+        config = validate(tomllib.loads(_config_text(root)))
+        lake = config.deployment.lake
+        return cls(root, config, Lake(lake if "://" in lake else root / Path(lake).expanduser()))
 
     @classmethod
     def create(cls, root: Path) -> Self:
         if (root / CONFIG).exists():
             raise SnasaError(f"{root} is already a project. Choose another folder.")
-        (root / "data_lake" / "inbox").mkdir(parents=True, exist_ok=True)
+        (root / OWN_LAKE / "inbox").mkdir(parents=True, exist_ok=True)
         write_atomically(root / CONFIG, BytesIO(f"format = {FORMAT}\n".encode()))
         return cls.open(root)
 
@@ -54,22 +58,58 @@ class Project:
             raise SnasaError(f"There is no model {name!r}. {choices(name, self.config.models)}.")
         return self.config.models[name]
 
-    def lock_file(self, name: str) -> FileLock:
-        """The system frees it when its holder dies, so a killed run never blocks the next."""
-        return FileLock(self.state / "locks" / f"{name.replace('/', '.')}.lock")
+    @cached_property
+    def locks(self) -> Locks:
+        """A lake outside the project remembers whose locks guard it, or two folders could clash."""
+        chosen = self.config.deployment
+        locks = AdvisoryLocks(chosen.lake) if chosen.postgres else FileLocks(self.state / "locks")
+        if chosen.lake == OWN_LAKE:
+            return locks
+        ours = (
+            b"PostgreSQL"
+            if chosen.postgres
+            else fingerprint([gethostname(), str(self.root)]).encode()
+        )
+        theirs = self.lake.content(_GUARD) if self.lake.exists(_GUARD) else None
+        if theirs and theirs != ours and not chosen.postgres:
+            raise SnasaError(
+                f"The lake {chosen.lake} is in use from another folder or machine. To share it, "
+                "set postgres = true everywhere. If this project has only moved, delete "
+                f"{self.lake.locate(_GUARD)}."
+            )
+        if theirs != ours:
+            self.lake.write(_GUARD, ours)
+        return locks
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        lock = self.lock_file(name)
+    def lock(self, name: str, quiet: bool = False) -> Iterator[Held]:
+        if not (held := self.locks.take(name, wait=False)):
+            log.log(
+                logging.DEBUG if quiet else logging.INFO,
+                "Waiting for another run to finish with %s",
+                name,
+            )
+            held = self.locks.take(name, wait=True)
+        assert held is not None
         try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            log.info("Waiting for another run to finish with %s", name)
-            lock.acquire()
-        try:
-            yield
+            yield held
         finally:
-            lock.release()
+            held.release()
+
+    def digest(self, file: Path) -> str:
+        """The SHA-256 of a file that the settings name. It may be large, so it is remembered."""
+        if not file.is_file():
+            return "missing"
+        stat = file.stat()
+        known = (
+            self.state
+            / "hashes"
+            / fingerprint([str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+        )
+        if not known.exists():
+            with file.open("rb") as content:
+                write_atomically(known, BytesIO(sha256(content).encode()))
+        return known.read_text()
 
     @contextmanager
     def editing(self) -> Iterator[Any]:

@@ -64,9 +64,10 @@ class Registry:
 
     @contextmanager
     def editing(self) -> Iterator[Versions]:
-        with self.project.lock(self._path):
+        with self.project.lock(self._path) as lock:
             state = self.read()
             yield state
+            lock.confirm()
             self.lake.write(self._path, state.model_dump_json(indent=1).encode())
 
     def resolve(self, version: str | None = None) -> str:
@@ -87,15 +88,14 @@ class Registry:
         from snasa_core import load
 
         device = self.project.model(self.name).training.device if scoring else "cpu"
-        with self.lake.local(self.folder(self.resolve(version))) as folder:
+        with self.lake.local(self.folder(self.resolve(version)), folder=True) as folder:
             return load(folder, device)
 
     def about(self, version: str) -> dict[str, Any]:
         """How a version was made, without loading it."""
         from snasa_core.models.storage import SUMMARY
 
-        with self.lake.open(f"{self.folder(version)}/{SUMMARY}") as file:
-            return json.load(file)["about"]
+        return json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))["about"]
 
     def seen(self, version: str) -> np.ndarray:
         with self.lake.open(f"{self.folder(version)}/{SEEN}") as file:

@@ -13,7 +13,8 @@ from snasa_core.project import Project
 from snasa_core.stages import dataset, graph
 from snasa_core.stages.answered import Unlabelled, corrected, usable_posts
 from snasa_core.stages.inbox import changes, strays
-from snasa_core.stages.step import Step, out_of_date
+from snasa_core.stages.step import out_of_date
+from snasa_core.stages.work import Step
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
 

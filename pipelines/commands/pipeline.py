@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipelines.commands.options import PATH, say
-from snasa_core.errors import SnasaError
+from snasa_core.errors import SnasaError, require_extra
 
 if TYPE_CHECKING:
     from snasa_core.project import Project
-    from snasa_core.stages.step import Step
+    from snasa_core.stages.work import Step
 
 
 @click.command()
@@ -73,9 +73,36 @@ def ui(port: int) -> None:
 
 
 @click.command()
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    type=click.Choice(["cpu", "gpu"]),
+    default=["cpu", "gpu"],
+    help="Training goes to gpu, and all else to cpu [default: both].",
+)
+@click.option("--processes", default=2, show_default=True, type=click.IntRange(min=1))
+def worker(queues: tuple[str, ...], processes: int) -> None:
+    """Run steps for a project that has `workers = true`."""
+    from snasa_core.project import Project
+
+    project = Project.open()
+    if not project.config.deployment.workers:
+        raise SnasaError("Set workers = true and postgres = true under [deployment] in snasa.toml.")
+    require_extra("dagster_celery", "cluster")
+    from pipelines.cluster.worker import work
+
+    work(project, list(queues), processes)
+
+
+@click.command()
 @click.option("--json", "as_json", is_flag=True, help="A JSON list, with scores from 0 to 1.")
-def report(as_json: bool) -> None:
+@click.option(
+    "-o", "--output", metavar="DIR", type=PATH, help="Copy the HTML pages to a new folder."
+)
+def report(as_json: bool, output: Path | None) -> None:
     """Show the test results of the promoted versions."""
+    from snasa_core.lake import export_files
     from snasa_core.project import Project
     from snasa_core.stages.report import results
 
@@ -83,6 +110,9 @@ def report(as_json: bool) -> None:
     found = results(project)
     if not found:
         raise SnasaError("There are no results yet. Use `snasa run` first.")
+    if output:
+        pages = [name for name in project.lake.files("reports") if "/" not in name]
+        export_files(output, ((name, project.lake.content(f"reports/{name}")) for name in pages))
     if as_json:
         click.echo(json.dumps(found, indent=1))
     else:
@@ -111,8 +141,7 @@ def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> 
     steps = graph.needed_for(every, {f"papers/{name}/table" for name in names})
     errors, _ = bring_up_to_date(project, [*steps, every[-1]])
     if project.lake.exists(PAGE_PATH):
-        with project.lake.open(PAGE_PATH) as page:
-            click.echo(page.read().decode())
+        click.echo(project.lake.content(PAGE_PATH).decode())
         say(f"Page: {project.lake.locate(PAGE_PATH)}")
     if errors:
         raise SnasaError("\n\n".join(errors))
@@ -155,4 +184,4 @@ def _show(project: "Project", found: list[dict[str, Any]]) -> None:
         click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
 
 
-COMMANDS = [run, ui, report, reproduce]
+COMMANDS = [run, ui, worker, report, reproduce]

@@ -6,7 +6,7 @@ A row is known by its ticket, not by its text, which a spreadsheet may cut, re-e
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -50,7 +50,7 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
     column = next((one for one in reading.extra_columns if one.casefold() == ANSWER), None)
     if column is None:
         raise SnasaError(f"it is a review sheet, but its column {ANSWER} is gone. Put it back")
-    rows = []
+    rows: list[list[Any]] = []
     for row in (row for batch in reading.batches() for row in batch.to_pylist()):
         if not (label := dict(row["extra"]).get(column, "").strip()):
             continue

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from snasa_core.stages.modelling import TOWARDS_TRAINING, fitting_settings, located, training_data
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 from snasa_core.training import trial
 from snasa_core.training.data import OWN, sources_of
 

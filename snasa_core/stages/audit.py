@@ -8,7 +8,7 @@ from snasa_core.corpus.labels import ordered
 from snasa_core.evaluation import metrics
 from snasa_core.registry import Registry
 from snasa_core.stages.answered import audited
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 
 MONTHS = pa.schema(
     {"corpus": pa.string(), "month": pa.string(), "n": pa.int64()}

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from snasa_core.config import ModelConfig
 from snasa_core.corpus.ingestion import supplied_split
 from snasa_core.corpus.splits import Dataset
-from snasa_core.stages.step import Work
+from snasa_core.stages.work import Work
 
 BORROW_BELOW = 100  # labelled rows; with fewer, an encoder learns from its helpers' labels
 MOST_BORROWED = {"train": 8000, "dev": 1000, "test": 2000}  # rows of each helper

@@ -1,13 +1,14 @@
 """clean: each post with its tokens and a measure of mixing, beside the original text."""
 
+from functools import partial
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.corpus.ingestion import POSTS
-from snasa_core.lake import fingerprint
-from snasa_core.progress import progress
+from snasa_core.lake import Part, fingerprint
 from snasa_core.project import Project
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Jobs, Stage, Work
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
 from snasa_core.text.spelling import Spelling
@@ -34,16 +35,20 @@ def settings(project: Project, name: str) -> object:
     return cleaner_for(project, [name]).settings()
 
 
-def build(work: Work) -> None:
-    work.carry("files", "answers")
+def jobs(work: Work) -> Jobs:
     cleaner = cleaner_for(work.project, [work.name])
     rules = fingerprint([VERSION, cleaner.settings()])
-    for part in progress(work.inputs[0].tables["posts"], "cleaning"):
-        source = fingerprint([rules, part.path])
-        work.append(
-            work.kept(source)
-            or work.parts(source, [{"posts": _clean(work.lake.read_part(part), cleaner)}])
-        )
+    parts = {fingerprint([rules, part.path]): part for part in work.inputs[0].tables["posts"]}
+
+    def make(source: str) -> dict[str, list[Part]]:
+        return work.parts(source, [{"posts": _clean(work.lake.read_part(parts[source]), cleaner)}])
+
+    return {source: partial(make, source) for source in parts}
+
+
+def build(work: Work) -> None:
+    work.carry("files", "answers")
+    work.do_jobs("cleaning")
     work.declare("posts", CLEANED)
     measured = work.lake.read(work.manifest(), "posts", ["mixing", "mixing_of"])
     for basis in pc.unique(measured["mixing_of"]).to_pylist():
@@ -62,4 +67,4 @@ def _clean(posts: pa.Table, cleaner: Cleaner) -> pa.Table:
     return pa.table([added[n] if n in added else posts[n] for n in CLEANED.names], schema=CLEANED)
 
 
-CLEAN = Stage("clean", VERSION, build, settings)
+CLEAN = Stage("clean", VERSION, build, settings, jobs=jobs)

@@ -18,8 +18,8 @@ from snasa_core.project import Project
 from snasa_core.stages.answered import Unlabelled, audited, corrected, usable_posts
 from snasa_core.stages.borrowing import borrowed, may_borrow, must_borrow
 from snasa_core.stages.clean import cleaner_for
-from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import require_enough, require_labels
+from snasa_core.stages.work import Stage, Work
 
 EXAMPLES = pa.schema(
     {

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from snasa_core.labelling.doubts import doubtful, second_opinion
 from snasa_core.stages.modelling import lexicon_hashes, lexicon_of
-from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import rare_classes
+from snasa_core.stages.work import Stage, Work
 from snasa_core.training.data import TrainingData
 
 ROWS = pa.schema(

@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 from snasa_core.corpus.ingestion import class_counts
 from snasa_core.errors import SnasaError
 from snasa_core.evaluation.metrics import positions
-from snasa_core.lake import sha256
 from snasa_core.project import Project
 from snasa_core.stages.dataset import EXAMPLES
 from snasa_core.stages.modelling import TOWARDS_TRAINING
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 from snasa_core.text import emoji_map
 from snasa_core.text.words import Words
 
@@ -26,10 +25,7 @@ FOLDS = 5
 
 def settings(project: Project, name: str) -> object:
     chosen, path = project.model(name).emoji.model_dump(), _map_file(project, name)
-    if path and path.is_file():
-        with path.open("rb") as file:
-            chosen["sha256"] = sha256(file)
-    return chosen
+    return [chosen, path and project.digest(path)]
 
 
 def build(work: Work) -> None:

@@ -19,9 +19,9 @@ from snasa_core.models.protocol import Matcher
 from snasa_core.project import Project
 from snasa_core.registry import Registry
 from snasa_core.stages.dataset import rows_fingerprint
-from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import FEWEST
 from snasa_core.stages.trained import HISTORY
+from snasa_core.stages.work import Stage, Work
 
 PLOTTED = 250  # texts of each corpus
 _MEASURES = ("accuracy", "precision", "recall", "macro_f1", "weighted_f1", "difference")
@@ -44,7 +44,7 @@ def build(work: Work) -> None:
     registry, version = Registry(work.project, work.name), promoted.facts["promoted"]["version"]
     model, systems = registry.load(version, scoring=True), {}
     if baseline and baseline[0].facts["baseline"]:
-        with work.lake.local(baseline[0].facts["baseline"]["folder"]) as folder:
+        with work.lake.local(baseline[0].facts["baseline"]["folder"], folder=True) as folder:
             systems["linear"] = load(folder)
     test, train = work.read("test"), work.read("train", ["corpus", "label"])
 

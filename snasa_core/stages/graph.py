@@ -18,12 +18,12 @@ from snasa_core.stages.promoted import PROMOTED
 from snasa_core.stages.raw import RAW
 from snasa_core.stages.report import OVERVIEW, REPORT
 from snasa_core.stages.segmented import SEGMENTED
-from snasa_core.stages.step import Stage, Step
 from snasa_core.stages.teacher_labeled import TEACHER_LABELED
 from snasa_core.stages.trained import BASELINE, TRAINED
 from snasa_core.stages.validation import VALIDATION
 from snasa_core.stages.vectors import VECTORS
 from snasa_core.stages.vocabulary import VOCABULARY
+from snasa_core.stages.work import Stage, Step
 
 _OPTIONAL = {
     stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, AIDS, VOCABULARY, PAIRS, VECTORS)
@@ -65,8 +65,8 @@ def steps(config: Config) -> list[Step]:
         if model.experiment:
             continue
         shown = [evaluation, add("models", name, DOUBTS, dataset)]
-        for stage in (PREDICTIONS, AUDIT):
-            shown.append(add("models", name, stage, last, *corpora[: len(model.corpora)]))
+        for scored in (PREDICTIONS, AUDIT):
+            shown.append(add("models", name, scored, last, *corpora[: len(model.corpora)]))
         for language in dict.fromkeys(config.corpora[c].language for c in model.corpora):
             reported.setdefault(language, []).extend(shown)
 

@@ -1,6 +1,7 @@
 """inbox: which files a corpus has, by fingerprint. They are never changed or deleted."""
 
 import time
+from typing import Any
 
 import pyarrow as pa
 
@@ -8,21 +9,16 @@ from snasa_core.corpus.reading import is_litter
 from snasa_core.errors import SnasaError
 from snasa_core.lake import fingerprint, sha256
 from snasa_core.project import Project
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 
 FILES = pa.schema({"file": pa.string(), "sha256": pa.string(), "bytes": pa.int64()})
 
 
-def listing(project: Project, name: str) -> dict[str, list[float]]:
-    """Each file's size and times. A copy can keep an old modification time, but not the other."""
+def listing(project: Project, name: str) -> dict[str, list[Any]]:
     return {
         # A name that is not valid text cannot be stored. Under this one, the file is set aside.
-        file.encode(errors="replace").decode(): [
-            details["size"],
-            details.get("mtime", 0),
-            details.get("created", 0),
-        ]
-        for file, details in project.lake.files(f"inbox/{name}").items()
+        file.encode(errors="replace").decode(): state
+        for file, state in project.lake.files(f"inbox/{name}").items()
         if not is_litter(file.split("/"))
     }
 
@@ -31,7 +27,9 @@ def build(work: Work) -> None:
     project, last = work.project, work.last.memo if work.last else {}
     before = listing(project, work.name)
     now = time.time()
-    newest = max((t for _, *times in before.values() for t in times if t <= now), default=0)
+    # An object store gives no times here. Its files appear whole, and need not settle.
+    times = (t for _, *marks in before.values() for t in marks if isinstance(t, float))
+    newest = max((t for t in times if t <= now), default=0)
     time.sleep(max(0, newest + project.config.retrain.settle_seconds - now))
     for file, state in listing(project, work.name).items():
         known = last.get(file)
@@ -70,7 +68,7 @@ def strays(project: Project) -> list[str]:
     paths = [file.split("/") for file in project.lake.files("inbox")]
     entries = {path[0] for path in paths if not is_litter(path)} - project.config.corpora.keys()
     return [
-        f"data_lake/inbox/{entry} belongs to no corpus, and is not read. Move its data into a "
+        f"inbox/{entry} belongs to no corpus, and is not read. Move its data into a "
         "corpus's folder, or use `snasa add`"
         for entry in sorted(entries)
     ]

@@ -19,7 +19,7 @@ from snasa_core.lake import Part, fingerprint, sha256
 from snasa_core.models.model import Model
 from snasa_core.project import Project
 from snasa_core.registry import Registry
-from snasa_core.stages.step import Work
+from snasa_core.stages.work import Work
 
 _SCREENED_ROWS = 5000
 
@@ -54,13 +54,17 @@ def open_file(project: Project, name: str, file: str) -> Iterator[Reading]:
         yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
 
 
-def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
-    """Add a file's parts to the output, and give its row of the `files` table."""
+def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
     corpus = work.project.corpus(work.name)
     own = corpus.file(file)
     options = (own.read or corpus.read).model_dump(exclude_defaults=True)
     given = [file, hashes[file], hashes.get(own.labels or ""), options]
-    source = fingerprint([work.step.stage.version, given])
+    return fingerprint([work.step.stage.version, given])
+
+
+def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
+    """Add a file's parts to the output, and give its row of the `files` table."""
+    own, source = work.project.corpus(work.name).file(file), source_of(work, file, hashes)
 
     def trusted(version: Parsed) -> bool:
         return bool(version.parts) and (not version.doubt or own.accepted == version.sha256)
@@ -69,7 +73,7 @@ def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
     used = last = Parsed(**memo, parts=work.kept(memo["source"])) if memo else Parsed()
     try:
         if not last.parts or last.source != source:
-            used = _parse(work, file, hashes[file], source)
+            used = _judged(work, file, hashes[file], source)
         status, reason = ("used", None) if trusted(used) else ("held", used.doubt)
     except (WriteError, FileChanged):
         raise
@@ -93,15 +97,19 @@ def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _parse(work: Work, file: str, digest: str, source: str) -> Parsed:
+def parse(work: Work, file: str, digest: str, source: str) -> dict[str, list[Part]]:
     if not digest:
         raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
     try:
-        parts = work.parts(source, _batches(work.project, work.name, file, digest))
+        return work.parts(source, _batches(work.project, work.name, file, digest))
     finally:
         with work.lake.open(f"inbox/{work.name}/{file}") as content:
             if sha256(content) != digest:
                 raise FileChanged(f"inbox/{work.name}/{file} changed while in use. Run again.")
+
+
+def _judged(work: Work, file: str, digest: str, source: str) -> Parsed:
+    parts = work.kept(source) or parse(work, file, digest, source)
     if not parts:
         raise SnasaError("it has no rows")
     _require_mostly_usable(work, Parsed(parts=parts))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from snasa_core.config import ModelConfig
 from snasa_core.project import Project
 from snasa_core.stages.clean import cleaner_for
-from snasa_core.stages.step import Work
+from snasa_core.stages.work import Work
 from snasa_core.text.lexicon import Lexicon, lexicon_files
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
@@ -64,7 +64,7 @@ def lexicon_hashes(project: Project, name: str) -> list[str]:
 
 
 def fitting_settings(project: Project, name: str) -> object:
-    """All but the rows that decides what is fitted. An encoder's folder is too large to hash."""
+    """All but the rows that decides what is fitted."""
     model = project.model(name)
     folder = _folder(project, model.encoder_name)
     files = sorted(file for file in folder.iterdir() if file.is_file()) if folder else []
@@ -72,7 +72,7 @@ def fitting_settings(project: Project, name: str) -> object:
         model.model_dump(include={"kind", "seed", "training", "encoder", "parser"}),
         [model.reads, model.strict_cleaning, model.whole_grid],
         model.encoder_name,
-        [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files],
+        [(file.name, project.digest(file)) for file in files],
         lexicon_hashes(project, name),
     ]
 

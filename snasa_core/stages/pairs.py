@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from snasa_core.project import Project
 from snasa_core.stages.modelling import TOWARDS_TRAINING, training_data
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 from snasa_core.training.preparing import pairs_of
 
 

@@ -11,7 +11,7 @@ from snasa_core.papers.counting import corpus_figures
 from snasa_core.papers.experiments import FIGURE, PREFIX, STAND_INS, TABLES, Row
 from snasa_core.papers.markdown import INTRODUCTION, section
 from snasa_core.registry import Registry
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 
 PAGE_PATH = "reports/papers.md"
 CELLS = pa.schema(

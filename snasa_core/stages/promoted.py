@@ -2,8 +2,8 @@
 
 from snasa_core.models.storage import FILES
 from snasa_core.registry import Registry
-from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.validation import settings
+from snasa_core.stages.work import Stage, Work
 
 
 def build(work: Work) -> None:

@@ -1,5 +1,7 @@
 """raw: a corpus's posts as they were written, and an account of every row and file."""
 
+from functools import partial
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,9 +15,10 @@ from snasa_core.corpus.ingestion import (
 )
 from snasa_core.labelling.sheets import ANSWERS
 from snasa_core.lake import Manifest
+from snasa_core.progress import progress
 from snasa_core.project import Project
-from snasa_core.stages.intake import take_in
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.intake import parse, source_of, take_in
+from snasa_core.stages.work import Jobs, Stage, Work
 
 FILES = pa.schema(
     {
@@ -34,12 +37,22 @@ def settings(project: Project, name: str) -> object:
     return project.corpus(name).model_dump(include={"read", "files", "max_rejected"})
 
 
-def build(work: Work) -> None:
-    corpus = work.project.corpus(work.name)
+def _files(work: Work) -> tuple[list[str], dict[str, str]]:
+    """Those that are not just another's labels, and the hashes of all."""
     hashes = {row["file"]: row["sha256"] for row in work.read("files").to_pylist()}
-    label_files = {file.labels for file in corpus.files.values()}
-    files = []
-    for file in (file for file in hashes if file not in label_files):
+    label_files = {file.labels for file in work.project.corpus(work.name).files.values()}
+    return [file for file in hashes if file not in label_files], hashes
+
+
+def jobs(work: Work) -> Jobs:
+    corpus, (names, hashes) = work.project.corpus(work.name), _files(work)
+    sources = {source_of(work, f, hashes): f for f in names if not corpus.file(f).superseded}
+    return {source: partial(parse, work, f, hashes[f], source) for source, f in sources.items()}
+
+
+def build(work: Work) -> None:
+    corpus, (names, hashes), files = work.project.corpus(work.name), _files(work), []
+    for file in progress(names, "reading"):
         entry = {"file": file, "sha256": hashes[file], "split": supplied_split(file)}
         if corpus.file(file).superseded:
             files.append(entry | {"status": "superseded", "rows": 0, "rejected": 0})
@@ -95,4 +108,4 @@ def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
     ]
 
 
-RAW = Stage("raw", 1, build, settings)
+RAW = Stage("raw", 1, build, settings, jobs=jobs)

@@ -10,7 +10,7 @@ from snasa_core.evaluation.pages import render
 from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
 from snasa_core.stages.evaluation import SCORES
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 
 OVERVIEW_PAGE = "reports/index.html"
 ERRORS = 10

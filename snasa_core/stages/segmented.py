@@ -6,10 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.errors import SnasaError
-from snasa_core.lake import sha256
 from snasa_core.project import Project
 from snasa_core.stages.modelling import TOWARDS_TRAINING
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 from snasa_core.text.segmentation import Segmenter, read_morphs
 from snasa_core.text.words import Words
 from snasa_core.training.preparing import morphs_of
@@ -20,10 +19,7 @@ SEGMENTS = pa.schema({"word": pa.string(), "morphs": pa.list_(pa.string()), "cou
 
 def settings(project: Project, name: str) -> object:
     model = project.model(name)
-    hashes = []
-    for path in _resource_files(project, name):
-        with path.open("rb") as file:
-            hashes.append(sha256(file))
+    hashes = [project.digest(file) for file in _resource_files(project, name)]
     return [model.segmentation.model_dump(), model.seed, hashes]
 
 

@@ -8,7 +8,7 @@ from snasa_core.corpus.splits import Dataset
 from snasa_core.errors import SnasaError
 from snasa_core.lake import Manifest
 from snasa_core.stages.raw import unused_files
-from snasa_core.stages.step import Work
+from snasa_core.stages.work import Work
 
 FEWEST = 5  # training rows of each class, and dev and test rows of each target corpus
 

@@ -8,8 +8,8 @@ from snasa_core.corpus.ingestion import class_counts
 from snasa_core.errors import SnasaError
 from snasa_core.registry import Registry
 from snasa_core.stages.modelling import TOWARDS_TRAINING
-from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import rare_classes
+from snasa_core.stages.work import Stage, Work
 from snasa_core.training.distillation import taught
 
 log = logging.getLogger(__name__)

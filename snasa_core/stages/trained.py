@@ -25,8 +25,8 @@ from snasa_core.registry import DEV, SEEN, Registry, Version
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.dataset import label_keys
 from snasa_core.stages.modelling import fitting_settings, lexicon_hashes, located, training_data
-from snasa_core.stages.step import Stage, Work
 from snasa_core.stages.sufficiency import rare_classes
+from snasa_core.stages.work import Stage, Work
 from snasa_core.training.data import BY_PEOPLE
 
 VERSION = 2

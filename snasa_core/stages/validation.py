@@ -12,7 +12,7 @@ from snasa_core.models.model import Model
 from snasa_core.project import Project
 from snasa_core.registry import Registry
 from snasa_core.stages.dataset import label_keys, rows_fingerprint
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,20 @@ from snasa_core.models.kinds import KINDS
 from snasa_core.project import Project
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.modelling import TOWARDS_TRAINING
-from snasa_core.stages.step import Stage, Work
+from snasa_core.stages.work import Stage, Work
 from snasa_core.text.words import Words
 from snasa_core.vectors.files import read_vectors
 from snasa_core.vectors.learning import learn_vectors
 
 
 def settings(project: Project, name: str) -> object:
-    """A file of vectors is too large to hash at every look."""
     model = project.model(name)
     if file := _file(project, name):
-        stat = file.stat() if file.is_file() else None
-        return [model.vectors.file, stat and (stat.st_size, stat.st_mtime_ns)]
+        return [
+            model.vectors.file,
+            project.digest(file),
+            cleaner_for(project, model.corpora).settings(),
+        ]
     return [
         model.vector_method,
         model.vectors.dimensions or KINDS[model.kind].dimensions,

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from snasa_core.errors import SnasaError
-from snasa_core.lake import Lake, Manifest
+from snasa_core.lake import Lake, Manifest, write_atomically
 
 
 @pytest.fixture(params=["disk", "memory"])
@@ -45,5 +45,5 @@ def test_a_write_that_breaks_off_leaves_the_old_content(tmp_path):
     lake = Lake(tmp_path)
     lake.write("file", b"old")
     with pytest.raises(SnasaError, match="Could not write"):
-        lake.write("file", Breaking())
+        write_atomically(tmp_path / "file", Breaking())
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]

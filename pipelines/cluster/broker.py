@@ -1,0 +1,51 @@
+"""The Celery app that launchers and workers share."""
+
+from typing import Any
+
+from celery import Celery
+from dagster_celery.make_app import make_app
+
+from assets.base import QUEUES
+from snasa_core.credentials import server_url
+from snasa_core.errors import SnasaError, UnreachableError
+
+BROKER_VARIABLE = "SNASA_REDIS_URL"
+HELP_TASK = "snasa.help"
+SETTINGS = {
+    "task_default_queue": QUEUES[0],
+    "task_track_started": True,
+    "worker_prefetch_multiplier": 1,
+    "worker_disable_prefetch": True,  # a busy worker must not sit on steps that another could run
+    "worker_max_memory_per_child": 2_000_000,  # kB; after a large step its process is replaced
+    "worker_hijack_root_logger": False,
+    "broker_transport_options": {"max_retries": 3, "socket_connect_timeout": 10},
+    "redis_socket_timeout": 60,
+}
+
+
+def broker_url() -> str:
+    return server_url(BROKER_VARIABLE, "redis", "rediss")
+
+
+def celery_app() -> Celery:
+    import redis
+
+    url = broker_url()
+    try:
+        with redis.Redis.from_url(url, socket_connect_timeout=10, socket_timeout=10) as client:
+            client.ping()
+    except ValueError:  # its message could quote the password
+        raise SnasaError(f"{BROKER_VARIABLE} is not a valid Redis URL.") from None
+    except redis.RedisError as error:
+        raise UnreachableError(f"Cannot use the Redis of {BROKER_VARIABLE}: {error}") from None
+    return make_app({"broker": url, "backend": url, "config_source": SETTINGS})
+
+
+def served_queues(app: Celery) -> set[str]:
+    replies: dict[str, Any] = app.control.inspect(timeout=2).active_queues() or {}
+    return {queue["name"] for queues in replies.values() for queue in queues}
+
+
+def task_lock(task_id: str) -> str:
+    """The name of the lock that a worker holds while it runs a task."""
+    return f"tasks/{task_id}"

@@ -1,0 +1,58 @@
+"""`snasa worker`: run the steps that launchers send."""
+
+import os
+import socket
+import sys
+from typing import Any
+
+from celery import current_app, signals
+from dagster_celery.tasks import create_task
+
+from assets.base import QUEUES
+from pipelines.cluster.broker import HELP_TASK, celery_app, task_lock
+from pipelines.cluster.portable import project_with, settings_of
+from pipelines.definitions import PROJECT_VARIABLE
+from pipelines.instance import name_the_storage
+from snasa_core.locks import Held
+from snasa_core.project import Project
+from snasa_core.stages.graph import steps
+from snasa_core.stages.step import help_with
+
+
+def work(project: Project, queues: list[str], processes: int) -> None:
+    app, held = celery_app(), list[Held | None]()
+    with project.lock("starting a worker"):  # so that a wrong setting fails now, and not in a step
+        pass
+    name_the_storage()
+    os.environ[PROJECT_VARIABLE] = str(project.root)
+    create_task(app)
+    app.task(name=HELP_TASK, ignore_result=True)(_help)
+
+    @signals.task_prerun.connect(weak=False)
+    def show_life(task_id: str, **_: Any) -> None:
+        held.append(project.locks.take(task_lock(task_id), wait=True))
+
+    @signals.task_postrun.connect(weak=False)
+    def rest(**_: Any) -> None:  # by now its result is stored
+        while held and (lock := held.pop()):
+            lock.release()
+
+    print(f"A worker is serving: {', '.join(queues)} (Ctrl-C stops it)", file=sys.stderr)
+    name = f"snasa-{os.getpid()}@{socket.gethostname()}"
+    options = ["-n", name, "-Q", ",".join(queues), "-c", str(processes), "-l", "warning"]
+    app.worker_main(["--quiet", "worker", *options, "--without-gossip", "--without-mingle"])
+
+
+def recruit(project: Project, path: str, count: int) -> None:
+    arguments = path, settings_of(project)
+    for _ in range(count):
+        current_app.send_task(
+            HELP_TASK, arguments, queue=QUEUES[0], expires=600, ignore_result=True
+        )
+
+
+def _help(path: str, settings: str) -> None:
+    project = project_with(settings)
+    for step in steps(project.config):
+        if step.path == path:
+            help_with(project, step)

@@ -1,0 +1,189 @@
+"""One project on a laptop and on a cluster, with only its settings changed."""
+
+import os
+import re
+import signal
+import uuid
+from dataclasses import replace
+
+import dagster as dg
+import psycopg2
+import pytest
+
+from pipelines.instance import dagster_home
+from snasa_core.errors import SnasaError, UnreachableError
+from snasa_core.lake import Lake
+from snasa_core.registry import Registry
+from snasa_core.stages.graph import steps
+from snasa_core.stages.step import materialize
+
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("servers")]
+
+
+def on_s3(workspace, **deployment):
+    workspace.set("deployment", **{"lake": f"s3://lakes/{uuid.uuid4().hex}"} | deployment)
+    return workspace
+
+
+def fill(workspace, starter):
+    rows = starter("hinglish")
+    files = [workspace.save(f"new/part [{i}].csv", rows[i::40]) for i in range(40)]
+    workspace.snasa("add", "mix", files[0].parent, "--language", "hi-en")
+    workspace.set("models.mix.training", epochs=2)
+    return workspace
+
+
+def tables(workspace):
+    paths = [step.path for step in steps(workspace.project.config)]
+    found = ((path, name) for path in paths for name in workspace.manifest(path).tables)
+    return {(path, name): workspace.table(path, name) for path, name in found}
+
+
+def finish(process):
+    output, messages = process.communicate(timeout=900)
+    return process.returncode, output + messages
+
+
+def history(workspace):
+    with dg.DagsterInstance.from_config(str(dagster_home(workspace.project))) as instance:
+        runs = instance.get_runs()
+        return runs, [entry for run in runs for entry in instance.all_logs(run.run_id)]
+
+
+def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
+    new_workspace, starter, start_worker, servers, wait, serve
+):
+    local = fill(new_workspace(), starter)
+    team = fill(on_s3(new_workspace(), postgres=True, workers=True), starter)
+    assert "No worker is running" in finish(team.spawn("run"))[1]
+    workers = [start_worker(team, "one", "cpu"), start_worker(team, "two", "cpu", "gpu")]
+    assert finish(local.spawn("run"))[0] == 0
+
+    with team.project.lock("training"):  # so that `trained` is caught in the middle
+        run = team.spawn("run")
+        wait(
+            lambda: any(
+                e.step_key == "mix__trained" and "Waiting" in e.user_message
+                for e in history(team)[1]
+            ),
+            600,
+        )
+        os.killpg(workers[1].pid, signal.SIGKILL)
+        workers.append(start_worker(team, "three", "gpu"))
+    code, said = finish(run)
+    assert code == 0 and "mix__trained: its worker died, so it is sent again" in said, said
+    assert tables(team) == tables(local) and team.json("report") == local.json("report")
+    assert not (team.root / "data_lake/models").exists()
+
+    runs, entries = history(team)
+    ran = [e for e in entries if "in celery worker" in e.message and e.step_key == "mix__trained"]
+    hosts = [e.dagster_event.engine_event_data.metadata["Celery worker"].value for e in ran]
+    assert [host.partition("@")[0] for host in hosts] == [f"snasa-{one.pid}" for one in workers[1:]]
+    helped = (re.search(r"other workers made (\d+) of 40", e.user_message) for e in entries)
+    counts = [int(found[1]) for found in helped if found]
+    assert len(counts) == 3 and sum(counts) > 0
+
+    # The daemon scores a file that lands in the bucket, and the UI can materialize an asset.
+    team.set("retrain", poll_seconds=1)
+    with serve([*team.command, "ui"], team.root) as server:
+        team.project.lake.write("inbox/mix/late.txt", b"kya mast gaana hai\nbekaar film thi\n")
+        server.until(lambda: ("score", "SUCCESS") in server.runs(), 600)
+        launch = """mutation { launchRun(executionParams: {selector: {repositoryName: "__repository__",
+            repositoryLocationName: "snasa", jobName: "__ASSET_JOB",
+            assetSelection: [{path: ["mix", "audit"]}]}}) { __typename } }"""
+        assert server.query(launch)["launchRun"]["__typename"] == "LaunchRunSuccess"
+        server.until(lambda: ("__ASSET_JOB", "SUCCESS") in server.runs(), 600)
+        logs = [server.log.read_text(), str(server.query("{instance{info}}"))]
+    assert team.facts("models/mix/predictions")["posts"] == 362
+    assert team.lines("predict", "-", input="bekaar film thi\n")[0]["label"] == "negative"
+    team.snasa("report", "-o", "pages")
+    assert "macro-F1" in (team.root / "pages/index.html").read_text("utf-8")
+
+    lake, (runs, entries) = team.project.lake, history(team)
+    written = [*map(dg.serialize_value, [*runs, *entries]), said, *logs]
+    written += [one.log.read_text() for one in workers]
+    written += [
+        lake.content(f"{top}/{name}")
+        for top in ("corpora", "models", "reports")
+        for name in lake.files(top)
+    ]
+    written += [file.read_bytes() for file in team.root.rglob("*") if file.is_file()]
+    assert not any(servers in str(text) for text in written)
+
+
+def test_a_queue_that_no_worker_serves_fails_clearly(workspace, starter, start_worker):
+    on_s3(workspace, postgres=True, workers=True).add("en", starter("english"), "--kind", "linear")
+    start_worker(workspace, "one", "cpu")
+    code, said = finish(workspace.spawn("run"))
+    assert code == 1 and "no worker serves the gpu queue" in said and "Traceback" not in said, said
+    assert workspace.manifest("models/en/dataset") and not workspace.manifest("models/en/trained")
+
+
+def test_two_folders_share_a_lake_only_through_postgres(workspace, starter, tmp_path):
+    on_s3(workspace).add("en", starter("english"), "--kind", "linear")
+    workspace.build()
+    other = workspace.copy(tmp_path / "other")
+    assert "postgres = true everywhere" in other.refused("promote", "en", "--release")
+    for one in (workspace, other):
+        one.set("deployment", postgres=True)
+    with workspace.project.lock("training"):
+        assert other.project.locks.take("training", wait=False) is None
+    with other.project.lock("training"):
+        assert not other.build()
+
+    runs = []
+    for seed, one in enumerate((workspace, other), 1):
+        one.set("models.en", seed=seed)
+        runs.append(one.spawn("run"))
+    assert [finish(run)[0] for run in runs] == [0, 0]
+    state = other.versions("en")
+    assert (
+        len(state.versions) == 3
+        and Registry(other.project, "en").load().about["version"] == state.promoted
+    )
+
+
+def test_a_step_that_lost_its_lock_stores_nothing(workspace, starter):
+    on_s3(workspace, postgres=True).add("en", starter("english"), "--no-model")
+    inbox = steps(workspace.project.config)[0]
+
+    def cut_off(work):
+        inbox.stage.build(work)
+        with psycopg2.connect(os.environ["SNASA_POSTGRES_URL"]).cursor() as cursor:
+            cursor.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"
+            )
+
+    with pytest.raises(UnreachableError, match="lock"):
+        materialize(workspace.project, replace(inbox, stage=replace(inbox.stage, build=cut_off)))
+    assert workspace.manifest(inbox.path) is None
+
+
+def test_wrong_credentials_are_a_clear_error_that_does_not_show_them(
+    workspace, starter, monkeypatch
+):
+    on_s3(workspace, postgres=True, workers=True).add("en", starter("english"), "--no-model")
+    password = os.environ["AWS_SECRET_ACCESS_KEY"]
+    for variable, value, message in (
+        ("AWS_SECRET_ACCESS_KEY", "hunter2", "Cannot use the lake s3://lakes/"),
+        (
+            "SNASA_POSTGRES_URL",
+            os.environ["SNASA_POSTGRES_URL"].replace(password, "hunter2"),
+            "Cannot use the PostgreSQL",
+        ),
+        ("SNASA_POSTGRES_URL", "postgres://me:a@hunter2@127.0.0.1", "%40"),
+        (
+            "SNASA_REDIS_URL",
+            os.environ["SNASA_REDIS_URL"].replace(password, "hunter2"),
+            "Cannot use the Redis",
+        ),
+        ("SNASA_REDIS_URL", "", "Set SNASA_REDIS_URL"),
+    ):
+        code, said = finish(workspace.spawn("run", env=os.environ | {variable: value}))
+        assert (
+            code == 1 and message in said and "hunter2" not in said and "Traceback" not in said
+        ), said
+    workspace.set("deployment", lake="s3://me:hunter2@lakes/x")
+    assert "no credentials" in (said := workspace.refused("run")) and "hunter2" not in said
+    with pytest.raises(SnasaError, match="is gone"):
+        Lake("s3://lakes/empty").content("nothing")
