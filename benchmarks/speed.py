@@ -25,8 +25,8 @@ from threadpoolctl import threadpool_limits
 
 import snasa_core
 from snasa_core.corpus.labels import ordered
+from snasa_core.files import export_files
 from snasa_core.fitting import examples
-from snasa_core.lake import export_files
 from snasa_core.models.kinds import DEFAULT_ENCODER, KINDS
 from snasa_core.models.storage import model_files
 from snasa_core.settings import ModelSettings

@@ -72,7 +72,7 @@ def placing(name: str, source: Source, file: str, current: set[str]) -> list[str
         return [f"  It is already in the inbox, as {file}."]
     lines = [
         f"  Added beside an earlier file of that name. To supersede that one: snasa add {name} "
-        + shlex.join([str(source.path), "--replace", f"data_lake/inbox/{name}/{other}"])
+        + shlex.join([str(source.path), "--replace", f"inbox/{name}/{other}"])
         for other in sorted(current)
         if Path(other).name == source.path.name
     ][-1:]

@@ -10,20 +10,18 @@ import pyarrow as pa
 from snasa_core import add_notes
 from snasa_core.config import FileConfig, validate
 from snasa_core.corpus.ingestion import class_counts, supplied_split
-from snasa_core.corpus.labels import ordered
+from snasa_core.corpus.labels import THREE_CLASSES, ordered
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.reading import about, is_litter, read
 from snasa_core.errors import SnasaError
+from snasa_core.files import sha256
 from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
-from snasa_core.lake import sha256
 from snasa_core.project import Project, section
-from snasa_core.settings import choices
 from snasa_core.stages.inbox import listing
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
 # hold for files that are dropped into its inbox later.
 _PER_FILE = {"format", "encoding", "separator", "header", "sheet"}
-_THREE = ["negative", "neutral", "positive"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def _admit(
     answered = list(filter(None, sheets.values()))
     if not addition.sources:
         return answered, set()
-    old = _earlier_file(project, inbox, name, addition.replaces) if addition.replaces else None
+    old = _earlier_file(inbox, name, addition.replaces) if addition.replaces else None
     places = {}
     for source in addition.sources:
         split = supplied_split(old) if old and source.split == "train" else source.split
@@ -92,7 +90,9 @@ def _admit(
     alone = inbox.current <= touched  # then these options are, or correct, the corpus's
 
     known = [] if alone else corpus.read.classes
-    allowed = _THREE if known and set(known) <= set(_THREE) else known  # `add` may bring the rest
+    allowed = (
+        THREE_CLASSES if known and set(known) <= set(THREE_CLASSES) else known
+    )  # `add` may bring the rest
     inherited = (corpus.file(old).read if old else None) or corpus.read
     inherited = inherited.model_copy(update={"classes": allowed})
     options = {file: _over(inherited, source.options) for file, (source, _) in places.items()}
@@ -141,43 +141,6 @@ def _sheet(path: Path, name: str, options: ReadOptions, inbox: "_Inbox") -> str 
     return f"{path.name}: a sheet with {len(answers):,} answers."
 
 
-def accept(project: Project, name: str, file: str) -> None:
-    """Use a held file's labels after all. The consent is for this content only."""
-    project.corpus(name)
-
-    def files(stage: str) -> list[dict[str, str]]:
-        stored = project.lake.manifest(f"corpora/{name}/{stage}")
-        return project.lake.read(stored, "files").to_pylist() if stored else []
-
-    hashes = {row["file"]: row["sha256"] for row in files("inbox")}
-    held = {
-        row["file"]: hashes.get(row["file"], "") for row in files("raw") if row["status"] == "held"
-    }
-    file = file.rpartition(f"inbox/{name}/")[2]
-    if file not in held:
-        raise SnasaError(f"Corpus {name} has no held file {file!r}. {choices(file, held)}.")
-    with project.editing() as document:
-        section(document, "corpora", name, "files", file)["accepted"] = held[file]
-
-
-def add_student(project: Project, teacher: str, name: str) -> None:
-    """Declare a linear model that learns from another model's view of the unlabelled texts."""
-    inherited = project.model(teacher).model_dump(
-        include={"corpora", "lexicons"}, exclude_defaults=True
-    )
-    stored = project.lake.manifest(f"models/{teacher}/dataset")
-    if stored and stored.facts["dataset"].get("borrowed_from"):
-        raise SnasaError(
-            f"Model {teacher} borrows its labels, and a student needs about 100 in its own "
-            f"language. Add some with `snasa add {teacher} FILE`, and use `snasa run` first."
-        )
-    with project.editing() as document:
-        if name in document["models"]:
-            raise SnasaError(f"There is already a model {name!r}. Give the new one another name.")
-        section(document, "models", name).update({"kind": "linear", "teacher": teacher} | inherited)
-        validate(document.unwrap(), "Cannot add this")
-
-
 class _Inbox:
     def __init__(self, project: Project, name: str) -> None:
         self._lake, self._name = project.lake, name
@@ -189,12 +152,11 @@ class _Inbox:
 
     def place(self, path: Path, split: str) -> str:
         """Where a file is or will be, noting it in `copies` if new. Nothing is overwritten."""
-        with path.open("rb") as content:
-            digest = sha256(content)
+        digest = sha256(path)
         for file, size in self.files.items():
             if size == path.stat().st_size and supplied_split(file) == split:
-                with self._lake.open(f"inbox/{self._name}/{file}") as content:
-                    if sha256(content) == digest:
+                with self._lake.local(f"inbox/{self._name}/{file}") as copy:
+                    if sha256(copy) == digest:
                         return file
         if is_litter([path.name]):
             raise SnasaError(f"{path} has a hidden or temporary name, which is ignored. Rename it.")
@@ -238,10 +200,12 @@ def _over(base: ReadOptions, given: ReadOptions) -> ReadOptions:
     return base.model_copy(update=given.model_dump(exclude_defaults=True))
 
 
-def _earlier_file(project: Project, inbox: _Inbox, name: str, wanted: str) -> str:
+def _earlier_file(inbox: _Inbox, name: str, wanted: str) -> str:
     """By its path in the inbox, or else by its name if only one file has that."""
-    paths = {f"data_lake/inbox/{name}/{file}": file for file in sorted(inbox.current)}
-    exact = [file for path, file in paths.items() if project.root / path == Path(wanted).resolve()]
+    paths = {f"inbox/{name}/{file}": file for file in sorted(inbox.current)}
+    exact = [
+        file for path, file in paths.items() if f"/{Path(wanted).as_posix()}".endswith(f"/{path}")
+    ]
     found = exact or [file for file in paths.values() if Path(file).name == Path(wanted).name]
     if len(found) != 1:
         raise SnasaError(

@@ -1,6 +1,7 @@
 """What `snasa.toml` may say. docs/configuration.md describes each key."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -102,6 +103,8 @@ class DeploymentSettings(Settings):
     def _workers_share_their_state(self) -> Self:
         if self.workers and not self.postgres:
             raise ValueError("workers = true needs postgres = true")
+        if self.workers and "://" not in self.lake and not Path(self.lake).is_absolute():
+            raise ValueError("workers = true needs a lake that all can reach: a URL or a full path")
         return self
 
 

@@ -14,8 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from snasa_core.config import CorpusConfig, explain
+from snasa_core.files import export_files
 from snasa_core.fitting import examples, fit_model
-from snasa_core.lake import export_files
 from snasa_core.models.kinds import DEFAULT_KIND
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from snasa_core.config import ModelConfig
 from snasa_core.evaluation.pages import render
-from snasa_core.lake import export_files
+from snasa_core.files import export_files
 from snasa_core.models.storage import EXAMPLES, FILES
 from snasa_core.registry import Registry
 from snasa_core.stages.report import caveats, results

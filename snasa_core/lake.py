@@ -1,17 +1,15 @@
 """The lake: immutable Parquet parts, and per step one small manifest that is written last.
 
 Readers start from a manifest, so they never see half a table. Folders are listed only to find
-the inbox's files and to sweep up.
+the inbox's files, to see that none is lost, and to sweep up.
 """
 
 import hashlib
 import json
-import os
 import shutil
 import tempfile
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -22,7 +20,8 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
-from snasa_core.errors import SnasaError, UnreachableError, WriteError, check_format, require_extra
+from snasa_core.errors import SnasaError, UnreachableError, check_format, require_extra
+from snasa_core.files import write_atomically
 
 FORMAT = 1
 _VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
@@ -55,8 +54,9 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def sha256(file: IO[bytes]) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+def _unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
 
 
 class Lake:
@@ -88,11 +88,16 @@ class Lake:
             return self._fs.cat_file(self._at(path))
 
     def exists(self, path: str) -> bool:
-        if self._local:
-            return self._fs.exists(self._at(path))
-        with suppress(FileNotFoundError), self._reaching():  # `exists` takes any error for a no
+        # fsspec's `exists` would take any error for a no, and so an outage for an empty lake.
+        with suppress(FileNotFoundError, NotADirectoryError), self._reaching():
             return bool(self._fs.info(self._at(path)))
         return False
+
+    def has_all(self, paths: list[str]) -> bool:
+        if self._local or len(paths) < 4:
+            return all(map(self.exists, paths))
+        folders = {path.rpartition("/")[0] for path in paths}  # a request each, not one per file
+        return {f"{one}/{name}" for one in folders for name in self.files(one)}.issuperset(paths)
 
     def files(self, folder: str) -> dict[str, list[Any]]:
         """Every file below a folder, by relative path, with its size and what shows a change.
@@ -101,7 +106,9 @@ class Lake:
         """
         root, found = self._at(folder) + "/", {}
         with suppress(FileNotFoundError), self._reaching():
-            found = self._fs.find(root, detail=True)
+            found = self._fs.find(
+                root, detail=True, **{"on_error": _unless_gone} if self._local else {}
+            )
         return {
             name.removeprefix(root): [details["size"], *self._marks(details)]
             for name, details in sorted(found.items())
@@ -122,13 +129,14 @@ class Lake:
                 self._fs.put_file(str(content), self._at(path))
 
     def remove(self, path: str) -> None:
-        """A file, or a folder with all that it holds."""
-        if self._local and Path(self._at(path)).is_dir():
-            shutil.rmtree(self._at(path))
-            return
-        for name in [f"{path}/{name}" for name in self.files(path)] or [path]:
-            with suppress(FileNotFoundError), self._reaching():
-                self._fs.rm_file(self._at(name))  # `rm` would read brackets as a pattern
+        with suppress(FileNotFoundError), self._reaching():
+            self._fs.rm_file(self._at(path))  # `rm` would read brackets as a pattern
+
+    def remove_folder(self, path: str) -> None:
+        for name in self.files(path):
+            self.remove(f"{path}/{name}")
+        if self._local:
+            shutil.rmtree(self._at(path), ignore_errors=True)
 
     @contextmanager
     def local(self, path: str, folder: bool = False) -> Iterator[Path]:
@@ -168,11 +176,11 @@ class Lake:
         try:
             yield
         except Exception as error:  # each file system has errors of its own
-            if self._local or (missing_is_fine and isinstance(error, FileNotFoundError)):
+            if missing_is_fine and isinstance(error, FileNotFoundError | NotADirectoryError):
                 raise
             raise UnreachableError(
                 f"Cannot use the lake {self.locate('')}: {str(error).rstrip('.')}. Check that it "
-                "exists, and the credentials in the environment."
+                f"exists, and {'its permissions' if self._local else 'your credentials'}."
             ) from None
 
     def write_part(self, prefix: str, table: pa.Table, source: str = "") -> Part:
@@ -184,7 +192,12 @@ class Lake:
         return Part(path=path, rows=len(table), source=source)
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:
-        with self.open(part.path) as file:
+        with self._reading(part.path), self._reaching():
+            if self._local or (columns and "text" not in columns):  # a few small ranges will do
+                file = self._fs.open(self._at(part.path), "rb", cache_type="none")
+            else:
+                file = BytesIO(self._fs.cat_file(self._at(part.path)))
+        with file, self._reaching() if not self._local else nullcontext():
             # Arrow's own threads, left holding a Python file, can abort the process as it exits.
             return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
@@ -208,28 +221,3 @@ class Lake:
 
     def commit(self, manifest: Manifest) -> None:
         self.write(f"{manifest.step}/manifest.json", manifest.model_dump_json(indent=1).encode())
-
-
-def export_files(target: Path, files: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise SnasaError(f"{target} already exists. Export to a new or empty folder.")
-    for name, content in files:
-        write_atomically(target / name, BytesIO(content) if isinstance(content, bytes) else content)
-
-
-def write_atomically(path: Path, source: IO[bytes]) -> None:
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("wb") as file:
-            shutil.copyfileobj(source, file)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        raise WriteError(
-            f"Could not write {path}: {error.strerror}. What was stored before is unchanged. "
-            "Check the disk's free space and the folder's permissions, then run again."
-        ) from error
-    finally:
-        temporary.unlink(missing_ok=True)

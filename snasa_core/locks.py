@@ -1,8 +1,10 @@
 """Locks that die with their holder: files on one machine, or PostgreSQL's on several."""
 
 import hashlib
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from socket import gethostname
 from typing import Any, Protocol
 
 from filelock import FileLock, Timeout
@@ -32,6 +34,10 @@ class Held(Protocol):
 class Locks(Protocol):
     def take(self, name: str, wait: bool) -> Held | None: ...
 
+    def identity(self) -> str:
+        """The same for all who would see each other's locks."""
+        ...
+
 
 class _HeldFile(FileLock):
     def confirm(self) -> None:
@@ -41,6 +47,9 @@ class _HeldFile(FileLock):
 @dataclass(frozen=True)
 class FileLocks:
     folder: Path
+
+    def identity(self) -> str:
+        return f"files in {self.folder} on {gethostname()}"
 
     def file(self, name: str) -> Path:
         return self.folder / f"{name.replace('/', '.')}.lock"
@@ -88,6 +97,13 @@ class AdvisoryLocks:
     """Each lock has a connection of its own."""
 
     lake: str
+
+    def identity(self) -> str:
+        with closing(_connect()) as connection:
+            query = (
+                "SELECT datname || ' ' || oid FROM pg_database WHERE datname = current_database()"
+            )
+            return f"the PostgreSQL database {_Session(connection).ask(query)}"
 
     def take(self, name: str, wait: bool) -> Held | None:
         key = int.from_bytes(

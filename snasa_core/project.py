@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from socket import gethostname
 from typing import Any, Self
 
 from snasa_core.config import FORMAT, OWN_LAKE, Config, CorpusConfig, ModelConfig, validate
 from snasa_core.errors import SnasaError
-from snasa_core.lake import Lake, fingerprint, sha256, write_atomically
+from snasa_core.files import sha256, write_atomically
+from snasa_core.lake import Lake, fingerprint
 from snasa_core.locks import AdvisoryLocks, FileLocks, Held, Locks
 from snasa_core.settings import choices
 
@@ -61,24 +61,20 @@ class Project:
     @cached_property
     def locks(self) -> Locks:
         """A lake outside the project remembers whose locks guard it, or two folders could clash."""
-        chosen = self.config.deployment
-        locks = AdvisoryLocks(chosen.lake) if chosen.postgres else FileLocks(self.state / "locks")
+        chosen, lake = self.config.deployment, self.lake.locate("")
+        locks: Locks = AdvisoryLocks(lake) if chosen.postgres else FileLocks(self.state / "locks")
         if chosen.lake == OWN_LAKE:
             return locks
-        ours = (
-            b"PostgreSQL"
-            if chosen.postgres
-            else fingerprint([gethostname(), str(self.root)]).encode()
-        )
-        theirs = self.lake.content(_GUARD) if self.lake.exists(_GUARD) else None
-        if theirs and theirs != ours and not chosen.postgres:
+        ours = locks.identity()
+        theirs = self.lake.content(_GUARD).decode() if self.lake.exists(_GUARD) else ours
+        if theirs != ours and not (chosen.postgres and theirs.startswith("files")):
             raise SnasaError(
-                f"The lake {chosen.lake} is in use from another folder or machine. To share it, "
-                "set postgres = true everywhere. If this project has only moved, delete "
-                f"{self.lake.locate(_GUARD)}."
+                f"The lake {chosen.lake} is in use with other locks ({theirs}). To share it, set "
+                "postgres = true everywhere, with one database. If this project or its database "
+                f"has only moved, delete {self.lake.locate(_GUARD)}."
             )
-        if theirs != ours:
-            self.lake.write(_GUARD, ours)
+        if theirs != ours or not self.lake.exists(_GUARD):
+            self.lake.write(_GUARD, ours.encode())
         return locks
 
     @contextmanager
@@ -107,8 +103,7 @@ class Project:
             / fingerprint([str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
         )
         if not known.exists():
-            with file.open("rb") as content:
-                write_atomically(known, BytesIO(sha256(content).encode()))
+            write_atomically(known, BytesIO(sha256(file).encode()))
         return known.read_text()
 
     @contextmanager

@@ -84,12 +84,12 @@ class Registry:
         return found[0]
 
     def load(self, version: str | None = None, *, scoring: bool = False) -> "Model":
-        """`scoring` puts it on the device that the model trains on."""
+        """`scoring` uses any GPU that this machine has, unless the model is held to the CPU."""
         from snasa_core import load
 
-        device = self.project.model(self.name).training.device if scoring else "cpu"
+        gpu = scoring and self.project.model(self.name).training.device != "cpu"
         with self.lake.local(self.folder(self.resolve(version)), folder=True) as folder:
-            return load(folder, device)
+            return load(folder, "auto" if gpu else "cpu")
 
     def about(self, version: str) -> dict[str, Any]:
         """How a version was made, without loading it."""
@@ -117,6 +117,7 @@ class Registry:
         with self.editing() as state:
             newest = state.versions[-self.project.config.retrain.keep_versions :]
             keep = {state.promoted, state.previous, state.best, state.lowest_loss, spare}
-            for version in [v for v in state.versions if v not in newest and v.id not in keep]:
-                self.lake.remove(self.folder(version.id))
-                state.versions.remove(version)
+            old = [v for v in state.versions if v not in newest and v.id not in keep]
+            state.versions = [version for version in state.versions if version not in old]
+        for version in old:  # only now, so that no listed version is ever without its files
+            self.lake.remove_folder(self.folder(version.id))

@@ -1,5 +1,6 @@
 """The Celery app that launchers and workers share."""
 
+from functools import lru_cache
 from typing import Any
 
 from celery import Celery
@@ -14,6 +15,7 @@ HELP_TASK = "snasa.help"
 SETTINGS = {
     "task_default_queue": QUEUES[0],
     "task_track_started": True,
+    "result_expires": None,  # or a training of over a day would look as if it had never begun
     "worker_prefetch_multiplier": 1,
     "worker_disable_prefetch": True,  # a busy worker must not sit on steps that another could run
     "worker_max_memory_per_child": 2_000_000,  # kB; after a large step its process is replaced
@@ -41,7 +43,9 @@ def celery_app() -> Celery:
     return make_app({"broker": url, "backend": url, "config_source": SETTINGS})
 
 
-def served_queues(app: Celery) -> set[str]:
+@lru_cache(1)
+def served_queues(app: Celery, period: int = 0) -> set[str]:
+    """Asking takes two seconds, so all who ask in one `period` share the answer."""
     replies: dict[str, Any] = app.control.inspect(timeout=2).active_queues() or {}
     return {queue["name"] for queues in replies.values() for queue in queues}
 

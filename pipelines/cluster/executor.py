@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from typing import Any
 
 import dagster as dg
-from billiard.exceptions import WorkerLostError
 from celery import Celery, states
+from celery.exceptions import WorkerLostError
 from celery.result import AsyncResult
 from dagster._core.execution.plan.objects import StepFailureData, UserFailureData
 from dagster._core.execution.retries import RetryMode
@@ -120,7 +120,8 @@ class _Watched:
             lock.release()
             return self.task.state == states.STARTED
         if state == states.PENDING and time.monotonic() - self.looked > LOOK_EVERY:
-            self.unserved = 0 if self.queue in served_queues(self.app) else self.unserved + 1
+            served = served_queues(self.app, int(time.monotonic() // LOOK_EVERY))
+            self.unserved = 0 if self.queue in served else self.unserved + 1
             self.missing = 0 if self._queue_is_filled() else self.missing + 1
             self.looked = time.monotonic()
             if self.unserved >= LOOKS:

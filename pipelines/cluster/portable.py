@@ -3,39 +3,57 @@
 import json
 import os
 from dataclasses import replace
-from typing import Any
+from importlib import metadata
 
 import dagster as dg
+from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
+from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
 
+from pipelines.assembly import definitions
 from pipelines.definitions import PROJECT_VARIABLE
 from snasa_core.config import validate
 from snasa_core.errors import SnasaError
+from snasa_core.lake import fingerprint
 from snasa_core.project import Project
+from snasa_core.stages.graph import steps
+
+# Their keys hash libraries' versions, and files in the project's folder.
+_LOCAL = ("segmented", "emoji_labeled", "vectors", "trained")
 
 
 def settings_of(project: Project) -> str:
-    return project.config.model_dump_json(exclude_defaults=True)
+    config = project.config.model_dump(exclude_defaults=True)
+    return json.dumps({"config": config, "installed": _installed(project)})
 
 
 def project_with(settings: str) -> Project:
-    own, config = (
-        Project.open(os.environ.get(PROJECT_VARIABLE, ".")),
-        validate(json.loads(settings)),
-    )
-    if (ours := own.config.deployment.lake) != (theirs := config.deployment.lake):
+    own, sent = Project.open(os.environ.get(PROJECT_VARIABLE, ".")), json.loads(settings)
+    project = replace(own, config=validate(sent["config"]))
+    if (ours := own.config.deployment.lake) != (theirs := project.config.deployment.lake):
         raise SnasaError(
-            f"It serves the lake {ours}, not {theirs}. Give each project a Redis database of its own."
+            f"It serves the lake {ours}, not {theirs}. Give each its own Redis database."
         )
-    return replace(own, config=config)
+    for name, value in _installed(project).items():
+        if sent["installed"].get(name) != value:
+            raise SnasaError(
+                f"It differs from the launcher in {name}. Install the same versions on both, and "
+                "copy the files that snasa.toml names into the worker's folder."
+            )
+    return project
 
 
-def portable_job(project: Project, name: str) -> Any:
+def _installed(project: Project) -> dict[str, str]:
+    local = (step for step in steps(project.config) if step.stage.name in _LOCAL)
+    found = {step.path: fingerprint(step.stage.settings(project, step.name)) for step in local}
+    return {"snasa's version": metadata.version("snasa")} | found
+
+
+def portable_job(project: Project, name: str) -> ReconstructableJob:
     # Not from the project's folder, whose own `assets/` or `pipelines/` would be imported.
-    arguments = name, settings_of(project)
-    return dg.build_reconstructable_job(__name__, "job", arguments, None, str(project.state))
+    function = ModuleCodePointer(__name__, "rebuilt", str(project.state))
+    pointer = CustomPointer(function, [settings_of(project)], [])
+    return ReconstructableJob(ReconstructableRepository(pointer), name)
 
 
-def job(name: str, settings: str) -> dg.JobDefinition:
-    from pipelines.assembly import definitions
-
-    return definitions(project_with(settings)).get_repository_def().get_job(name)
+def rebuilt(settings: str) -> dg.Definitions:
+    return definitions(project_with(settings))

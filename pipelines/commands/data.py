@@ -173,10 +173,10 @@ def read(file: Path, labels: Path | None, **given: Any) -> None:
 @click.argument("file")
 def accept(name: str, file: str) -> None:
     """Use the labels of a file that was held."""
-    from snasa_core import adding
+    from snasa_core import editing
     from snasa_core.project import Project
 
-    adding.accept(Project.open(), name, file)
+    editing.accept(Project.open(), name, file)
     say(f"Accepted {file}. The next training will use it.")
 
 

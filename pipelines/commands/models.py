@@ -1,13 +1,14 @@
 """Commands that use a trained model, or choose among its versions."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
-from pipelines.commands.pipeline import bring_up_to_date
+from pipelines.commands.results import bring_up_to_date
 from snasa_core.corpus.options import Source
 from snasa_core.errors import SnasaError, require_extra
 from snasa_core.settings import choices
@@ -65,6 +66,8 @@ def open_model(name: str | None, device: Any = "cpu") -> "Model":
 @reading_options
 def predict(file: Path, name: str | None, device: str, output: Path | None, **given: Any) -> None:
     """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
+    # Arrow's own allocator keeps about 70 MB more. It must be told before it is imported.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from snasa_core.corpus.reading import read
     from snasa_core.corpus.writing import write_rows
     from snasa_core.file_rows import scored
@@ -120,7 +123,7 @@ def serve(name: str | None, host: str, port: int, device: str) -> None:
 @click.argument("name", required=False)
 def distill(teacher: str, name: str | None) -> None:
     """Declare a fast linear model NAME [default: TEACHER-fast] that learns from TEACHER."""
-    from snasa_core.adding import add_student
+    from snasa_core.editing import add_student
     from snasa_core.project import Project
 
     name = name or f"{teacher}-fast"

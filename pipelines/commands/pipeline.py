@@ -3,16 +3,12 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipelines.commands.options import PATH, say
+from pipelines.commands.results import bring_up_to_date, show
 from snasa_core.errors import SnasaError, require_extra
-
-if TYPE_CHECKING:
-    from snasa_core.project import Project
-    from snasa_core.stages.work import Step
 
 
 @click.command()
@@ -39,27 +35,9 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
             unused = unused_files(project, step.name, raw)
             errors += [one for one in unused if not any(one in error for error in errors)]
     if found := results(project):
-        _show(project, found)
+        show(project, found)
     if errors:
         raise SnasaError("\n\n".join(errors))
-
-
-def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str], list[str]]:
-    """Materialize those of the steps that are out of date, and give the errors and warnings."""
-    from snasa_core.stages.step import out_of_date
-
-    stale = out_of_date(project, steps)
-    if not stale:
-        say("Nothing has changed.")
-        return [], []
-    from pipelines.running import materialize
-
-    errors, warnings = materialize(project, [step for step in steps if step.path in stale])
-    if errors:  # Dagster skipped the reports; the models that did finish belong in them
-        reports = [step for step in steps if step.stage.partial]
-        if stale := out_of_date(project, reports):
-            errors += materialize(project, [step for step in reports if step.path in stale])[0]
-    return list(dict.fromkeys(errors)), warnings
 
 
 @click.command()
@@ -102,7 +80,7 @@ def worker(queues: tuple[str, ...], processes: int) -> None:
 )
 def report(as_json: bool, output: Path | None) -> None:
     """Show the test results of the promoted versions."""
-    from snasa_core.lake import export_files
+    from snasa_core.files import export_files
     from snasa_core.project import Project
     from snasa_core.stages.report import results
 
@@ -116,7 +94,7 @@ def report(as_json: bool, output: Path | None) -> None:
     if as_json:
         click.echo(json.dumps(found, indent=1))
     else:
-        _show(project, found)
+        show(project, found)
 
 
 @click.command()
@@ -145,43 +123,6 @@ def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> 
         say(f"Page: {project.lake.locate(PAGE_PATH)}")
     if errors:
         raise SnasaError("\n\n".join(errors))
-
-
-def _show(project: "Project", found: list[dict[str, Any]]) -> None:
-    from tabulate import tabulate
-
-    from snasa_core.stages.report import OVERVIEW_PAGE, caveats
-
-    def percent(value: float | None) -> str:
-        return "-" if value is None else f"{100 * value:.1f}"
-
-    rows = [
-        {"model": row["model"] + ("" if row["corpus"] == row["model"] else f" on {row['corpus']}")}
-        | {name: row[name] for name in ("kind", "language", "n")}
-        | {
-            "accuracy": percent(row["accuracy"]),
-            "weighted F1": percent(row["weighted_f1"]),
-            "macro-F1 (95%)": "{} ({}-{})".format(
-                *(percent(row[f"macro_f1{end}"]) for end in ("", "_low", "_high"))
-            ),
-        }
-        | {
-            name: percent(row["baselines"].get(name, {}).get("macro_f1"))
-            for name in ("linear", "majority")
-        }
-        for row in found
-    ]
-    click.echo(tabulate(rows, "keys", disable_numparse=True))
-    for row, month in ((one, month) for one in found for month in one["audit"]):
-        low, high = (percent(month[f"accuracy_{end}"]) for end in ("low", "high"))
-        click.echo(
-            f"Audit of {row['model']}, {month['month']}: accuracy {percent(month['accuracy'])} "
-            f"({low}-{high}) on {month['n']:,} posts; {month['verdict']} than when it was trained."
-        )
-    for caveat in caveats(project, found):
-        click.echo(caveat)
-    if project.lake.exists(OVERVIEW_PAGE):
-        click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
 
 
 COMMANDS = [run, ui, worker, report, reproduce]

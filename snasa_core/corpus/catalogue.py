@@ -7,6 +7,7 @@ from pathlib import Path
 
 from snasa_core.corpus import emoji_corpora
 from snasa_core.corpus.download import obtain, pins
+from snasa_core.corpus.labels import THREE_CLASSES
 from snasa_core.corpus.options import ReadOptions, Source, Split
 from snasa_core.errors import SnasaError
 
@@ -37,7 +38,6 @@ class Entry:
 
 _NO_TERMS = "No licence is stated. Ask its authors before any use beyond research."
 _SENTIMIX = "SemEval-2020 Task 9, SentiMix (Patwa et al. 2020)"
-_THREE = ["negative", "neutral", "positive"]
 _FOUR = ["very_negative", "negative", "positive", "very_positive"]
 _SEMEVAL = (
     "2013dev 2013test 2013train 2014sarcasm 2014test 2015test 2015train "
@@ -60,7 +60,7 @@ def _umsab(language: str, folder: str, description: str) -> Entry:
         "Apache-2.0; the terms of its sources apply.",
         f"umsab/{folder}",
         [Part(f"{name}_text.txt", split, f"{name}_labels.txt") for name, split in splits.items()],
-        _numbered(_THREE),
+        _numbered(THREE_CLASSES),
     )
 
 
@@ -139,7 +139,7 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "umsab_spanish": _umsab("es", "spanish", "3,033 Spanish tweets"),
     "umsab_hindi": _umsab("hi-en", "hindi", "3,033 texts in romanized Hindi and English"),
-    "pang_lee_scale": _pang_lee(_THREE),
+    "pang_lee_scale": _pang_lee(THREE_CLASSES),
     "pang_lee_scale_4class": _pang_lee(_FOUR),
     "hindi_amazon_hsac": Entry(
         "hi",

@@ -38,6 +38,7 @@ _RATING = re.compile(
     r"(?:rated_)?([1-5])(?:[.,]0)?(?:(?:_out_of_|_of_|_de_| ?/ ?)5(?:[.,]0)?)?"
     r"(?:_?stars?|_estrellas?| ?★)?"
 )
+THREE_CLASSES = ["negative", "neutral", "positive"]
 _PLACEHOLDER = "CLASS"
 _LISTED = 8
 

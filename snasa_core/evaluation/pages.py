@@ -11,6 +11,10 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.1f}"
+
+
 def _markdown(text: str) -> str:
     """On one line, and with nothing that Markdown would take for markup, HTML or a link."""
     return re.sub(r"[\\`*_\[\]<>|~&#!$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
@@ -26,7 +30,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = lambda x: "–" if x is None else f"{100 * x:.1f}"
+    environment.filters["percent"] = percent
     environment.filters["count"] = "{:,}".format
     environment.filters["md"] = _markdown
     return environment

@@ -139,7 +139,7 @@ def _labelled_hash(rows: pa.Table) -> str:
 
 def _little_is_new(work: Work, last: Manifest, known: np.ndarray) -> bool:
     """Whether only unlabelled texts have been added, and too few to be worth a training."""
-    if last.memo != work.memo or not all(map(work.lake.exists, last.paths())):
+    if last.memo != work.memo or not work.lake.has_all(last.paths()):
         return False
     before = work.lake.read(last, "known")["label_key"].to_numpy()
     few = min(work.project.config.retrain.emoji_rows, GROWTH * len(before))

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from snasa_core.corpus.reading import is_litter
 from snasa_core.errors import SnasaError
-from snasa_core.lake import fingerprint, sha256
+from snasa_core.files import sha256
+from snasa_core.lake import fingerprint
 from snasa_core.project import Project
 from snasa_core.stages.work import Stage, Work
 
@@ -33,7 +34,9 @@ def build(work: Work) -> None:
     time.sleep(max(0, newest + project.config.retrain.settle_seconds - now))
     for file, state in listing(project, work.name).items():
         known = last.get(file)
-        if state == before.get(file) and not (known and known["state"] == state):
+        if state == before.get(file) and not (
+            known and known["state"] == state and known["sha256"]
+        ):
             known = {"state": state, "sha256": _hash(work, file)}
         if known:  # a file that is still growing counts as it was, or not yet
             work.memo[file] = known
@@ -48,8 +51,8 @@ def build(work: Work) -> None:
 def _hash(work: Work, file: str) -> str:
     """Empty for a file that cannot be opened, which must not stop the others."""
     try:
-        with work.lake.open(f"inbox/{work.name}/{file}") as content:
-            return sha256(content)
+        with work.lake.local(f"inbox/{work.name}/{file}") as path:
+            return sha256(path)
     except (OSError, SnasaError):
         return ""
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from snasa_core.corpus.options import Source
 from snasa_core.corpus.reading import Reading, read
 from snasa_core.errors import SnasaError, WriteError
 from snasa_core.evaluation.metrics import confusion, positions
+from snasa_core.files import sha256
 from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
-from snasa_core.lake import Part, fingerprint, sha256
+from snasa_core.lake import Part, fingerprint
 from snasa_core.models.model import Model
 from snasa_core.project import Project
 from snasa_core.registry import Registry
@@ -42,16 +44,23 @@ class Parsed:
 
 
 @contextmanager
-def open_file(project: Project, name: str, file: str) -> Iterator[Reading]:
-    """An inbox file, read with its own options or else its corpus's."""
+def open_file(
+    project: Project, name: str, file: str, path: Path | None = None
+) -> Iterator[Reading]:
+    """An inbox file, or its copy at `path`, read with its own options or else its corpus's."""
     corpus = project.corpus(name)
     own = corpus.file(file)
     with ExitStack() as stack:
-        path = stack.enter_context(project.lake.local(f"inbox/{name}/{file}"))
+        path = path or stack.enter_context(project.lake.local(f"inbox/{name}/{file}"))
         labels = None
         if own.labels:
             labels = stack.enter_context(project.lake.local(f"inbox/{name}/{own.labels}"))
-        yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
+        try:
+            yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
+        except (WriteError, FileChanged):
+            raise
+        except SnasaError as error:  # the name of a passing copy would mean nothing
+            raise SnasaError(str(error).removeprefix(f"{path}: ")) from None
 
 
 def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
@@ -79,7 +88,7 @@ def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
         raise
     except SnasaError as error:
         status = "set aside"
-        reason = str(error).removeprefix(work.lake.locate(f"inbox/{work.name}/{file}: "))
+        reason = str(error)
     if reason and trusted(last):  # a file that went bad must not shrink the training set
         used, reason = last, f"{reason.rstrip('.')}. Its last good version is still in use"
 
@@ -100,11 +109,11 @@ def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
 def parse(work: Work, file: str, digest: str, source: str) -> dict[str, list[Part]]:
     if not digest:
         raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
-    try:
-        return work.parts(source, _batches(work.project, work.name, file, digest))
-    finally:
-        with work.lake.open(f"inbox/{work.name}/{file}") as content:
-            if sha256(content) != digest:
+    with work.lake.local(f"inbox/{work.name}/{file}") as path:
+        try:
+            return work.parts(source, _batches(work.project, work.name, file, path, digest))
+        finally:
+            if not path.is_file() or sha256(path) != digest:
                 raise FileChanged(f"inbox/{work.name}/{file} changed while in use. Run again.")
 
 
@@ -116,11 +125,12 @@ def _judged(work: Work, file: str, digest: str, source: str) -> Parsed:
     return Parsed(source, digest, _screen(work, parts.get("posts", [])), parts)
 
 
-def _batches(project: Project, name: str, file: str, digest: str) -> Iterator[dict[str, pa.Table]]:
-    with project.lake.local(f"inbox/{name}/{file}") as path:
-        answers = read_sheet(path, name, project.corpus(name).read, file)
+def _batches(
+    project: Project, name: str, file: str, path: Path, digest: str
+) -> Iterator[dict[str, pa.Table]]:
+    answers = read_sheet(path, name, project.corpus(name).read, file)
     if answers is None:
-        with open_file(project, name, file) as reading:
+        with open_file(project, name, file, path) as reading:
             refuse_damaged_sheet(reading)
             yield from ingest(reading, file, digest)
     elif supplied_split(file) == "train":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from snasa_core.errors import SnasaError
 from snasa_core.lake import Manifest
 from snasa_core.project import Project
-from snasa_core.stages.sharing import Recruit, share_out, take_part
+from snasa_core.stages.sharing import Recruit, is_being_built, share_out, take_part
 from snasa_core.stages.work import Step, Work
 
 log = logging.getLogger(__name__)
@@ -60,8 +60,9 @@ def materialize(
 
 def help_with(project: Project, step: Step) -> None:
     """Do some jobs of a step that another worker is building."""
-    inputs = [stored(project, need.path) for need in step.needs]
-    take_part(Work(project, step, "", inputs, project.lake.manifest(step.path)))
+    if is_being_built(project, step):
+        inputs = [stored(project, need.path) for need in step.needs]
+        take_part(Work(project, step, "", inputs, project.lake.manifest(step.path)))
 
 
 def stored(project: Project, path: str) -> Manifest:
@@ -96,5 +97,4 @@ def _is_usable(manifest: Manifest | None) -> bool:
 
 
 def _is_current(project: Project, manifest: Manifest, key: str) -> bool:
-    whole = all(map(project.lake.exists, manifest.paths()))
-    return manifest.key == key and whole and not manifest.blocked
+    return manifest.key == key and not manifest.blocked and project.lake.has_all(manifest.paths())

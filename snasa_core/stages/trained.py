@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -54,7 +55,8 @@ def baseline_settings(project: Project, name: str) -> object:
 @cache
 def _libraries(encoder: bool = False) -> dict[str, str]:
     extra = ("tokenizers", "transformers") if encoder and find_spec("transformers") else ()
-    return {name: metadata.version(name) for name in (*_LIBRARIES, *extra)}
+    # Without a suffix like +cpu, in which the machines of one cluster may differ.
+    return {name: metadata.version(name).partition("+")[0] for name in (*_LIBRARIES, *extra)}
 
 
 def build(work: Work) -> None:
@@ -113,9 +115,9 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
     settings = located(project, work.name).model_copy(update=plain)
     beside = () if plain else (SEEN, DEV, EXAMPLES)
     work.files = [f"{folder}/{name}" for name in (*beside, *FILES)]
-    if all(map(work.lake.exists, work.files)):
+    if work.lake.has_all(work.files):
         return
-    with project.lock("training"):
+    with nullcontext() if plain else project.lock("training"):  # a baseline is small
         log.info("%s: training %s on %s rows", work.name, kind, f"{len(train):,}")
         cleaner = cleaner_for(project, config.corpora)
         start = time.process_time()

@@ -76,9 +76,10 @@ class Work:
 
     def kept(self, source: str) -> dict[str, list[Part]]:
         """The parts already made from `source`, if they are all still there."""
-        parts = self.shared.get(source) or self._last_by_source.get(source, {})
-        whole = all(self.lake.exists(part.path) for some in parts.values() for part in some)
-        return parts if whole else {}
+        ahead = self.shared.get(source)
+        parts = ahead or self._last_by_source.get(source, {})
+        paths = [part.path for some in parts.values() for part in some]
+        return parts if (not ahead and self._last_is_whole) or self.lake.has_all(paths) else {}
 
     def parts(self, source: str, batches: Iterable[dict[str, pa.Table]]) -> dict[str, list[Part]]:
         """Write what was made from one source. `append` then makes it part of the output."""
@@ -91,7 +92,7 @@ class Work:
         return parts
 
     def do_jobs(self, doing: str) -> None:
-        for source, make in progress(self.step.stage.jobs(self).items(), doing):
+        for source, make in progress(self.jobs.items(), doing):
             self.append(self.kept(source) or make())
 
     def append(self, parts: dict[str, list[Part]]) -> None:
@@ -115,6 +116,14 @@ class Work:
             facts=facts,
             memo=self.memo,
         )
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        return self.step.stage.jobs(self)
+
+    @cached_property
+    def _last_is_whole(self) -> bool:
+        return self.last is None or self.lake.has_all(self.last.paths())
 
     @cached_property
     def _last_by_source(self) -> dict[str, dict[str, list[Part]]]:

@@ -5,8 +5,9 @@ import uuid
 import pyarrow as pa
 import pytest
 
-from snasa_core.errors import SnasaError
-from snasa_core.lake import Lake, Manifest, write_atomically
+from snasa_core.errors import SnasaError, UnreachableError
+from snasa_core.files import write_atomically
+from snasa_core.lake import Lake, Manifest
 
 
 @pytest.fixture(params=["disk", "memory"])
@@ -47,3 +48,15 @@ def test_a_write_that_breaks_off_leaves_the_old_content(tmp_path):
     with pytest.raises(SnasaError, match="Could not write"):
         write_atomically(tmp_path / "file", Breaking())
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]
+
+
+def test_a_disk_that_fails_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.EIO, "Input/output error")
+
+    (lake := Lake(tmp_path)).write("s/file", b"")
+    for name in ("info", "ls"):
+        monkeypatch.setattr(f"fsspec.implementations.local.LocalFileSystem.{name}", fail)
+    for look in (lake.exists, lake.files, lake.manifest):
+        with pytest.raises(UnreachableError, match="Input/output"):
+            look("s")

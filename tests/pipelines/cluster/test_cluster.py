@@ -61,6 +61,9 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
 
     with team.project.lock("training"):  # so that `trained` is caught in the middle
         run = team.spawn("run")
+        wait(lambda: "made-" in str(team.project.lake.files("corpora/mix/clean")), 600)
+        os.killpg(workers[0].pid, signal.SIGKILL)  # as it cleans, or helps to
+        workers.insert(0, start_worker(team, "spare", "cpu"))
         wait(
             lambda: any(
                 e.step_key == "mix__trained" and "Waiting" in e.user_message
@@ -68,7 +71,7 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
             ),
             600,
         )
-        os.killpg(workers[1].pid, signal.SIGKILL)
+        os.killpg(workers[2].pid, signal.SIGKILL)
         workers.append(start_worker(team, "three", "gpu"))
     code, said = finish(run)
     assert code == 0 and "mix__trained: its worker died, so it is sent again" in said, said
@@ -78,19 +81,21 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
     runs, entries = history(team)
     ran = [e for e in entries if "in celery worker" in e.message and e.step_key == "mix__trained"]
     hosts = [e.dagster_event.engine_event_data.metadata["Celery worker"].value for e in ran]
-    assert [host.partition("@")[0] for host in hosts] == [f"snasa-{one.pid}" for one in workers[1:]]
+    assert [host.partition("@")[0] for host in hosts] == [f"snasa-{one.pid}" for one in workers[2:]]
     helped = (re.search(r"other workers made (\d+) of 40", e.user_message) for e in entries)
     counts = [int(found[1]) for found in helped if found]
-    assert len(counts) == 3 and sum(counts) > 0
+    assert len(counts) >= 3 and sum(counts) > 0
 
     # The daemon scores a file that lands in the bucket, and the UI can materialize an asset.
     team.set("retrain", poll_seconds=1)
     with serve([*team.command, "ui"], team.root) as server:
         team.project.lake.write("inbox/mix/late.txt", b"kya mast gaana hai\nbekaar film thi\n")
         server.until(lambda: ("score", "SUCCESS") in server.runs(), 600)
-        launch = """mutation { launchRun(executionParams: {selector: {repositoryName: "__repository__",
-            repositoryLocationName: "snasa", jobName: "__ASSET_JOB",
-            assetSelection: [{path: ["mix", "audit"]}]}}) { __typename } }"""
+        selector = 'repositoryName: "__repository__", repositoryLocationName: "snasa", '
+        selector += 'jobName: "__ASSET_JOB", assetSelection: [{path: ["mix", "audit"]}]'
+        launch = (
+            f"mutation{{launchRun(executionParams: {{selector: {{{selector}}}}}){{__typename}}}}"
+        )
         assert server.query(launch)["launchRun"]["__typename"] == "LaunchRunSuccess"
         server.until(lambda: ("__ASSET_JOB", "SUCCESS") in server.runs(), 600)
         logs = [server.log.read_text(), str(server.query("{instance{info}}"))]
@@ -100,7 +105,7 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
     assert "macro-F1" in (team.root / "pages/index.html").read_text("utf-8")
 
     lake, (runs, entries) = team.project.lake, history(team)
-    written = [*map(dg.serialize_value, [*runs, *entries]), said, *logs]
+    written = [*map(dg.serialize_value, [*runs, *entries]), said, *logs, tables(team)]
     written += [one.log.read_text() for one in workers]
     written += [
         lake.content(f"{top}/{name}")
@@ -111,12 +116,17 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
     assert not any(servers in str(text) for text in written)
 
 
-def test_a_queue_that_no_worker_serves_fails_clearly(workspace, starter, start_worker):
+def test_a_missing_worker_or_file_fails_clearly(workspace, starter, start_worker):
     on_s3(workspace, postgres=True, workers=True).add("en", starter("english"), "--kind", "linear")
     start_worker(workspace, "one", "cpu")
     code, said = finish(workspace.spawn("run"))
     assert code == 1 and "no worker serves the gpu queue" in said and "Traceback" not in said, said
     assert workspace.manifest("models/en/dataset") and not workspace.manifest("models/en/trained")
+    (workspace.root / "mine.toml").write_text('positive = "great"')
+    workspace.set("models.en", lexicons=["mine.toml"])
+    workspace.project.lake.write("inbox/en/more.txt", b"one more\n")
+    code, said = finish(workspace.spawn("run", "--no-train"))
+    assert code == 1 and "differs from the launcher in models/en/trained" in said, said
 
 
 def test_two_folders_share_a_lake_only_through_postgres(workspace, starter, tmp_path):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from snasa_core.files import export_files
 from snasa_core.fitting import cleaner_of, examples
-from snasa_core.lake import export_files
 from snasa_core.models.model import Model
 from snasa_core.models.storage import model_files
 from snasa_core.settings import ModelSettings
