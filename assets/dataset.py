@@ -20,6 +20,17 @@ def train_shares_no_text_with_dev_or_test(stored: Stored) -> str | None:
     return f"{len(ids):,} training rows of {stored.step.name} are also in dev or test: {shown}."
 
 
+def review_answers_are_used(stored: Stored) -> str | None:
+    """Every answer on a review sheet labels a training row, or drops one."""
+    if not (unused := stored.facts["unused_answers"]):
+        return None
+    return (
+        f"Model {stored.step.name} does not use {len(unused):,} review answers, such as "
+        f"{'; '.join(unused[:3])}. Either copies of one sheet disagree (remove the older copy), or "
+        "the text is now audited, in dev or test, or gone."
+    )
+
+
 def _metadata(stored: Stored) -> dict[str, Any]:
     facts = stored.facts
     return {
@@ -38,5 +49,6 @@ VIEWS = {
         "train",
         _metadata,
         blocking=[train_shares_no_text_with_dev_or_test],
+        warnings=[review_answers_are_used],
     )
 }

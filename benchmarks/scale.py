@@ -13,6 +13,7 @@ import pyarrow as pa
 from harness import parser, public_rows, scratch, show
 
 from snasa_core.corpus.writing import write_rows
+from snasa_core.stages.graph import steps
 
 SOURCES = ["sentimix_hinglish", "sentimix_spanglish", "semeval2017_4a", "cmtet"]
 SIZES, PER_FILE = (100_000, 1_000_000), 20_000
@@ -46,6 +47,13 @@ def full_run(made, size):
     made.snasa("add", "posts", "new", "--language", "hi-en")
     made.set("models", "posts", "training", epochs=2)
     show(f"`snasa run` on {size:,} posts", done := made.snasa("run"))
+    lake = made.project.lake
+    spent = {
+        step.stage.name: lake.manifest(step.path).seconds for step in steps(made.project.config)
+    }
+    print(f"Processor seconds: {spent}")
+    for top in ("inbox", "corpora", "models/posts/predictions", "models"):
+        print(f"{top}: {sum(size for size, *_ in lake.files(top).values()) / 1e6:,.0f} MB")
     return done.stages
 
 
@@ -74,7 +82,7 @@ if __name__ == "__main__":
     for size in SIZES:
         with scratch() as made:
             stages.append(full_run(made, size))
-            if size == SIZES[1]:
+            if size == SIZES[1] and given.labelled < 1:
                 daily_work(made)
     for name, small in stages[0].items():
         print(

@@ -74,12 +74,12 @@ def _admit(
 ) -> tuple[list[str], set[str]]:
     """Give each file a place, read it and record its options. Gives lines, and files to retire."""
     name, corpus = addition.name, project.corpus(addition.name)
-    sheets = {one.path: _sheet(one.path, name, corpus.read, inbox) for one in addition.sources}
+    sheets = {one.path: _sheet(one, name, corpus.read, inbox) for one in addition.sources}
     addition = replace(addition, sources=[one for one in addition.sources if not sheets[one.path]])
     answered = list(filter(None, sheets.values()))
-    if not addition.sources:
-        return answered, set()
     old = _earlier_file(inbox, name, addition.replaces) if addition.replaces else None
+    if not addition.sources:
+        return answered, {old} if old and inbox.copies else set()
     places = {}
     for source in addition.sources:
         split = supplied_split(old) if old and source.split == "train" else source.split
@@ -131,12 +131,14 @@ def _admit(
     }
 
 
-def _sheet(path: Path, name: str, options: ReadOptions, inbox: "_Inbox") -> str | None:
+def _sheet(source: Source, name: str, options: ReadOptions, inbox: "_Inbox") -> str | None:
     """If the file is a review or audit sheet, place it and say so."""
-    with about(path):
+    with about(path := source.path):
         answers = read_sheet(path, name, options, path.name)
     if answers is None:
         return None
+    if source.split != "train":
+        raise SnasaError(f"{path} is a review sheet, not a {source.split} set. Add it as FILE.")
     inbox.place(path, "train")
     return f"{path.name}: a sheet with {len(answers):,} answers."
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from snasa_core.models.model import Model
 
 # Beside a version's model, for the gate. They stay in the lake.
-SEEN = "seen.npy"  # the near-duplicate keys of its training rows
+SEEN = "seen.npz"  # the near-duplicate keys of its training rows
 DEV = "dev.parquet"
 
 
@@ -97,9 +97,10 @@ class Registry:
 
         return json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))["about"]
 
-    def seen(self, version: str) -> np.ndarray:
+    def seen(self, version: str, rows: Literal["all", "by_people"] = "all") -> np.ndarray:
+        """`by_people` leaves out the rows that emoji or a teacher labelled."""
         with self.lake.open(f"{self.folder(version)}/{SEEN}") as file:
-            return np.load(file)
+            return np.load(file)[rows]
 
     def dev(self, version: str) -> pa.Table:
         return self.lake.read_part(Part(path=f"{self.folder(version)}/{DEV}", rows=0))

@@ -26,6 +26,7 @@ def create_starter(root: Path) -> Project:
         sources = [Source(FOLDER / f"{name}{ending}.tsv") for ending in ("", "-unlabelled")]
         credit = "Written for this project; model-written and model-labelled"
         corpus = {"language": language, "test_share": 0.2, "credit": credit, "caveat": CAVEAT}
+        corpus["terms"] = "Apache-2.0, like the rest of snasa."
         model = {"kind": kind, "helpers": [] if name == "english" else ["english"]}
         add(project, Addition(name, sources, corpus, model))
     return Project.open(root)

@@ -36,7 +36,10 @@ def explain(
         if as_json:
             click.echo(json.dumps(asdict(found), ensure_ascii=False))
             continue
-        lines = [_line(text), f"  {found.label} ({found.confidence:.0%})"]
+        lines = [
+            _line(text),
+            f"  {found.label} ({found.confidence:.0%}); words for (+) and against (-):",
+        ]
         lines += [f"  {weight:+6.2f}  {_line(word)}" for word, weight in found.words]
         lines += [
             f"  like {one['similarity']:.2f}, {one['corpus']}, {one['label']}: {_line(one['text'])}"

@@ -47,6 +47,8 @@ _DOCUMENTATION = re.compile(
 _SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
 # What is left of Hindi or Telugu words after Excel saves them as plain CSV.
 _QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
+# Cyrillic, Greek or Arabic words, when their Windows encoding is taken for the Western one.
+_GARBLED = r"[À-ÿ]{4}.* .*[À-ÿ]{4}|^[À-ÿ]{4,}\pP*$"
 _NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
 
 
@@ -256,6 +258,8 @@ class Reading:
         _flag(draft, lost, "a spreadsheet's error value in place of the text")
         lost = pc.match_substring_regex(text, _QUESTION_MARKS)
         _flag(draft, lost, "only question marks: save the original again as CSV UTF-8 or xlsx")
+        lost = pc.match_substring_regex(text, _GARBLED)
+        _flag(draft, lost, "garbled letters: name the file's encoding, like --encoding cp1251")
         draft["text"] = text
         return draft
 

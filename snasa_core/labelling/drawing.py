@@ -1,6 +1,6 @@
 """The rows of a review sheet, and of an audit sheet."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +56,7 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Tab
     rows = pa.concat_tables([doubted[: count - len(picked)], new.take(picked)])
     if not len(rows):
         raise SnasaError(f"Corpus {corpus} has no doubtful labels and no unlabelled texts left.")
-    shown = {"why": rows["why"], "label": rows["label"], "suggested": rows["suggested"]}
+    shown = {"why": rows["why"], "current": rows["label"], "suggested": rows["suggested"]}
     shown["confidence"] = pc.round(rows["confidence"], 2)
     return _sheet("review", corpus, rows["text"], rows["text_key"], shown)
 
@@ -64,17 +64,18 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Tab
 def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
     """A random sample of the last 30 days' unlabelled posts, or of all, if they have no times."""
     lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
-    posts = corrected(project, corpus, clean, usable_posts(lake, clean, "all", "time"))
-    posts = _unlike_any_labelled(posts)
-    if latest := pc.max(posts["time"]).as_py():
-        posts = posts.filter(pc.field("time") > latest - RECENT)
+    # Reviewed posts stay in the draw. They are the hard ones, and without them it would flatter.
+    posts = _unlike_any_labelled(usable_posts(lake, clean, "all", "time"))
+    dated = posts.filter(pc.field("time") < datetime.now(UTC) + timedelta(days=1))
+    if len(dated):
+        posts = dated.filter(pc.field("time") > pc.max(dated["time"]).as_py() - RECENT)
     answered = settled(lake.read(clean, "answers"), "audit")["key"]
     posts = posts.filter(
         first_of_each(posts["row_key"].to_numpy()) & ~np.isin(posts["row_key"], answered)
     )
     if not len(posts):
         raise SnasaError(
-            f"Corpus {corpus} has no recent unlabelled posts that are not audited yet."
+            f"Corpus {corpus} has no recent unlabelled posts left to audit. Add new ones."
         )
     rows = posts.take(np.random.default_rng().permutation(len(posts))[:count])
     return _sheet("audit", corpus, rows["text"], rows["row_key"], {})

@@ -4,13 +4,14 @@ A row is known by its ticket, not by its text, which a spreadsheet may cut, re-e
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from snasa_core.corpus.labels import DROP, meanings
+from snasa_core.corpus.labels import DROP, SENTIMENTS, fold, is_missing, meanings
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.reading import Reading, read
 from snasa_core.errors import SnasaError
@@ -52,27 +53,35 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
         raise SnasaError(f"it is a review sheet, but its column {ANSWER} is gone. Put it back")
     rows: list[list[Any]] = []
     for row in (row for batch in reading.batches() for row in batch.to_pylist()):
-        if not (label := dict(row["extra"]).get(column, "").strip()):
+        if is_missing(label := dict(row["extra"]).get(column, "")):
             continue
         if not (ticket := _TICKET.fullmatch(row["text"].strip())):
             raise SnasaError(f"line {row['line']} has a label, but its {TICKET} is changed or gone")
         if ticket[2] != corpus:
             raise SnasaError(f"it is a sheet of the corpus {ticket[2]}. Move it to that inbox")
         key = int.from_bytes(bytes.fromhex(ticket[4]), signed=True)
+        label = _class_of(label, options, row["line"])
         rows.append([ticket[1], key, label, int(ticket[3]), file, row["line"]])
     if not rows:
         raise SnasaError(f"it is a review sheet, and nothing is filled in under {ANSWER} yet")
-    known = ReadOptions(classes=options.classes, label_map=options.label_map | {DROP: DROP})
-    meaning = meanings({row[2]: f"line {row[5]}" for row in reversed(rows)}, known)
-    named = (
-        dict(zip(ANSWERS.names, row, strict=True)) | {"label": meaning[row[2]]} for row in rows
-    )
-    return pa.Table.from_pylist(list(named), ANSWERS).drop_null()
+    return pa.table(list(zip(*rows, strict=True)), schema=ANSWERS)
+
+
+def _class_of(label: str, options: ReadOptions, line: int) -> str:
+    """A sheet asks for the classes' own names. Failing that, a label reads as in the corpus."""
+    known = {fold(name): name for name in [*(options.classes or SENTIMENTS), DROP]}
+    usual = ReadOptions(classes=options.classes or list(SENTIMENTS), label_map=options.label_map)
+    with suppress(SnasaError):
+        if found := known.get(fold(label)) or meanings({label: ""}, usual)[label]:
+            return found
+    raise SnasaError(f"line {line} has {label!r}. Write one of: {', '.join(known.values())}")
 
 
 def refuse_damaged_sheet(reading: Reading) -> None:
     """Read as posts, a sheet would lose its answers without a word."""
-    if {ANSWER, TICKET} & {name.casefold() for name in reading.extra_columns}:
+    if {ANSWER, TICKET} & {
+        name.casefold() for name in [*reading.extra_columns, *reading.columns.values()]
+    }:
         raise SnasaError(
             f"it looks like a review sheet. Keep its columns {ANSWER} and {TICKET}, and save it as "
             "xlsx or CSV UTF-8"

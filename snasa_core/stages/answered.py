@@ -61,3 +61,13 @@ def audited(lake: Lake, clean: Manifest) -> pa.Table:
     answers = answers.take(pc.index_in(posts["row_key"], answers["key"].combine_chunks()))
     time = pc.coalesce(posts["time"], answers["drawn"].cast(posts["time"].type, safe=False))
     return posts.set_column(2, "time", time).append_column("label", answers["label"])
+
+
+def unused_answers(lake: Lake, clean: Manifest, train: pa.Table) -> list[str]:
+    """Where the review answers are that neither label a training row nor drop one."""
+    answers = lake.read(clean, "answers")
+    dropped = settled(answers, "review").filter(pc.field("label") == DROP)["key"]
+    used = train.filter(pc.field("label_source") == "review")["text_key"]
+    unused = ~np.isin(answers["key"], np.concatenate([dropped, used]))
+    rows = answers.filter(unused).filter(pc.field("purpose") == "review").to_pylist()
+    return [f"{row['file']}, line {row['line']}" for row in rows]

@@ -27,8 +27,14 @@ def build(work: Work) -> None:
     work.facts |= {"model": work.name, "version": version}
     corpora = zip(work.project.model(work.name).corpora, cleaned, strict=True)
     found = {corpus: rows for corpus, clean in corpora if len(rows := audited(work.lake, clean))}
-    for corpus, rows in found.items():
-        model = Registry(work.project, work.name).load(version, scoring=True)
+    registry, work.facts["left_out"] = Registry(work.project, work.name), 0
+    for corpus, every in found.items():
+        # A post that also came with a label, or was reviewed, may have trained this version.
+        rows = every.filter(~np.isin(every["near_key"], registry.seen(version, "by_people")))
+        work.facts["left_out"] += len(every) - len(rows)
+        if not len(rows):
+            continue
+        model = registry.load(version, scoring=True)
         errors = np.array(model.about["held_out"]["confusion"])
         work.facts["held_out_accuracy"] = float(np.trace(errors) / errors.sum())
         expected = metrics.share_with_interval("accuracy", np.trace(errors), errors.sum())

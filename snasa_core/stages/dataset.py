@@ -15,7 +15,7 @@ from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.splits import SPLITS, Dataset, sampled, split
 from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
-from snasa_core.stages.answered import Unlabelled, audited, corrected, usable_posts
+from snasa_core.stages.answered import Unlabelled, audited, corrected, unused_answers, usable_posts
 from snasa_core.stages.borrowing import borrowed, may_borrow, must_borrow
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.sufficiency import require_enough, require_labels
@@ -64,7 +64,7 @@ def build(work: Work) -> None:
     work.memo["settings"] = fingerprint(settings(project, work.name))
     audits = pa.concat_tables(audited(work.lake, cleaned[name]) for name in model.corpora)
     work.memo["labelled"] = fingerprint([VERSION, *map(_labelled_hash, rows.values())])
-    work.memo["audited"] = fingerprint(sorted(audits["near_key"].to_pylist()))
+    work.memo["answers"] = [part.path for one in work.inputs for part in one.tables["answers"]]
     if work.last and _little_is_new(work, work.last, known):
         work.tables, work.facts = work.last.tables, work.last.facts["dataset"]
         return
@@ -99,6 +99,11 @@ def build(work: Work) -> None:
         "classes": classes,
         "borrowed_from": model.helpers if borrows else [],
         "balance": balance,
+        "unused_answers": [
+            place
+            for name in model.corpora
+            for place in unused_answers(work.lake, cleaned[name], dataset.splits["train"])
+        ],
         "reviewed": len(dataset.splits["train"].filter(pc.field("label_source") == "review")),
         "left_out": dict(dataset.left_out + Counter({"a class that the target lacks": other})),
         "inputs": _inputs(work.lake, cleaned, dataset),

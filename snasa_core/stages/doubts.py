@@ -20,9 +20,10 @@ ROWS = pa.schema(
 
 def build(work: Work) -> None:
     classes, conflicts = work.found("dataset")["classes"], work.read("conflicts")
-    conflicts = conflicts.filter(pc.field("corpus").isin(work.project.model(work.name).corpora))
+    own = pc.field("corpus").isin(work.project.model(work.name).corpora)
+    conflicts = conflicts.filter(own)
     work.write("conflicts", conflicts)
-    rows = work.read("train").filter(~pc.field("helper") & pc.field("label").is_valid())
+    rows = work.read("train").filter(own & pc.field("label").is_valid())
     found = ROWS.empty_table()
     if not rare_classes(rows, classes):
         data = TrainingData.of(classes, rows, rows[:0], 0, lexicon_of(work.project, work.name))

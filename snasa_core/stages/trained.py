@@ -141,13 +141,14 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
 def _beside_a_version(work: Work, model: Model, train: pa.Table) -> dict[str, bytes]:
     project, seen, dev = work.project, BytesIO(), BytesIO()
     pq.write_table(work.read("dev", ["text", "label", "text_key", "near_key"]), dev)
-    keys = np.unique(train["near_key"].to_numpy())
+    by_people = train.filter(pc.field("label_source").isin(BY_PEOPLE))
+    keys = {"all": np.unique(train["near_key"]), "by_people": np.unique(by_people["near_key"])}
     if taught := work.inputs[0].facts.get("teacher_labeled"):  # it knows what its teacher saw
-        keys = np.union1d(
-            keys, Registry(project, taught["teacher"]).seen(taught["teacher_version"])
-        )
-    np.save(seen, keys)
-    examples = examples_file(model, train.filter(pc.field("label_source").isin(BY_PEOPLE)))
+        teacher, version = Registry(project, taught["teacher"]), taught["teacher_version"]
+        for rows in ("all", "by_people"):
+            keys[rows] = np.union1d(keys[rows], teacher.seen(version, rows))
+    np.savez(seen, allow_pickle=False, **keys)
+    examples = examples_file(model, by_people)
     return {SEEN: seen.getvalue(), DEV: dev.getvalue(), EXAMPLES: examples}
 
 

@@ -23,6 +23,11 @@ class Server:
             connection.request("POST", "/graphql", body, {"Content-Type": "application/json"})
             return json.load(connection.getresponse())["data"]
 
+    def answers(self):
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+
     def assets(self):
         return {
             "/".join(n["assetKey"]["path"])

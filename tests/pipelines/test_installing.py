@@ -1,44 +1,94 @@
-"""A wheel outside the checkout, and Dagster's own commands in a fresh clone."""
+"""Installs outside the checkout; the README's and Dagster's own commands in a fresh clone."""
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib import metadata
 from pathlib import Path
+from zipfile import ZipFile
 
+import pyarrow as pa
 import pytest
+
+from snasa_core.corpus.writing import write_rows
 
 pytestmark = pytest.mark.install
 REPOSITORY = Path(__file__).parents[2]
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 
 
-def test_the_wheel_runs_the_starter_outside_the_checkout(tmp_path):
-    def run(*command, folder=tmp_path):
-        return subprocess.check_output(command, cwd=folder, text=True)
+def run(*command, folder, **options):
+    return subprocess.check_output(command, cwd=folder, text=True, **options)
 
-    run(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, REPOSITORY)
-    run(sys.executable, "-m", "venv", "env")
-    python, project = tmp_path / "env/bin/python", tmp_path / "my demo"
-    (wheel,) = tmp_path.glob("*.whl")
-    run(python, "-m", "pip", "install", "-q", "-c", REPOSITORY / "constraints.txt", wheel)
-    snasa = python.with_name("snasa")
-    run(snasa, "init", project, "--starter")
-    assert "no benchmark" in run(snasa, "run", folder=project)
-    results = json.loads(run(snasa, "report", "--json", folder=project))
-    assert [row["language"] for row in results] == ["en", "es", "hi", "te", "hi-en"]
-    assert min(row["macro_f1"] for row in results) > 0.6
+
+@pytest.fixture
+def clone(tmp_path):
+    """A repository of the tracked files as they are now, committed or not."""
+    folder = tmp_path / "clone"
+    for name in filter(None, run("git", "ls-files", "-z", folder=REPOSITORY).split("\0")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, folder / name)
+    who = "-c user.name=test -c user.email=test@localhost -c commit.gpgsign=false"
+    run("sh", "-c", f"git init -q && git add -A && git {who} commit -qm copy", folder=folder)
+    return folder
+
+
+def test_a_wheel_and_a_git_install_work_beside_a_folder_named_assets(tmp_path, clone, serve):
+    run(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, clone, folder=tmp_path)
+    run(sys.executable, "-m", "venv", "my env", folder=tmp_path)
+    (wheel,), snasa = tmp_path.glob("*.whl"), tmp_path / "my env/bin/snasa"
+    names = ZipFile(wheel).namelist()
+    assert "snasa_core/py.typed" in names and any(name.endswith("LICENSE") for name in names)
+    pip = snasa.with_name("python"), "-m", "pip", "install", "-q", "-c", clone / "constraints.txt"
+    from_git = "--no-deps", "--force-reinstall", f"git+{clone.as_uri()}"
+    for number, (source, models) in enumerate([([wheel], []), (from_git, ["english"])]):
+        run(*pip, *source, folder=tmp_path)
+        assert metadata.version("snasa") in run(snasa, "--version", folder=tmp_path)
+        run(snasa, "init", project := tmp_path / f"my demo {number}", "--starter", folder=tmp_path)
+        for own in ("assets", "pipelines"):
+            (project / own).mkdir()
+            (project / own / "__init__.py").write_text("raise ImportError('not the right one')")
+        assert "no benchmark" in run(snasa, "run", *models, folder=project)
+        results = json.loads(run(snasa, "report", "--json", folder=project))
+        assert len(results) == len(models or range(5))
+        assert min(row["macro_f1"] for row in results) > 0.6
+        scored = run(snasa, "predict", "-", "--model", "english", folder=project, input="I love it")
+        assert json.loads(scored)["label"] == "positive"
+        with serve([snasa, "ui"], project) as server:
+            assert "telugu/evaluation" in server.assets()
+    refused = subprocess.run([snasa, "serve"], cwd=project, capture_output=True, text=True)
+    assert "`serve` extra" in refused.stderr
+
+
+def test_the_readmes_commands_work_and_its_output_is_real(clone, starter, serve):
+    readme, mine = (clone / "README.md").read_text("utf-8"), clone.parent / "mine"
+    lines = "".join(re.findall(r"```sh\n(.*?)```", readme, re.S)).splitlines()
+    servers = [line for line in lines if re.match("snasa (ui|serve)", line)]
+    script = [line for line in lines if line not in servers and not line.startswith("make test")]
+    mine.mkdir()
+    write_rows([pa.Table.from_pylist(starter("telugu"))], mine / "reviews.xlsx")
+    write_rows([pa.Table.from_pylist(starter("telugu-unlabelled"))], mine / "tweets.jsonl")
+    environment = os.environ | {"PYTHON": sys.executable}
+    printed = run("bash", "-ec", "\n".join(script), folder=clone, env=environment)
+    (shown,) = re.findall(r"```text\n(.*?)```", readme, re.S)
+    for line in shown.splitlines()[2:7]:  # the last digits of a score depend on the processor
+        words = line.split()
+        (found,) = (row.split() for row in printed.splitlines() if row.split()[:4] == words[:4])
+        assert float(found[4]) == pytest.approx(float(words[4]), abs=5)
+    assert all((mine / name).exists() for name in ("scored.xlsx", "review.xlsx", "model/README.md"))
+    for line in servers:
+        command = [clone / ".venv/bin/snasa", *shlex.split(line, comments=True)[1:]]
+        with serve(command, mine, ready=lambda server: server.answers()):
+            pass
 
 
 @pytest.mark.parametrize("command", [["dg", "dev"], ["dagster", "dev", "-w", "workspace.yaml"]])
-def test_dagsters_own_commands_work_in_a_fresh_clone(tmp_path, serve, command):
-    clone = tmp_path / "clone"
-    tracked = subprocess.check_output(["git", "ls-files", "-z"], cwd=REPOSITORY, text=True)
-    for name in filter(None, tracked.split("\0")):
-        (clone / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(REPOSITORY / name, clone / name)
+def test_dagsters_own_commands_work_in_a_fresh_clone(clone, serve, command):
     path = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
     with serve(
         [SCRIPTS / command[0], *command[1:]], clone, PATH=path, PYTHONPATH=str(clone)

@@ -333,3 +333,16 @@ def test_folders(tmp_path):
         files_in(tmp_path / "empty")
     with pytest.raises(SnasaError, match="does not exist"):
         files_in(tmp_path / "missing")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1251", "Отличный фильм, советую"), ("cp1253", "Πολύ καλή ταινία")]
+)
+def test_another_windows_encoding_is_not_silently_taken_for_the_western_one(
+    encoding, text, tmp_path
+):
+    (path := tmp_path / "old.csv").write_bytes(f'text,label\n"{text}",positive\n'.encode(encoding))
+    (row,) = next(read(Source(path)).batches()).to_pylist()
+    assert "--encoding" in row["problem"]
+    (row,) = next(read(Source(path, ReadOptions(encoding=encoding))).batches()).to_pylist()
+    assert (row["text"], row["problem"]) == (text, None)

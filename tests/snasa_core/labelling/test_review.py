@@ -9,8 +9,11 @@ import pyarrow as pa
 import pytest
 
 from assets.base import Stored
+from assets.dataset import review_answers_are_used
 from assets.labels import model_still_works
+from snasa_core.corpus.options import ReadOptions
 from snasa_core.labelling.picking import most_useful
+from snasa_core.labelling.sheets import read_sheet
 from snasa_core.registry import Registry
 from snasa_core.stages.graph import steps
 from snasa_core.triggers import new_rows
@@ -30,6 +33,10 @@ def rows_of(workspace, split):
 
 def step(workspace, path):
     return next(one for one in steps(workspace.project.config) if one.path == path)
+
+
+def stored(workspace, path):
+    return Stored(workspace.project, step(workspace, path), workspace.manifest(path))
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +124,34 @@ def test_the_newest_sheet_wins_and_copies_of_one_vote(noisy):
 
     assert after("1.csv", new, "positive") == after("2.csv", old, "negative") == "positive"
     assert after("3.csv", new, "neutral") is None
+    assert "3.csv, line 2" in review_answers_are_used(stored(noisy, "models/en/dataset"))
     assert after("4.csv", new, "neutral") == "neutral"
+    assert review_answers_are_used(stored(noisy, "models/en/dataset")) is None
+    noisy.snasa(
+        "add", "en", noisy.save("5.csv", [new | {"your_label": "POS"}]), "--replace", "4.csv"
+    )
+    assert after("6.csv", old, "negative") == "positive"
+
+
+def test_a_class_name_in_an_answer_is_not_mapped_again(noisy):
+    (row,) = sheet(noisy, "--rows", 1)
+    options = ReadOptions(classes=list(NEXT), label_map={"negative": "positive", "0": "neutral"})
+    path = noisy.save("filled.csv", [row | {"your_label": label} for label in ("negative", "0")])
+    assert read_sheet(path, "en", options, "")["label"].to_pylist() == ["negative", "neutral"]
+
+
+def test_an_audit_leaves_out_posts_whose_labels_trained_the_version(noisy):
+    audit, review = sheet(noisy, "--audit", 1000, name="a.csv"), sheet(noisy, "--rows", 1000)
+    noisy.drop(
+        "en", "review.csv", [row | {"your_label": noisy.truth[row["text"]]} for row in review]
+    )
+    noisy.build()
+    Registry(noisy.project, "en").hold(noisy.versions("en").versions[-1].id)
+    noisy.drop("en", "audit.csv", [row | {"your_label": "neutral"} for row in audit])
+    noisy.build()
+    both = {row["text"] for row in audit} & {row["text"] for row in review}
+    assert noisy.facts("models/en/audit")["left_out"] == len(both) > 5
+    assert noisy.table("models/en/audit", "months")[0]["n"] == len(audit) - len(both)
 
 
 def test_a_workbook_has_a_menu_and_comes_back_through_add(noisy):
@@ -150,8 +184,9 @@ def test_a_sheet_that_excel_saved_with_semicolons_in_a_legacy_encoding_is_read(n
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda row: row | {"your_label": ""}, "nothing is filled in"),
-        (lambda row: row | {"your_label": "postive"}, "postive"),
+        (lambda row: {k: row[k] for k in ("text", "your_label")}, "Keep its columns"),
+        (lambda row: row | {"your_label": "?"}, "nothing is filled in"),
+        (lambda row: row | {"your_label": "postive"}, "line 2 has 'postive'. Write one of"),
         (lambda row: row | {"snasa_ticket": row["snasa_ticket"][:-1]}, "is changed or gone"),
         (
             lambda row: row | {"snasa_ticket": row["snasa_ticket"].replace(" en ", " te ")},
@@ -196,9 +231,7 @@ def test_an_audit_hides_predictions_never_trains_and_reports_by_month(noisy):
         ("2024-05", 12, 0, "worse"),
     ]
     assert "Audit of en, 2024-05" in output.stdout and "12 audited posts" in output.stderr
-    assert model_still_works(
-        Stored(noisy.project, step(noisy, "models/en/audit"), noisy.manifest("models/en/audit"))
-    )
+    assert model_still_works(stored(noisy, "models/en/audit"))
     noisy.drop("en", "copies.csv", [{"body": text, "stars": "neutral"} for text in texts])
     noisy.build(until="dataset")
     assert not rows_of(noisy, "train").keys() & set(texts)
