@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from snasa_core.corpus.catalogue import gather
-from snasa_core.corpus.ingestion import first_of_each
 from snasa_core.corpus.keys import text_keys
+from snasa_core.corpus.posts import first_of_each
 from snasa_core.corpus.reading import read
 from snasa_core.project import Project, section
 

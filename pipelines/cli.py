@@ -27,6 +27,7 @@ def main() -> None:
     # would be a quarter of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log = logging.getLogger("snasa_core")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

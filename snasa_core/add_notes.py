@@ -10,14 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.config import CorpusConfig
-from snasa_core.corpus.ingestion import class_counts, ingest, vote
+from snasa_core.corpus.ingestion import ingest
 from snasa_core.corpus.options import ReadOptions, Source
+from snasa_core.corpus.posts import class_counts, vote
 from snasa_core.corpus.reading import Reading
 from snasa_core.errors import SnasaError
 from snasa_core.project import Project
 from snasa_core.stages.intake import open_file
 
-_SHOWN = 10
+_SHOWN, _CHANGES_SHOWN = 10, 50
+_OFFICIAL = re.compile("dev|val|valid|test")
 
 
 def _posts(reading: Reading, digest: str) -> tuple[pa.Table, list[dict[str, Any]]]:
@@ -76,9 +78,8 @@ def placing(name: str, source: Source, file: str, current: set[str]) -> list[str
         for other in sorted(current)
         if Path(other).name == source.path.name
     ][-1:]
-    if source.split == "train" and re.search(
-        r"(^|[\W_])(dev|val|valid|test)([\W_]|$)", source.path.name
-    ):
+    words = source.path.parent.name, *re.split(r"[\W_]", source.path.name)
+    if source.split == "train" and any(map(_OFFICIAL.fullmatch, words)):
         lines.append(
             "  Its rows are split like any others. For an official set, use --dev or --test."
         )
@@ -117,5 +118,6 @@ def changed_labels(
     return [
         f"Replaces {old}: {len(changed):,} labels changed, {len(now.keys() - was.keys()):,} texts "
         f"added, {len(was.keys() - now.keys()):,} removed.",
-        *changed,
+        *changed[:_CHANGES_SHOWN],
+        *[f"  and {len(changed) - _CHANGES_SHOWN:,} more"] * (len(changed) > _CHANGES_SHOWN),
     ]

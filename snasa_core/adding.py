@@ -1,22 +1,27 @@
 """Bring files into a corpus's inbox, and declare the corpus and its model."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from pydantic import ValidationError
 
 from snasa_core import add_notes
 from snasa_core.config import FileConfig, validate
-from snasa_core.corpus.ingestion import class_counts, supplied_split
+from snasa_core.corpus.folders import is_litter
+from snasa_core.corpus.ingestion import supplied_split
 from snasa_core.corpus.labels import THREE_CLASSES, ordered
 from snasa_core.corpus.options import ReadOptions, Source
-from snasa_core.corpus.reading import about, is_litter, read
+from snasa_core.corpus.posts import class_counts
+from snasa_core.corpus.reading import about, read
 from snasa_core.errors import SnasaError
 from snasa_core.files import sha256
 from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.project import Project, section
+from snasa_core.settings import ModelSettings
 from snasa_core.stages.inbox import listing
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
@@ -74,17 +79,19 @@ def _admit(
 ) -> tuple[list[str], set[str]]:
     """Give each file a place, read it and record its options. Gives lines, and files to retire."""
     name, corpus = addition.name, project.corpus(addition.name)
-    sheets = {one.path: _sheet(one, name, corpus.read, inbox) for one in addition.sources}
-    addition = replace(addition, sources=[one for one in addition.sources if not sheets[one.path]])
-    answered = list(filter(None, sheets.values()))
     old = _earlier_file(inbox, name, addition.replaces) if addition.replaces else None
-    if not addition.sources:
-        return answered, {old} if old and inbox.copies else set()
-    places = {}
+    places, sheets = {}, {}
     for source in addition.sources:
+        if said := _sheet(source, name, corpus.read):
+            sheets[file := inbox.place(source.path, "train")] = said
+            if corpus.file(file).superseded:
+                del section(document, "corpora", name, "files")[file]
+            continue
         split = supplied_split(old) if old and source.split == "train" else source.split
         labels = inbox.place(source.labels, split) if source.labels else None
-        places[inbox.place(source.path, split)] = source, labels
+        places[inbox.place(source.path, split)] = replace(source, split=split), labels
+    if not places:
+        return list(sheets.values()), {old} - sheets.keys() if old and sheets else set()
     changed = [file for file in dict.fromkeys([old, *places]) if file in inbox.current]
     touched = {*changed, *(corpus.file(file).labels for file in changed)}
     alone = inbox.current <= touched  # then these options are, or correct, the corpus's
@@ -102,8 +109,15 @@ def _admit(
         reading = read(replace(source, options=options[file]), strict_columns=strict)
         with about(source.path):
             refuse_damaged_sheet(reading)
-        tables[file], said = add_notes.understand(source, reading, options[file], corpus)
-        lines += said + ([] if old else add_notes.placing(name, source, file, inbox.current))
+        earlier = corpus.file(old or file).labels
+        if earlier and "label" not in reading.columns and not source.options.label_column:
+            flag = "--labels" if old or source.split == "train" else f"--{source.split}-labels"
+            raise SnasaError(
+                f"{source.path} has no labels, and the file that it replaces had them in "
+                f"{earlier}. Name their file again, with {flag}."
+            )
+        tables[file], understood = add_notes.understand(source, reading, options[file], corpus)
+        lines += understood + ([] if old else add_notes.placing(name, source, file, inbox.current))
     posts = pa.concat_tables(tables.values())
     for file in changed:
         lines += add_notes.changed_labels(project, name, file, tables.get(file, posts), file == old)
@@ -124,22 +138,20 @@ def _admit(
         if settings != corpus.file(file):
             values = settings.model_dump(exclude_defaults=True)
             section(document, "corpora", name, "files")[file] = values
-    in_use = {*places, *(labels for _, labels in places.values())}
+    in_use = {*sheets, *places, *(labels for _, labels in places.values())}
     in_use |= {corpus.file(file).labels for file in inbox.current - touched}
-    return [*answered, *lines, add_notes.summary(posts)], {
-        file for file in touched - in_use if file
-    }
+    retired = {file for file in touched - in_use if file}
+    return [*sheets.values(), *lines, add_notes.summary(posts)], retired
 
 
-def _sheet(source: Source, name: str, options: ReadOptions, inbox: "_Inbox") -> str | None:
-    """If the file is a review or audit sheet, place it and say so."""
+def _sheet(source: Source, name: str, options: ReadOptions) -> str | None:
+    """If the file is a review or audit sheet, say so."""
     with about(path := source.path):
         answers = read_sheet(path, name, options, path.name)
     if answers is None:
         return None
     if source.split != "train":
         raise SnasaError(f"{path} is a review sheet, not a {source.split} set. Add it as FILE.")
-    inbox.place(path, "train")
     return f"{path.name}: a sheet with {len(answers):,} answers."
 
 
@@ -192,14 +204,30 @@ def _declare(document: Any, addition: Addition) -> None:
         if changes.get("kind", model.get("kind")) != model.get("kind"):
             for key in ("representation", "grid"):  # they belong to the old kind
                 model.pop(key, None)
-        for table, key in (("encoder", "model"), ("vectors", "file")):
-            if value := changes.pop(table, None):
-                section(model, table)[key] = value
+        named = {table: changes.pop(table, None) for table in ("encoder", "vectors")}
         model.update(changes)
+        _drop_unusable(model)
+        for table, key in (("encoder", "model"), ("vectors", "file")):
+            if named[table]:
+                section(model, table)[key] = named[table]
+
+
+def _drop_unusable(model: Any) -> None:
+    """An encoder or a file of vectors that the model no longer reads."""
+    with suppress(ValidationError):  # it is reported with the rest of the settings
+        now = ModelSettings(
+            **{key: model[key] for key in ("kind", "representation") if key in model}
+        )
+        for table, usable in (("encoder", now.takes_encoder), ("vectors", now.vector_method)):
+            if not usable:
+                model.pop(table, None)
 
 
 def _over(base: ReadOptions, given: ReadOptions) -> ReadOptions:
-    return base.model_copy(update=given.model_dump(exclude_defaults=True))
+    changes = given.model_dump(exclude_defaults=True)
+    # Either says what the labels mean, so the other's earlier meaning must not linger.
+    meaning = {"stars": given.stars, "label_map": given.label_map}
+    return base.model_copy(update=changes | (meaning if any(meaning.values()) else {}))
 
 
 def _earlier_file(inbox: _Inbox, name: str, wanted: str) -> str:

@@ -1,6 +1,7 @@
 """Changes to `snasa.toml` that bring no file with them."""
 
 from snasa_core.config import validate
+from snasa_core.corpus.labels import SENTIMENTS, ordered
 from snasa_core.errors import SnasaError
 from snasa_core.project import Project, section
 from snasa_core.settings import choices
@@ -25,6 +26,14 @@ def accept(project: Project, name: str, file: str) -> None:
         section(document, "corpora", name, "files", file)["accepted"] = held[file]
 
 
+def allow_classes(project: Project, name: str, classes: list[str]) -> None:
+    """Let a corpus have these too: a sheet offers all of its model's, which may be borrowed."""
+    known = project.corpus(name).read.classes
+    if not set(classes) <= set(known or SENTIMENTS):
+        with project.editing() as document:
+            section(document, "corpora", name, "read")["classes"] = ordered({*known, *classes})
+
+
 def add_student(project: Project, teacher: str, name: str) -> None:
     """Declare a linear model that learns from another model's view of the unlabelled texts."""
     inherited = project.model(teacher).model_dump(
@@ -34,7 +43,8 @@ def add_student(project: Project, teacher: str, name: str) -> None:
     if stored and stored.facts["dataset"].get("borrowed_from"):
         raise SnasaError(
             f"Model {teacher} borrows its labels, and a student needs about 100 in its own "
-            f"language. Add some with `snasa add {teacher} FILE`, and use `snasa run` first."
+            f"language. Add some with `snasa add {inherited['corpora'][0]} FILE`, and use "
+            "`snasa run` first."
         )
     with project.editing() as document:
         if name in document["models"]:

@@ -11,7 +11,7 @@ from snasa_core.evaluation.pages import render
 from snasa_core.files import export_files
 from snasa_core.models.storage import EXAMPLES, FILES
 from snasa_core.registry import Registry
-from snasa_core.stages.report import caveats, results
+from snasa_core.stages.results import caveats, results
 
 
 def export(registry: Registry, target: Path, with_examples: bool) -> str:

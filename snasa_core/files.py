@@ -5,8 +5,8 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -27,11 +27,24 @@ def export_files(target: Path, files: Iterable[tuple[str, bytes | IO[bytes]]]) -
 
 
 def write_atomically(path: Path, source: IO[bytes]) -> None:
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("wb") as file:
+        with replacing(path) as file:
             shutil.copyfileobj(source, file)
+    except OSError as error:
+        raise WriteError(
+            f"Could not write {path}: {error.strerror}. What was stored before is unchanged. "
+            "Check the disk's free space and the folder's permissions, then run again."
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A new file, which takes the place of `path` once it is whole."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         for _ in range(20 if os.name == "nt" else 0):  # there, a reader makes it fail for a moment
@@ -40,10 +53,5 @@ def write_atomically(path: Path, source: IO[bytes]) -> None:
                 return
             time.sleep(0.1)
         temporary.replace(path)
-    except OSError as error:
-        raise WriteError(
-            f"Could not write {path}: {error.strerror}. What was stored before is unchanged. "
-            "Check the disk's free space and the folder's permissions, then run again."
-        ) from error
     finally:
         temporary.unlink(missing_ok=True)

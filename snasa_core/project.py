@@ -48,6 +48,10 @@ class Project:
         """Locks and Dagster's history. Nothing in it is needed to rebuild or use a model."""
         return self.root / ".snasa"
 
+    def path(self, named: str) -> Path:
+        """A file or folder that the settings name."""
+        return self.root / Path(named).expanduser()
+
     def corpus(self, name: str) -> CorpusConfig:
         if name not in self.config.corpora:
             raise SnasaError(f"There is no corpus {name!r}. {choices(name, self.config.corpora)}.")
@@ -115,7 +119,8 @@ class Project:
             document = tomlkit.parse(_config_text(self.root))
             yield document
             validate(document.unwrap())
-            write_atomically(self.root / CONFIG, BytesIO(tomlkit.dumps(document).encode()))
+            file = (self.root / CONFIG).resolve()  # it may be a link to the team's
+            write_atomically(file, BytesIO(tomlkit.dumps(document).encode()))
 
 
 def section(document: Any, *keys: str) -> Any:

@@ -99,6 +99,14 @@ class ModelSettings(Settings):
         return next((method for method in VECTOR_METHODS if self.reads.endswith(method)), None)
 
     @property
+    def vector_width(self) -> int:
+        return self.vectors.dimensions or KINDS[self.kind].dimensions
+
+    @property
+    def takes_encoder(self) -> bool:
+        return self.kind in ("blend", "encoder") or self.reads == "bert"
+
+    @property
     def stages(self) -> tuple[str, ...]:
         """Those between `dataset` and `trained`."""
         return ("vectors",) if self.vector_method else KINDS[self.kind].stages
@@ -125,7 +133,7 @@ class ModelSettings(Settings):
             known = choices(self.representation, kind.representations)
             fix = known if kind.representations else "Remove that key"
             raise ValueError(f"{name} has no representation {self.representation!r}. {fix}")
-        if self.encoder.model and self.kind not in ("blend", "encoder") and self.reads != "bert":
+        if self.encoder.model and not self.takes_encoder:
             raise ValueError(f"{name} takes no encoder. Use kind blend or encoder")
         if self.vectors.file and not self.vector_method:
             fix = "Use a kind such as asv, or a representation such as glove"

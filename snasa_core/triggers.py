@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from snasa_core.corpus.ingestion import first_of_each
+from snasa_core.corpus.posts import first_of_each
 from snasa_core.lake import fingerprint
 from snasa_core.project import Project
 from snasa_core.stages import dataset, graph

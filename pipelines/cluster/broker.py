@@ -12,7 +12,7 @@ from snasa_core.errors import SnasaError, UnreachableError
 
 BROKER_VARIABLE = "SNASA_REDIS_URL"
 HELP_TASK = "snasa.help"
-SETTINGS = {
+_SETTINGS = {
     "task_default_queue": QUEUES[0],
     "task_track_started": True,
     "result_expires": None,  # or a training of over a day would look as if it had never begun
@@ -40,7 +40,15 @@ def celery_app() -> Celery:
         raise SnasaError(f"{BROKER_VARIABLE} is not a valid Redis URL.") from None
     except redis.RedisError as error:
         raise UnreachableError(f"Cannot use the Redis of {BROKER_VARIABLE}: {error}") from None
-    return make_app({"broker": url, "backend": url, "config_source": SETTINGS})
+    return make_app(app_options())
+
+
+def app_options() -> dict[str, Any]:
+    url = broker_url()
+    # Left alone, Celery's broker would trust any certificate, and its backend refuse to start.
+    checked = {"ssl_cert_reqs": "required"} if url.startswith("rediss:") else None
+    secure = dict.fromkeys(["broker_use_ssl", "redis_backend_use_ssl"], checked)
+    return {"broker": url, "backend": url, "config_source": _SETTINGS | secure}
 
 
 @lru_cache(1)

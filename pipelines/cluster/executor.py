@@ -19,7 +19,7 @@ from dagster_celery.executor import CeleryExecutor, _submit_task
 from kombu.exceptions import ChannelError
 
 from assets.base import ERROR_TAG
-from pipelines.cluster.broker import SETTINGS, broker_url, celery_app, served_queues, task_lock
+from pipelines.cluster.broker import app_options, celery_app, served_queues, task_lock
 from pipelines.cluster.portable import portable_job
 from pipelines.runs import hold_run_lock
 from snasa_core.project import Project
@@ -39,7 +39,7 @@ def on_workers(project: Project) -> dg.ExecutorDefinition:
 
 class _Executor(CeleryExecutor):
     def __init__(self, project: Project) -> None:
-        super().__init__(RetryMode.DISABLED, broker_url(), broker_url(), config_source=SETTINGS)
+        super().__init__(RetryMode.DISABLED, **app_options())
         self.project = project
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:

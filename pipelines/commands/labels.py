@@ -81,6 +81,7 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     """Write a sheet of doubtful labels and of the texts most worth labelling."""
     from snasa_core.corpus.labels import DROP
     from snasa_core.corpus.writing import write_rows
+    from snasa_core.editing import allow_classes
     from snasa_core.labelling import drawing
     from snasa_core.labelling.sheets import ANSWER, SUFFIXES
     from snasa_core.project import Project
@@ -98,6 +99,7 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     else:
         sheet = drawing.review_sheet(project, name, corpus, rows)
     write_rows([sheet], output, labels)
+    allow_classes(project, corpus, labels[:-1])
     say(
         f"Wrote {len(sheet):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
         "Rows left blank are skipped."

@@ -47,7 +47,7 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
 @contextmanager
 def input_files(path: Path) -> Iterator[list[Path]]:
     """A file, the files of a folder, or for `-` a copy of standard input."""
-    from snasa_core.corpus.reading import files_in
+    from snasa_core.corpus.folders import files_in
 
     if str(path) != "-":
         yield files_in(path)

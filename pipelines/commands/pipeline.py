@@ -20,7 +20,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     from snasa_core.stages import graph
     from snasa_core.stages.inbox import strays
     from snasa_core.stages.raw import unused_files
-    from snasa_core.stages.report import results
+    from snasa_core.stages.results import results
 
     project = Project.open()
     say(*(f"Warning: {stray}." for stray in strays(project)))
@@ -82,7 +82,7 @@ def report(as_json: bool, output: Path | None) -> None:
     """Show the test results of the promoted versions."""
     from snasa_core.files import export_files
     from snasa_core.project import Project
-    from snasa_core.stages.report import results
+    from snasa_core.stages.results import results
 
     project = Project.open()
     found = results(project)

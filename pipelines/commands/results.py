@@ -33,7 +33,8 @@ def show(project: "Project", found: list[dict[str, Any]]) -> None:
     from tabulate import tabulate
 
     from snasa_core.evaluation.pages import percent
-    from snasa_core.stages.report import OVERVIEW_PAGE, caveats
+    from snasa_core.stages.report import OVERVIEW_PAGE
+    from snasa_core.stages.results import caveats
 
     rows = [
         {"model": row["model"] + ("" if row["corpus"] == row["model"] else f" on {row['corpus']}")}

@@ -75,7 +75,8 @@ class Request:
         return self.source.options
 
     def named(self, role: str) -> str | None:
-        return getattr(self.options, f"{role}_column", None)
+        name = getattr(self.options, f"{role}_column", None)
+        return "none" if name and key(name) == "none" else name
 
 
 @lru_cache(4096)
@@ -106,7 +107,7 @@ def find_columns(sample: Sample, request: Request, headerless: bool = False) -> 
         name = request.named(role)
         if name is not None and (found := _look_up(name, sample, role == "text")):
             columns[role] = found
-        elif name is None or key(name) != "none":
+        elif name != "none":
             unnamed.append(role)
             needed = request.labels or role not in ("label", "time")
             if name is not None and request.strict_columns and needed:

@@ -42,10 +42,8 @@ class LabelFile:
 
 def read_label_file(source: Source) -> LabelFile:
     assert source.labels is not None
-    options = source.options
-    wanted = ReadOptions(
-        label_column=options.label_column, id_column=options.id_column, label_map=options.label_map
-    )
+    shared = {"label_column", "id_column", "label_map", "encoding"}
+    wanted = ReadOptions(**source.options.model_dump(include=shared))
     # The file is given as its own labels so that, as lines, it keeps its blank ones.
     request = Request(Source(source.labels, wanted, source.labels), True, False, texts=False)
     try:

@@ -1,7 +1,7 @@
 """The one path from a user's file to rows of id, text and label."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -37,42 +37,13 @@ ROWS = pa.schema(
     ]
 )
 
-_TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".swp", "~")
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "_success")
-_DOCUMENTATION = re.compile(
-    r"(readme|licen[cs]e)(?!.*\.(csv|tsv|xlsx|jsonl|parquet)).*"
-    r"|(copying|notice|changelog|citation|authors|contributing)(\.(md|rst|txt|cff|bib))?",
-    re.I,
-)
 _SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
 # What is left of Hindi or Telugu words after Excel saves them as plain CSV.
 _QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
 # Cyrillic, Greek or Arabic words, when their Windows encoding is taken for the Western one.
 _GARBLED = r"[À-ÿ]{4}.* .*[À-ÿ]{4}|^[À-ÿ]{4,}\pP*$"
+_VARIED = re.compile(r"([À-ÿ])(?!\1)([À-ÿ])(?!\1|\2)[À-ÿ]")  # unlike a stretched letter
 _NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
-
-
-def is_litter(parts: Iterable[str]) -> bool:
-    """Whether any part of a relative path is a hidden or temporary name."""
-    return any(
-        name.startswith((".", "~")) or name.endswith(_TEMPORARY) or name in _LITTER
-        for name in map(str.lower, parts)
-    )
-
-
-def files_in(path: Path) -> list[Path]:
-    """The file itself, or a folder's files at any depth, without litter and documentation."""
-    if not path.exists():
-        raise SnasaError(f"{path} does not exist. Check the path.")
-    if not path.is_dir():
-        return [path]
-
-    found = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).parts))
-    if files := sorted(f for f in found if f.is_file() and not _DOCUMENTATION.fullmatch(f.name)):
-        return files
-    raise SnasaError(
-        f"{path} has no files of data in it. Pass a file, or a folder that holds some."
-    )
 
 
 def read(source: Source, *, labels: bool = True, strict_columns: bool = True) -> "Reading":
@@ -258,7 +229,8 @@ class Reading:
         _flag(draft, lost, "a spreadsheet's error value in place of the text")
         lost = pc.match_substring_regex(text, _QUESTION_MARKS)
         _flag(draft, lost, "only question marks: save the original again as CSV UTF-8 or xlsx")
-        lost = pc.match_substring_regex(text, _GARBLED)
+        if (lost := pc.match_substring_regex(text, _GARBLED)).true_count:
+            lost = pc.and_(lost, pa.array([bool(_VARIED.search(one)) for one in text.to_pylist()]))
         _flag(draft, lost, "garbled letters: name the file's encoding, like --encoding cp1251")
         draft["text"] = text
         return draft

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.config import CorpusConfig
-from snasa_core.corpus.ingestion import first_of_each, supplied_split, vote
+from snasa_core.corpus.ingestion import supplied_split
+from snasa_core.corpus.posts import first_of_each, vote
 
 SPLITS = ("train", "dev", "test")
 

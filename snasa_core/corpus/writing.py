@@ -1,7 +1,6 @@
 """Tables out to JSON Lines, CSV, TSV, Parquet or xlsx: whole, or not at all."""
 
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from snasa_core.errors import SnasaError
+from snasa_core.files import replacing
 
 XLSX_ROWS = 1_048_576
 XLSX_COLUMNS = 16_384
@@ -43,11 +43,8 @@ def write_rows(
     if path.is_dir():
         raise SnasaError(f"{path} is a folder. Name a file to write.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".snasa-", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as file:
-                write(iter(batches), file)
-            draft.replace(path)
+        with replacing(path) as file:
+            write(iter(batches), file)
     except OSError as error:
         raise SnasaError(
             f"{path} cannot be written: {error.strerror or error}. Check that its folder exists "

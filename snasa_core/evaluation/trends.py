@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import extra_column
 from snasa_core.corpus.labels import ordered
+from snasa_core.corpus.posts import extra_column
 from snasa_core.evaluation.metrics import positions
 from snasa_core.evaluation.shares import corrected_shares
 

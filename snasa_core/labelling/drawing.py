@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import first_of_each
+from snasa_core.corpus.posts import first_of_each
 from snasa_core.corpus.splits import places
 from snasa_core.errors import SnasaError
 from snasa_core.labelling.picking import most_useful

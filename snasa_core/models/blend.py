@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from snasa_core.evaluation.calibration import fit_weights, logits_of, softmax
-from snasa_core.evaluation.metrics import confusion, scores
+from snasa_core.evaluation.metrics import scores
 from snasa_core.models.kinds import KINDS
 from snasa_core.models.protocol import Classifier, Fitted, Matcher, State
 from snasa_core.settings import ModelSettings
@@ -34,7 +34,7 @@ class Blend:
         ]
         members = []
         for kind, found, say in zip(kinds, guesses, says / says.sum(), strict=True):
-            matrix = confusion(data.truth, found.argmax(axis=1), len(data.classes))
+            matrix = data.confusion(found)
             members.append({"kind": kind, "share": say, "macro_f1": scores(matrix)["macro_f1"]})
         history = next(one.history for one in fitted.values() if one.history)
         return Fitted(blend, blend._combine(guesses), history, members)

@@ -20,7 +20,7 @@ from snasa_core.settings import ModelSettings
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import choose_device, explaining_memory
+from snasa_core.training.devices import GpuMemoryError, choose_device, explaining_memory
 from snasa_core.training.loop import train
 
 DROPOUT, SPREAD = 0.5, 0.1  # of the transformer's vectors, once standardized
@@ -107,10 +107,15 @@ class Encoder(Siamese):
             network.backbone.freeze()
             return Fitted(cls(network), held_out, history)
 
-        layers = settings.encoder.tuned_layers
-        if layers is None:
-            layers = len(backbone.layers()) if device.type == "cuda" else 0
-        return min(map(fit, sorted({0, layers})), key=lambda one: merit(data.truth, one.held_out))
+        asked, fitted = settings.encoder.tuned_layers, [fit(0)]
+        if layers := _usual_layers(backbone, device) if asked is None else asked:
+            try:
+                fitted.append(fit(layers))
+            except GpuMemoryError:
+                if asked is not None:
+                    raise
+                log.warning("The GPU is too small to tune every layer, so none is tuned.")
+        return min(fitted, key=lambda one: merit(data.truth, one.held_out))
 
     def batch(self, texts: Words) -> Tokens:
         return Tokens(self.network.backbone.tokens(texts))
@@ -126,6 +131,10 @@ class Encoder(Siamese):
         with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
             network = Network(Backbone.load(state.part("backbone")), len(top["head.bias"]))
         return cls(network.restore(top))
+
+
+def _usual_layers(backbone: Backbone, device: torch.device) -> int:
+    return len(backbone.layers()) if device.type == "cuda" else 0
 
 
 @lru_cache(1)

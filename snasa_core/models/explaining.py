@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snasa_core.evaluation.calibration import logits_of
-from snasa_core.models.kinds import KINDS
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
@@ -75,8 +74,7 @@ def _nearest(rows: pa.Table, vectors: np.ndarray, at: np.ndarray, count: int) ->
 
 def examples_file(model: "Model", rows: pa.Table) -> bytes:
     """A sample of each corpus's labelled rows, with their places in the sentiment space."""
-    kinds = model.kind, *(member["kind"] for member in model.about["members"])
-    slow = any(KINDS[kind].own_threads for kind in kinds)
+    slow = any(kind.own_threads for kind in model.kinds)
     tables = [rows[:0]]
     for corpus in pc.unique(rows["corpus"]):
         own = rows.filter(pc.field("corpus") == corpus)

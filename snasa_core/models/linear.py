@@ -16,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from snasa_core.evaluation.calibration import logits_of, merit, softmax
 from snasa_core.models.protocol import Fitted, State
 from snasa_core.settings import ModelSettings
+from snasa_core.text.counting import commonest, count
 from snasa_core.text.index import Index, pair_keys
 from snasa_core.text.lexicon import Lexicon, tallies
 from snasa_core.text.ragged import Ragged
-from snasa_core.text.trigrams import count
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
 from snasa_core.training.evidence import log_ratios
@@ -83,7 +83,7 @@ class Linear:
 
     @classmethod
     def _search(cls, data: TrainingData) -> tuple[float, Fitted]:
-        known = _vocabulary(data.words.take(np.flatnonzero(~data.dev)))
+        known = _vocabulary(data.train_words)
         features = Features.of(data.words, known, data.lexicon)
         problems = [_Problem(features, known, data, ~data.dev & ~held) for held in data.held_out]
         best: tuple[float, Fitted] | None = None
@@ -230,8 +230,7 @@ def _vocabulary(texts: Words) -> dict[str, Index]:
         found = count(
             keys, offsets, np.ones(len(texts)) if sort == "bigrams" else texts.frequencies
         )
-        top = np.argsort(-found.counts, kind="stable")[:MOST_FEATURES]
-        known[sort] = Index(found.keys[top[found.counts[top] >= SORTS[sort][0]]])
+        known[sort] = Index(found.keys[commonest(found.counts, MOST_FEATURES, SORTS[sort][0])])
     return known
 
 

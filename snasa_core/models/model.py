@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 
 from snasa_core.errors import SnasaError
 from snasa_core.evaluation.calibration import fit_temperature, logits_of, temper
-from snasa_core.evaluation.metrics import confusion
-from snasa_core.models.kinds import KINDS
+from snasa_core.models.kinds import KINDS, Kind
 from snasa_core.models.protocol import Classifier, Embedder
 from snasa_core.settings import ModelSettings
 from snasa_core.text.cleaning import Cleaner
@@ -59,7 +58,7 @@ class Model:
         like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
         scope = Scope.fit(like)
         dev = data.intended or data.words.take(np.flatnonzero(data.dev))
-        errors = confusion(data.truth, fitted.held_out.argmax(axis=1), len(data.classes))
+        errors = data.confusion(fitted.held_out)
         about = {
             "history": fitted.history,
             "members": fitted.members,
@@ -72,6 +71,11 @@ class Model:
         }
         classes = np.array(data.classes, object)
         return cls(settings.kind, classes, cleaner, fitted.classifier, temperature, scope, about)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """Its own, and those of its members."""
+        return [KINDS[self.kind], *(KINDS[member["kind"]] for member in self.about["members"])]
 
     def to(self, device: str) -> Self:
         """Score with its networks, if it has any, on "cpu", "cuda" or "auto"."""
@@ -116,10 +120,9 @@ class Model:
     def in_batches(self, texts: Iterable[str], work: Callable[[Words], T]) -> list[T]:
         """Clean the texts in batches of bounded size, and work on each."""
         array = strings(texts)
-        kinds = {self.kind, *(member["kind"] for member in self.about["members"])}
-        busy = any(KINDS[kind].own_threads for kind in kinds)
+        busy = any(kind.own_threads for kind in self.kinds)
         threads = 1 if busy else min(pa.cpu_count(), _MOST_THREADS)
-        largest = min(KINDS[kind].largest_batch for kind in kinds)
+        largest = min(kind.largest_batch for kind in self.kinds)
         ends = np.cumsum(pc.binary_length(array).to_numpy() + _BYTES_PER_ROW)
         size = min(max(ends[-1:].sum() // threads + 1, _SMALLEST_BATCH), largest)
         starts = np.flatnonzero(np.diff((ends - 1) // size, prepend=-1)).tolist()

@@ -14,6 +14,7 @@ from snasa_core.errors import SnasaError, check_format
 from snasa_core.models.kinds import KINDS
 from snasa_core.models.model import Model, strings
 from snasa_core.models.protocol import State
+from snasa_core.text import cleaning
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.index import Index
 from snasa_core.text.scope import Scope
@@ -71,6 +72,7 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
         with opened(SUMMARY) as file:
             summary = json.load(file)
         check_format(folder, summary["format"], FORMAT)
+        check_format(f"The cleaner of {folder}", summary["cleaner"]["version"], cleaning.VERSION)
         if summary["kind"] not in KINDS:
             raise SnasaError(f"{folder} is of kind {summary['kind']!r}. Upgrade snasa to open it.")
         with opened(_VALUES) as values, opened(_ARRAYS) as file, np.load(file) as arrays:

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import KEYS, first_of_each
+from snasa_core.corpus.ingestion import KEYS
 from snasa_core.corpus.labels import DROP
+from snasa_core.corpus.posts import first_of_each
 from snasa_core.corpus.splits import places
 from snasa_core.labelling.sheets import settled
 from snasa_core.lake import Lake, Manifest

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.config import ModelConfig
-from snasa_core.corpus.ingestion import KEYS, class_counts, extra_column
+from snasa_core.corpus.ingestion import KEYS
 from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
+from snasa_core.corpus.posts import class_counts, extra_column
 from snasa_core.corpus.splits import SPLITS, Dataset, sampled, split
 from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
@@ -45,9 +46,8 @@ log = logging.getLogger(__name__)
 
 def settings(project: Project, name: str) -> object:
     model = project.model(name)
-    shares = [
-        project.corpus(c).model_dump(include={"dev_share", "test_share"}) for c in model.corpora
-    ]
+    split = model.corpora + model.helpers * may_borrow(model)
+    shares = [project.corpus(c).model_dump(include={"dev_share", "test_share"}) for c in split]
     cleaner = cleaner_for(project, model.corpora).settings()
     own = model.model_dump(include={"corpora", "helpers", "parallel", "sample"})
     return [own, shares, cleaner, _wanted(model), may_borrow(model), bool(model.teacher)]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import class_counts
+from snasa_core.corpus.posts import class_counts
 from snasa_core.errors import SnasaError
 from snasa_core.evaluation.metrics import positions
 from snasa_core.project import Project
@@ -45,6 +45,7 @@ def build(work: Work) -> None:
     by_emoji = guessed["label"].is_valid().to_numpy() & usable
     if work.project.model(work.name).emoji.overwrite:
         by_emoji &= positions(guessed["label"], classes) != truth
+        by_emoji &= train["label_source"].to_numpy() != "review"
     else:
         by_emoji &= truth < 0
     people = int(((truth >= 0) & ~by_emoji & ~train["helper"].to_numpy()).sum())
@@ -84,7 +85,7 @@ def build(work: Work) -> None:
 
 def _map_file(project: Project, name: str) -> Path | None:
     choice = project.model(name).emoji.map
-    return None if choice in ("learned", "paper") else project.root / Path(choice).expanduser()
+    return None if choice in ("learned", "paper") else project.path(choice)
 
 
 def _map_finder(

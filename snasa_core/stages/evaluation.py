@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core import load
-from snasa_core.corpus.ingestion import class_counts
 from snasa_core.corpus.labels import ordered
+from snasa_core.corpus.posts import class_counts
 from snasa_core.errors import SnasaError
 from snasa_core.evaluation import diagnosis, metrics
 from snasa_core.evaluation.calibration import calibration_error

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from snasa_core.corpus.reading import is_litter
+from snasa_core.corpus.folders import is_litter
 from snasa_core.errors import SnasaError
 from snasa_core.files import sha256
 from snasa_core.lake import fingerprint

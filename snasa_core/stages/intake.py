@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from snasa_core.corpus import screening
-from snasa_core.corpus.ingestion import class_counts, ingest, supplied_split
+from snasa_core.corpus.ingestion import ingest, supplied_split
 from snasa_core.corpus.options import Source
+from snasa_core.corpus.posts import class_counts
 from snasa_core.corpus.reading import Reading, read
 from snasa_core.errors import SnasaError, WriteError
 from snasa_core.evaluation.metrics import confusion, positions

@@ -78,7 +78,7 @@ def fitting_settings(project: Project, name: str) -> object:
 
 
 def _folder(project: Project, name: str | None) -> Path | None:
-    folder = project.root / Path(name).expanduser() if name else None
+    folder = project.path(name) if name else None
     return folder if folder and folder.is_dir() else None
 
 

@@ -17,8 +17,6 @@ def build(work: Work) -> None:
     work.carry(*TOWARDS_TRAINING)
     train = work.read("train")
     pairs = pairs_of(training_data(work, train), work.project.model(work.name))
-    for side in ("left", "right"):
-        pairs = pairs.append_column(f"{side}_text_key", train["text_key"].take(pairs[side]))
     work.write("pairs", pairs)
     y = pairs["y"].to_numpy()
     work.facts |= {

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import first_of_each
+from snasa_core.corpus.posts import first_of_each
 from snasa_core.errors import SnasaError
 from snasa_core.evaluation import trends
 from snasa_core.lake import Lake, Manifest, Part, fingerprint

@@ -1,9 +1,14 @@
 """promoted: the version being served, after the gate's verdict and the user's choice."""
 
 from snasa_core.models.storage import FILES
+from snasa_core.project import Project
 from snasa_core.registry import Registry
-from snasa_core.stages.validation import settings
+from snasa_core.stages import validation
 from snasa_core.stages.work import Stage, Work
+
+
+def settings(project: Project, name: str) -> object:
+    return [validation.settings(project, name), project.model(name).experiment]
 
 
 def build(work: Work) -> None:

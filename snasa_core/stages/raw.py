@@ -5,14 +5,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import (
-    POSTS,
-    REJECTED,
-    class_counts,
-    first_of_each,
-    supplied_split,
-    vote,
-)
+from snasa_core.corpus.ingestion import POSTS, REJECTED, supplied_split
+from snasa_core.corpus.posts import class_counts, first_of_each, vote
 from snasa_core.labelling.sheets import ANSWERS
 from snasa_core.lake import Manifest
 from snasa_core.progress import progress

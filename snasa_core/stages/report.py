@@ -7,15 +7,13 @@ import pyarrow.compute as pc
 
 from snasa_core.evaluation import charts
 from snasa_core.evaluation.pages import render
-from snasa_core.lake import Lake, Manifest, fingerprint
+from snasa_core.lake import Manifest, fingerprint
 from snasa_core.project import Project
-from snasa_core.stages.evaluation import SCORES
+from snasa_core.stages.results import RESULTS, caveats, scores_of, with_baselines
 from snasa_core.stages.work import Stage, Work
 
 OVERVIEW_PAGE = "reports/index.html"
 ERRORS = 10
-_NAMES = dict.fromkeys(["model", "kind", "version"], pa.string())
-RESULTS = pa.schema([*_NAMES.items(), *SCORES])
 
 
 def settings(project: Project, language: str) -> object:
@@ -29,22 +27,14 @@ def settings(project: Project, language: str) -> object:
     }
 
 
-def results(project: Project) -> list[dict[str, Any]]:
-    """Test results of every evaluated model and target corpus, with its baselines and audit."""
-    found = (project.lake.manifest(f"models/{name}/evaluation") for name in project.config.models)
-    return _nested(
-        project.lake, [row for one in found if one for row in _scores(project.lake, one)]
-    )
-
-
 def build(work: Work) -> None:
     inputs, scores, sections = {one.step: one for one in work.inputs}, [], []
     for evaluation in (one for one in work.inputs if "evaluation" in one.facts):
         rows = [
-            row for row in _scores(work.lake, evaluation) if _page(work.project, row) == work.name
+            row for row in scores_of(work.lake, evaluation) if _page(work.project, row) == work.name
         ]
         scores += rows
-        sections += [_section(work, inputs, result) for result in _nested(work.lake, rows)]
+        sections += [_section(work, inputs, result) for result in with_baselines(work.lake, rows)]
     work.write("results", pa.Table.from_pylist(scores, RESULTS))
     page = render(
         "language.html",
@@ -91,7 +81,7 @@ def build_overview(work: Work) -> None:
     table = pa.concat_tables([RESULTS.empty_table(), *tables])
     work.write("results", table)
     scores = table.to_pylist()
-    found = [row | {"page": _page(work.project, row)} for row in _nested(work.lake, scores)]
+    found = [row | {"page": _page(work.project, row)} for row in with_baselines(work.lake, scores)]
     page = render("overview.html", results=found, caveats=caveats(work.project, scores))
     _publish(work, OVERVIEW_PAGE, page)
 
@@ -108,51 +98,6 @@ def _publish(work: Work, path: str, page: str) -> None:
     work.lake.write(path, page.encode())
     work.facts["content"] = fingerprint(page)
     work.files = [path]
-
-
-def caveats(project: Project, scores: list[dict[str, Any]]) -> list[str]:
-    corpora = project.config.corpora
-    found = [corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora]
-    found += [
-        f"Model {row['model']} has too few labels of its own, and learned from {row['corpus']}. "
-        f"Its score on {row['corpus']} is not its score in its own language, which may be lower. "
-        f"To measure that, add labelled texts with `snasa add {row['model']} --test FILE`."
-        for row in scores
-        if row["stands_in"]
-    ]
-    return list(filter(None, dict.fromkeys(found)))
-
-
-def _scores(lake: Lake, evaluation: Manifest) -> list[dict[str, Any]]:
-    names = {name: evaluation.facts["evaluation"][name] for name in _NAMES}
-    return [names | row for row in lake.read(evaluation, "scores").to_pylist()]
-
-
-def _nested(lake: Lake, scores: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A model's row comes before those of its baselines, which go inside it."""
-    nested: list[dict[str, Any]] = []
-    for row in scores:
-        if row["system"] == "model":
-            own = {k: v for k, v in row.items() if not k.startswith(("difference", "system"))}
-            nested.append(own | {"baselines": {}, "audit": _audit(lake, row)})
-        else:
-            measures = {k: v for k, v in row.items() if isinstance(v, float)}
-            nested[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
-    return nested
-
-
-def _audit(lake: Lake, row: dict[str, Any]) -> list[dict[str, Any]]:
-    audit = lake.manifest(f"models/{row['model']}/audit")
-    if not audit or audit.facts["audit"]["version"] != row["version"]:
-        return []
-    return lake.read(audit, "months").filter(pc.field("corpus") == row["corpus"]).to_pylist()
-
-
-def verdict(baseline: dict[str, Any]) -> str:
-    """How the model compares with a baseline, by the paired interval on macro-F1."""
-    if baseline["difference_low"] > 0:
-        return "better"
-    return "worse" if baseline["difference_high"] < 0 else "no measurable difference"
 
 
 REPORT = Stage("report", 1, build, settings, partial=True)

@@ -58,7 +58,7 @@ def _resource_files(project: Project, name: str) -> list[Path]:
     model = project.model(name)
     if not model.segmentation.indic_resources:
         return []
-    folder = project.root / Path(model.segmentation.indic_resources).expanduser()
+    folder = project.path(model.segmentation.indic_resources)
     codes = {
         c for n in model.corpora + model.helpers for c in project.corpus(n).language.split("-")
     }

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import class_counts
+from snasa_core.corpus.posts import class_counts
 from snasa_core.corpus.splits import Dataset
 from snasa_core.errors import SnasaError
 from snasa_core.lake import Manifest

@@ -4,7 +4,7 @@ import logging
 
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import class_counts
+from snasa_core.corpus.posts import class_counts
 from snasa_core.errors import SnasaError
 from snasa_core.registry import Registry
 from snasa_core.stages.modelling import TOWARDS_TRAINING

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow.compute as pc
 
 from snasa_core.errors import SnasaError
-from snasa_core.models.kinds import KINDS
 from snasa_core.project import Project
 from snasa_core.stages.clean import cleaner_for
 from snasa_core.stages.modelling import TOWARDS_TRAINING
@@ -24,11 +23,7 @@ def settings(project: Project, name: str) -> object:
             project.digest(file),
             cleaner_for(project, model.corpora).settings(),
         ]
-    return [
-        model.vector_method,
-        model.vectors.dimensions or KINDS[model.kind].dimensions,
-        model.seed,
-    ]
+    return [model.vector_method, model.vector_width, model.seed]
 
 
 def build(work: Work) -> None:
@@ -57,7 +52,7 @@ def build(work: Work) -> None:
 
 def _file(project: Project, name: str) -> Path | None:
     file = project.model(name).vectors.file
-    return project.root / Path(file).expanduser() if file else None
+    return project.path(file) if file else None
 
 
 VECTORS = Stage("vectors", 1, build, settings)

@@ -8,7 +8,7 @@ from snasa_core.models.kinds import KINDS
 from snasa_core.project import Project
 from snasa_core.stages.modelling import TOWARDS_TRAINING, morphs
 from snasa_core.stages.work import Stage, Work
-from snasa_core.text.trigrams import count
+from snasa_core.text.counting import count
 from snasa_core.text.words import Words
 from snasa_core.training.preparing import featurizer_of
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.labels import fold, meanings
+from snasa_core.corpus.labels import SENTIMENTS, fold, meanings
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.reading import read
 from snasa_core.errors import SnasaError
@@ -87,8 +87,9 @@ def read_map(path: Path, classes: list[str]) -> dict[str, str]:
             vote = fold(dict(row["extra"]).get(annotator, ""))
             votes.setdefault(tokens[0], set()).add(vote)
             examples.setdefault(vote, f"line {row['line']}")
+    own_classes = not set(classes) <= set(SENTIMENTS)
     try:
-        meaning = meanings(examples, ReadOptions())
+        meaning = meanings(examples, ReadOptions(classes=classes if own_classes else []))
     except SnasaError:
         raise SnasaError(
             f"{path} has the labels {', '.join(sorted(examples))}. Use only: {', '.join(classes)}."

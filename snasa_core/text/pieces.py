@@ -22,6 +22,7 @@ class Pieces:
     @classmethod
     def whole(cls, words: pa.Array) -> Self:
         """Each word is its own one piece."""
+        words = words.cast(pa.string())  # with 32-bit offsets
         _, bounds, data = words.buffers()
         edges = np.frombuffer(bounds, np.int32, len(words) + 1, 4 * words.offset)
         content, edges = (

@@ -21,7 +21,7 @@ def stop_words() -> list[str]:
 
 
 def stripped(words: Words, stop: list[str]) -> Words:
-    """Without markers, punctuation, numbers, Devanagari words and stop words. Emoticons stay."""
+    """Without markers, single punctuation marks, numbers, Devanagari words and stop words."""
     gone = pc.or_(
         pc.is_in(words.table, pa.array([*stop, *MARKERS])),
         pc.match_substring_regex(words.table, r"^([\pP[:punct:]]|\pN[\pP\pN]*)$|\p{Devanagari}"),

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.evaluation.metrics import positions
+from snasa_core.evaluation.metrics import confusion, positions
 from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.words import Words
 from snasa_core.vectors.table import Vectors
@@ -130,6 +130,14 @@ class TrainingData:
     def truth(self) -> np.ndarray:
         """The labels of the held-out rows, mask by mask."""
         return np.concatenate([self.labels[held] for held in self.held_out])
+
+    @property
+    def train_words(self) -> Words:
+        return self.words.take(np.flatnonzero(~self.dev))
+
+    def confusion(self, held_out: np.ndarray) -> np.ndarray:
+        """Of probabilities for the held-out rows."""
+        return confusion(self.truth, held_out.argmax(axis=1), len(self.classes))
 
     @property
     def paired(self) -> np.ndarray:

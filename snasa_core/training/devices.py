@@ -10,6 +10,10 @@ from threadpoolctl import ThreadpoolController
 from snasa_core.errors import SnasaError
 
 
+class GpuMemoryError(SnasaError):
+    pass
+
+
 def choose_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise SnasaError(f'There is no device {name!r}. The choices are "auto", "cpu" and "cuda".')
@@ -42,7 +46,7 @@ def explaining_memory() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
-        raise SnasaError(
-            "The GPU ran out of memory. Stop other programs that use it, lower `tuned_layers` in "
-            'the model\'s [encoder] table, or set device = "cpu" in its [training] table.'
+        raise GpuMemoryError(
+            'The GPU ran out of memory. Stop other programs that use it, or set device = "cpu" in '
+            "the model's [training] table. With an encoder, lowering `tuned_layers` also helps."
         ) from None

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from snasa_core.errors import SnasaError
 from snasa_core.evaluation.calibration import merit
-from snasa_core.evaluation.metrics import confusion, scores
+from snasa_core.evaluation.metrics import scores
 from snasa_core.models.network import Batch, Network
 from snasa_core.models.protocol import History
 from snasa_core.settings import TrainingSettings
@@ -27,7 +28,7 @@ N = TypeVar("N", bound=Network)
 
 
 @explaining_memory()
-@torch.random.fork_rng(devices=[])  # leave the caller's generator as it was
+@torch.random.fork_rng(devices=[])  # leave the caller's CPU generator as it was
 def train(
     build: Callable[[], N], texts: Batch, data: TrainingData, settings: TrainingSettings
 ) -> tuple[N, History, np.ndarray]:
@@ -49,7 +50,7 @@ def train(
             bar.set_description(f"epoch {epoch}")
             measures, *_ = [run.epoch(epoch, bar.update).tolist() for run in runs]
             guesses = np.concatenate([run.guess() for run in runs])
-            measured = scores(confusion(data.truth, guesses.argmax(axis=1), len(data.classes)))
+            measured = scores(data.confusion(guesses))
             row = {"epoch": epoch} | dict(zip(("loss", "pair_accuracy"), measures, strict=False))
             loss = row["loss"]
             row |= {name: float(measured[name]) for name in ("accuracy", "macro_f1")}
@@ -64,6 +65,10 @@ def train(
                 lowest, chosen, best, best_guesses = now, epoch, runs[0].average.twin(), guesses
             if epoch - progressed >= patience:
                 break
+    if lowest == np.inf:
+        raise SnasaError(
+            "Training diverged: no epoch gave a finite loss. Try another seed or rate."
+        )
     history = [row | {"chosen": row["epoch"] == chosen} for row in history]
     held_out = best.cpu().centre_on(data.truth, best_guesses)
     return best, history, held_out  # type: ignore[return-value]

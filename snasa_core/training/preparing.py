@@ -50,7 +50,7 @@ def pairs_of(data: TrainingData, settings: ModelSettings) -> pa.Table:
 
 def prepared(data: TrainingData, settings: ModelSettings) -> TrainingData:
     """With the vectors, the vocabulary and the pairs, if the kind needs them."""
-    stages, train = settings.stages, data.words.take(np.flatnonzero(~data.dev))
+    stages, train = settings.stages, data.train_words
     if "vectors" in stages:
         data = replace(data, vectors=Vectors.of(learn_vectors(train, settings)))
     if "vocabulary" in stages:

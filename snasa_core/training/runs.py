@@ -42,12 +42,13 @@ class Run:
         self.steps = 0
 
     def epoch(self, number: int, tick: Callable[[], object]) -> Tensor:
-        """The mean loss, then any pair accuracy. No step waits for the device."""
+        """The mean loss, then any pair accuracy. They stay on the device, so as not to wait."""
         blocks, measures = self.rounds[(number - 1) % len(self.rounds)], []
         for i in self.rng.permutation(len(blocks)):
             loss, *others = self._measure(blocks[i])
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.optimizers[0].param_groups[0]["params"], 1.0)
+            for group in self.optimizers[0].param_groups:
+                torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
             for optimizer in self.optimizers:
                 optimizer.step()
                 optimizer.zero_grad()

@@ -59,14 +59,15 @@ def _opened(file: Path, texts: Words) -> tuple[Entries, list[pa.Table]]:
         fasttext = start.read(4) == _FASTTEXT
     if fasttext:
         found = load_facebook_vectors(str(file))
-    else:  # the original tool cuts long words in the middle of a character
+    else:
         found = KeyedVectors.load_word2vec_format(str(file), binary=True, unicode_errors="ignore")
     entries = zip(found.index_to_key, found.vectors, strict=True)
     return entries, [subword_table(found, texts)] if fasttext else []
 
 
 def _lines(file: Path) -> Entries:
-    with _open(file, "rt", encoding="utf-8-sig", newline="\n") as lines:
+    # Here and in a .bin, word2vec cuts long words in the middle of a character.
+    with _open(file, "rt", encoding="utf-8-sig", errors="ignore", newline="\n") as lines:
         first = lines.readline()
         fields = first.split()
         is_header = len(fields) == 2 and all(map(str.isdigit, fields))

@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from snasa_core.errors import SnasaError
-from snasa_core.models.kinds import KINDS
 from snasa_core.settings import ModelSettings
+from snasa_core.text.counting import commonest, count
 from snasa_core.text.ragged import Ragged
-from snasa_core.text.trigrams import count
 from snasa_core.text.words import Words
 from snasa_core.vectors.glove import glove
 from snasa_core.vectors.table import SUBWORDS, vector_table
@@ -22,15 +21,14 @@ WORDS_READ, MOST_EPOCHS = 5_000_000, 20  # a small corpus is read more often
 
 def learn_vectors(texts: Words, settings: ModelSettings) -> pa.Table:
     """On one thread, so that a seed gives the same vectors."""
-    order = np.argsort(-texts.frequencies, kind="stable")
-    common = order[: min((texts.frequencies >= FEWEST).sum(), MOST_WORDS)]
+    common = commonest(texts.frequencies, MOST_WORDS, FEWEST)
     if len(common) < 2:
         raise SnasaError("Hardly a word occurs twice, so no vectors can be learned. Add texts.")
     words = texts.table.take(common).to_pylist()
-    width = settings.vectors.dimensions or KINDS[settings.kind].dimensions
+    width = settings.vector_width
     epochs = int(np.clip(WORDS_READ // len(texts.texts.values), 3, MOST_EPOCHS))
     if settings.vector_method == "glove":
-        ranks = np.full(len(order), -1)
+        ranks = np.full(len(texts.table), -1)
         ranks[common] = np.arange(len(common))
         ranked = Ragged(ranks[texts.texts.values], texts.texts.offsets).found()
         return vector_table(words, glove(ranked, len(words), width, 2 * epochs, settings.seed))
@@ -53,7 +51,7 @@ def subword_table(fasttext: Any, texts: Words) -> pa.Table:
 
     pieces = texts.pieces.ngrams(max(fasttext.min_n, SUBWORDS[0]), min(fasttext.max_n, SUBWORDS[1]))
     found = count(pieces.keys(), pieces.offsets, np.ones(len(texts.table)))
-    top = np.argsort(-found.counts, kind="stable")[: MOST_SUBWORDS if fasttext.bucket else 0]
+    top = commonest(found.counts, MOST_SUBWORDS if fasttext.bucket else 0, 1)
     names = pieces.strings(found.examples[top])
     marked = ((name[0].replace(" ", "<") + name[1:].replace(" ", ">")).encode() for name in names)
     rows = [ft_hash_bytes(one) % fasttext.bucket for one in marked]

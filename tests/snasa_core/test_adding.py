@@ -107,7 +107,7 @@ def test_replace_never_guesses_between_files_of_one_name(workspace):
     workspace.add("a", ROWS[1:], file="feb/data.csv")
     workspace.save("fixed/data.csv", [ROWS[1] | {"label": "neutral"}])
     said = workspace.refused("add", "a", "--replace", "fixed/data.csv")
-    february = re.search(r"data_lake/inbox/a/\w{8}/data.csv", said)[0]
+    february = re.search(r"inbox/a/\w{8}/data.csv", said)[0]
     workspace.snasa("add", "a", "fixed/data.csv", "--replace", february)
     assert sorted(posts(workspace)) == [("kya baat hai", "positive"), ("time barbaad", "neutral")]
 
@@ -143,3 +143,44 @@ def test_files_in_no_corpuss_folder_are_pointed_out(trained):
     trained.drop("other", "a.csv", ROWS)
     said = trained.snasa("run").stderr
     assert "inbox/loose.csv belongs to no corpus" in said and "inbox/other belongs" in said
+
+
+def test_stars_are_not_read_by_an_earlier_files_map(workspace):
+    workspace.add("a", [{"text": "one", "label": 1}], "--label-map", "1=neutral,2=positive")
+    workspace.add("a", [{"text": "two", "label": 2}], "--stars", "3-class", file="b.csv")
+    assert posts(workspace) == [("one", "neutral"), ("two", "negative")]
+
+
+def test_a_replaced_file_cannot_lose_its_labels_file_unasked(workspace):
+    (workspace.root / "t.txt").write_text("mast flim\n")
+    (workspace.root / "gold.txt").write_text("positive\n")
+    workspace.add("a", ROWS, "--test", "t.txt", "--test-labels", "gold.txt")
+    (workspace.root / "t.txt").write_text("mast film\n")
+    assert "with --labels" in workspace.refused("add", "a", "--replace", "t.txt")
+    workspace.snasa("add", "a", "--replace", "t.txt", "--labels", "gold.txt")
+    assert posts(workspace)[2:] == [("mast film", "positive")]
+    assert workspace.table("corpora/a/raw", "posts")[2]["file"].startswith("test/")
+
+
+def test_a_folder_named_test_is_pointed_out(workspace):
+    assert "use --dev or --test" in workspace.add("a", ROWS, file="test/part.csv").stderr
+    assert "--test" not in workspace.add("a", ROWS[:1], file="latest/part1.csv").stderr
+
+
+def test_a_new_kind_drops_what_only_the_old_one_read(workspace):
+    (workspace.root / "v.txt").write_text("baat 0 1\n")
+    workspace.add("a", ROWS, "--kind", "asv", "--vectors", "v.txt")
+    workspace.snasa("add", "a", "--kind", "lstm")
+    assert workspace.project.model("a").vectors.file.endswith("v.txt")
+    workspace.snasa("add", "a", "--kind", "blend", "--encoder", "default")
+    assert workspace.project.model("a").vectors.file is None
+    workspace.snasa("add", "a", "--kind", "linear")
+    assert workspace.project.model("a").encoder_name is None
+
+
+def test_linked_settings_stay_linked(workspace):
+    own, shared = workspace.root / "snasa.toml", workspace.root.parent / "team.toml"
+    own.rename(shared)
+    own.symlink_to(shared)
+    workspace.add("a", ROWS)
+    assert own.is_symlink() and "[corpora.a]" in shared.read_text()

@@ -26,7 +26,7 @@ def test_a_file_is_scored_once_it_has_looked_the_same_twice(trained):
         trained.drop("en", "new.csv", labelled(0, count))
         plan = plan_scoring(trained.project, memory)
         assert plan.steps == [] and "stopped changing" in plan.notes[0]
-    wanted = ["inbox", "raw", "clean", "predictions", "report", "overview"]
+    wanted = ["inbox", "raw", "clean", "predictions", "audit", "report", "overview"]
     assert stages(plan_scoring(trained.project, memory)) == wanted
 
 

@@ -81,11 +81,14 @@ def _matching_sheets(request: Request) -> tuple[list[_Sheet], list[str]]:
     def rank(sheet: _Sheet) -> tuple[bool, bool]:
         return "text" in roles_named(sheet.layout.names, request), "label" in sheet.roles
 
+    def leading(sheet: _Sheet) -> str:
+        return key(sheet.roles.get("text" if request.texts else "label", ""))
+
     main = max(sheets, key=rank)
     matching = [
         sheet
         for sheet in sheets
-        if (sheet.layout.header and key(sheet.roles["text"]) == key(main.roles["text"]))
+        if (sheet.layout.header and leading(sheet) == leading(main))
         or rank(sheet) == rank(main)
         or ("label" in sheet.roles and sheet.layout.header is None)
     ]

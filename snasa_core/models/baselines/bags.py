@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from snasa_core.models.protocol import State
+from snasa_core.text.counting import commonest
 from snasa_core.text.index import Index, pair_keys
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
@@ -26,7 +27,7 @@ class Bags:
     def fit(cls, texts: Words, representation: str, vectors: Vectors | None) -> Self:
         keys, at = _terms(texts, representation)
         found_in = np.bincount(at.once(len(keys)).values, minlength=len(keys))
-        top = np.argsort(-found_in, kind="stable")[: min((found_in > 1).sum(), MOST_TERMS)]
+        top = commonest(found_in, MOST_TERMS, 2)
         top = top if len(top) else np.arange(min(len(keys), MOST_TERMS))
         idf = np.log((1 + len(texts)) / (1 + found_in[top])) + 1
         return cls(representation, Index(keys[top]), idf.astype(np.float32), vectors)

@@ -28,7 +28,7 @@ class Classical:
         from snasa_core.models.baselines.learners import LEARNERS, Problem
 
         def candidates(data: TrainingData) -> Iterator[tuple[Point, Fitted]]:
-            train = data.words.take(np.flatnonzero(~data.dev))
+            train = data.train_words
             bags = Bags.fit(train, settings.reads, data.vectors)
             rows, problems = bags(data.words), []
             for used in (~data.dev & ~held for held in data.held_out):

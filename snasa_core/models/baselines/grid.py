@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from snasa_core.evaluation.calibration import merit
-from snasa_core.evaluation.metrics import confusion, scores
+from snasa_core.evaluation.metrics import scores
 from snasa_core.models.protocol import Fitted
 from snasa_core.training.data import TrainingData
 
@@ -21,7 +21,7 @@ def search(
     tried: list[Point] = []
     for helped, rows in data.with_and_without_helpers().items():
         for point, fitted in fit(rows):
-            matrix = confusion(rows.truth, fitted.held_out.argmax(axis=1), len(rows.classes))
+            matrix = rows.confusion(fitted.held_out)
             loss, f1 = merit(rows.truth, fitted.held_out), float(scores(matrix)["macro_f1"])
             if all(loss < other["log_loss"] for other in tried):
                 best, chosen = fitted, len(tried)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import product
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -60,7 +59,7 @@ class Lstm(Baseline):
     def candidates(
         cls, settings: ModelSettings, data: TrainingData
     ) -> Iterator[tuple[Point, Fitted]]:
-        train = data.words.take(np.flatnonzero(~data.dev))
+        train = data.train_words
         if settings.encoder_name:
             from snasa_core.models.backbone import Backbone
 

@@ -138,7 +138,7 @@ class MvRnn(Baseline):
     def candidates(
         cls, settings: ModelSettings, data: TrainingData
     ) -> Iterator[tuple[Point, Fitted]]:
-        reader = Reader.of(data.words.take(np.flatnonzero(~data.dev)), data.vectors)
+        reader = Reader.of(data.train_words, data.vectors)
         trees = _trees(data.words, reader, parser := Parser.named(settings.parser))
         for rate in settings.whole_grid["rate"]:
             fitted = cls.trained(reader, trees, data, settings, rate=rate)

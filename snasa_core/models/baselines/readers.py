@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from snasa_core.models.network import Network
 from snasa_core.models.protocol import State
 from snasa_core.progress import progress
+from snasa_core.text.counting import commonest, count
 from snasa_core.text.index import Index
 from snasa_core.text.ragged import Ragged
-from snasa_core.text.trigrams import count
 from snasa_core.text.words import Words
 from snasa_core.vectors.table import Vectors
 
@@ -51,8 +51,7 @@ class Reader:
     def of(cls, texts: Words, vectors: Vectors | None, characters: bool = False) -> Self:
         def common(keys: np.ndarray, offsets: np.ndarray) -> Index:
             found = count(keys, offsets, texts.frequencies)
-            top = np.argsort(-found.counts, kind="stable")[:MOST_TUNED]
-            return Index(found.keys[top[found.counts[top] > 1]])
+            return Index(found.keys[commonest(found.counts, MOST_TUNED, 2)])
 
         letters = texts.pieces.ngrams(1, 1)
         return cls(

@@ -4,11 +4,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from snasa_core.corpus import limits
+from snasa_core.corpus.folders import files_in
 from snasa_core.corpus.options import ReadOptions, Source
-from snasa_core.corpus.reading import files_in, read
+from snasa_core.corpus.reading import read
 from snasa_core.errors import SnasaError
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -346,3 +348,29 @@ def test_another_windows_encoding_is_not_silently_taken_for_the_western_one(
     assert "--encoding" in row["problem"]
     (row,) = next(read(Source(path, ReadOptions(encoding=encoding))).batches()).to_pylist()
     assert (row["text"], row["problem"]) == (text, None)
+
+
+@pytest.mark.parametrize("text", ["nãããão gostei ééééé ruim", "éééé!!!", "बढ़ियाðððð बढ़ियाðððð"])
+def test_stretched_letters_are_not_garbled(text, tmp_path):
+    (path := tmp_path / "a.csv").write_text(f"text,label\n{text},positive\n", "utf-8")
+    (row,) = next(read(Source(path)).batches()).to_pylist()
+    assert (row["text"], row["problem"]) == (text, None)
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.xlsx"])
+@pytest.mark.parametrize("columns", [["id", "label"], ["label"]])
+def test_a_labels_file_may_be_a_workbook_or_share_the_encoding(name, columns, tmp_path):
+    (texts := tmp_path / "a.csv").write_text("id,text\n1,как хорошо\n2,как плохо\n", "cp1251")
+    table = pd.DataFrame({"id": [1, 2], "label": ["радость", "гнев"]})[columns]
+    if name.endswith("csv"):
+        table.to_csv(tmp_path / name, index=False, encoding="cp1251")
+    else:
+        table.to_excel(tmp_path / name, index=False)
+    rows = next(read(Source(texts, ReadOptions(encoding="cp1251"), tmp_path / name)).batches())
+    assert rows["label"].to_pylist() == ["радость", "гнев"]
+
+
+def test_none_turns_labels_off_in_any_case_and_format(tmp_path):
+    (path := tmp_path / "a.txt").write_text("__label__positive mast film\n")
+    rows = next(read(Source(path, ReadOptions(label_column="None"))).batches())
+    assert rows["label"].to_pylist() == [None]

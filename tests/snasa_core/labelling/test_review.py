@@ -13,7 +13,7 @@ from assets.dataset import review_answers_are_used
 from assets.labels import model_still_works
 from snasa_core.corpus.options import ReadOptions
 from snasa_core.labelling.picking import most_useful
-from snasa_core.labelling.sheets import read_sheet
+from snasa_core.labelling.sheets import read_sheet, tickets
 from snasa_core.registry import Registry
 from snasa_core.stages.graph import steps
 from snasa_core.triggers import new_rows
@@ -242,3 +242,39 @@ def test_picking_prefers_close_calls_that_differ(trained):
     sure = [f"I love it, wonderful, brilliant {i}" for i in range(40)]
     texts = pa.array([*sure, *["qqq zzz"] * 4, "qqq zzz qqq", "xylo wombat"])
     assert set(texts.take(most_useful(model, texts, 2)).to_pylist()) == {"qqq zzz", "xylo wombat"}
+
+
+def test_a_superseded_sheet_can_come_back(noisy):
+    (row,) = sheet(noisy, "--rows", 1)
+    first, second = (
+        noisy.save(f"{one}.csv", [row | {"your_label": one}]) for one in list(NEXT)[:2]
+    )
+    noisy.snasa("add", "en", first)
+    noisy.snasa("add", "en", second, "--replace", first)
+    noisy.snasa("add", "en", first, "--replace", second)
+    noisy.build(until="raw")
+    assert [row["label"] for row in noisy.table("corpora/en/raw", "answers")] == ["negative"]
+
+
+def test_a_sheet_may_hold_any_class_that_it_offered(noisy, starter):
+    noisy.add("two", [row for row in starter("spanish") if row["label"] != "neutral"], "--no-model")
+    noisy.drop("two", "new.csv", [{"text": "the bus comes at nine"}])
+    noisy.set("models.en", corpora=["en", "two"])
+    noisy.build(until="models/en/dataset")
+    (row,) = sheet(noisy, "--audit", 1, "--corpus", "two")
+    filled = noisy.save("filled.csv", [row | {"your_label": "neutral"}])
+    assert "1 answers" in noisy.snasa("add", "two", filled).stderr
+
+
+def test_emoji_never_overwrite_an_answer(noisy):
+    noisy.set("models.en", kind="emoji-snasa")
+    noisy.set("models.en.emoji", map="paper", overwrite=True)
+    texts = [f"xyz {word}" for word in ("one", "two", "three", "four", "five")]
+    noisy.drop("en", "new.csv", [{"body": f"{text} 😡", "stars": "positive"} for text in texts])
+    noisy.build(until="dataset")
+    answered, other, *_ = (row for text, row in rows_of(noisy, "train").items() if "xyz" in text)
+    (ticket,) = tickets("review", "en", [answered["text_key"]])
+    noisy.drop("en", "sheet.csv", [{"your_label": "neutral", "snasa_ticket": ticket}])
+    noisy.build(until="emoji_labeled")
+    labels = {row["text"]: row["label"] for row in noisy.table("models/en/emoji_labeled", "train")}
+    assert (labels[answered["text"]], labels[other["text"]]) == ("neutral", "negative")

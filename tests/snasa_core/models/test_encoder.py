@@ -60,3 +60,20 @@ def test_english_labels_carry_over_to_hindi(name, least, starter, tmp_path):
     fitted.fit([row["text"] for row in english], [row["label"] for row in english]).save(tmp_path)
     guesses = snasa_core.load(tmp_path).predict([row["text"] for row in hindi])
     assert (guesses == [row["label"] for row in hindi]).mean() > least
+
+
+def test_a_card_too_small_for_the_default_tuning_keeps_the_frozen_model(
+    toy, tiny_encoder, monkeypatch
+):
+    def too_large(network, layers):
+        if layers:
+            raise torch.OutOfMemoryError
+        return network
+
+    monkeypatch.setattr(encoder, "_thawed", too_large)
+    monkeypatch.setattr(encoder, "_usual_layers", lambda *_: 2)
+    rows, settings = toy(), {"model": str(tiny_encoder)}
+    frozen = rows.fit("encoder", encoder=settings | {"tuned_layers": 0}, epochs=1)
+    assert rows.fit("encoder", encoder=settings, epochs=1).about == frozen.about
+    with pytest.raises(SnasaError, match="tuned_layers"):
+        rows.fit("encoder", encoder=settings | {"tuned_layers": 1}, epochs=1)

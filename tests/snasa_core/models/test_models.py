@@ -151,6 +151,12 @@ def test_running_out_of_gpu_memory_is_explained(toy, monkeypatch):
         toy().fit("snasa")
 
 
+def test_a_training_that_diverges_says_so(toy, monkeypatch):
+    monkeypatch.setattr("snasa_core.training.loop.merit", lambda *_: np.nan)
+    with pytest.raises(SnasaError, match="diverged"):
+        toy().fit("snasa", epochs=1)
+
+
 def test_a_linear_model_loads_without_torch_or_dagster(linear_folder):
     program = (
         "import sys, snasa_core; print(*snasa_core.load(sys.argv[1]).predict(['mast film']),"

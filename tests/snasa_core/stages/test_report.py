@@ -52,7 +52,7 @@ def test_the_page_stands_alone_and_traces_its_inputs(siamese):
         "No <b>benchmark</b>.",
     ]
     assert [one for one in wanted if one not in text] == []
-    assert len(report.xpath("//svg")) == 2
+    assert len(report.xpath("//svg")) == 4  # loss, accuracy, calibration and the space
     assert [link for _, _, link, _ in report.iterlinks()] == ["index.html"]
     assert page(siamese, "index").xpath("//a/@href") == ["hi-en.html#mix.mix"]
 

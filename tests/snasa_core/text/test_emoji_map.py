@@ -65,3 +65,9 @@ def test_only_unanimous_emoji_count_in_a_users_file(tmp_path):
     path.write_text("emoji,first\nhappy,positive\n", "utf-8")
     with pytest.raises(SnasaError, match="line 2: 'happy' is not one emoji"):
         emoji_map.read_map(path, CLASSES)
+
+
+def test_a_map_may_use_the_users_own_classes(tmp_path):
+    (path := tmp_path / "map.csv").write_text("emoji,a\n😡,very angry\n😐,neutral\n", "utf-8")
+    found = emoji_map.read_map(path, ["Joy", "Very Angry", "neutral"])
+    assert found == {"😡": "Very Angry", "😐": "neutral"}
