@@ -72,9 +72,10 @@ def understand(
 def placing(name: str, source: Source, file: str, current: set[str]) -> list[str]:
     if file in current:
         return [f"  It is already in the inbox, as {file}."]
+    flag = [] if source.split == "train" else [f"--{source.split}"]
     lines = [
         f"  Added beside an earlier file of that name. To supersede that one: snasa add {name} "
-        + shlex.join([str(source.path), "--replace", f"inbox/{name}/{other}"])
+        + shlex.join([*flag, str(source.path), "--replace", f"inbox/{name}/{other}"])
         for other in sorted(current)
         if Path(other).name == source.path.name
     ][-1:]

@@ -100,7 +100,7 @@ def init(folder: Path, starter: bool) -> None:
 @model_options
 @reading_options
 def add(name: str, language: str | None, replace: str | None, **given: Any) -> None:
-    """Copy files into corpus NAME, and declare a model NAME trained on it."""
+    """Copy files into corpus NAME, and declare its model NAME."""
     from snasa_core import adding
     from snasa_core.project import Project
 
@@ -134,7 +134,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
 @click.option("--from", "mirror", metavar="DIR", type=PATH, help="Take the files from this folder.")
 @model_options
 def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
-    """Add a public corpus from the catalogue; without NAME, list them."""
+    """Add a public corpus. Without NAME, list the catalogue."""
     from tabulate import tabulate
 
     from snasa_core import adding

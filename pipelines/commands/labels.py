@@ -27,7 +27,7 @@ _COUNT = click.IntRange(min=1)
 def explain(
     texts: tuple[str, ...], name: str | None, words: int, examples: int, as_json: bool
 ) -> None:
-    """Show the words that drove each text's label, and the nearest labelled examples."""
+    """Show the words behind a label, and the nearest examples."""
     model = open_model(name)
     if examples and not model.examples:
         say("This folder has no examples to show. `snasa export --with-examples` includes them.")
@@ -78,7 +78,7 @@ def _line(text: str) -> str:
 )
 @click.option("--corpus", help="Which one, if the model has several.")
 def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | None) -> None:
-    """Write a sheet of doubtful labels and of the texts most worth labelling."""
+    """Write a sheet of doubtful labels and texts worth labelling."""
     from snasa_core.corpus.labels import DROP
     from snasa_core.corpus.writing import write_rows
     from snasa_core.editing import allow_classes

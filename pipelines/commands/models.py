@@ -86,7 +86,7 @@ def predict(file: Path, name: str | None, device: str, output: Path | None, **gi
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--with-examples", is_flag=True, help="Include training texts, for `explain`.")
 def export(name: str, folder: Path, with_examples: bool) -> None:
-    """Copy the promoted version out, with a model card, as a folder for snasa_core.load."""
+    """Copy a model out, with its card. `snasa_core.load` opens the folder."""
     from snasa_core import exporting
 
     version = exporting.export(_registry(name), folder, with_examples)
@@ -122,7 +122,7 @@ def serve(name: str | None, host: str, port: int, device: str) -> None:
 @click.argument("teacher")
 @click.argument("name", required=False)
 def distill(teacher: str, name: str | None) -> None:
-    """Declare a fast linear model NAME [default: TEACHER-fast] that learns from TEACHER."""
+    """Declare a fast student of TEACHER. It is linear, and NAME defaults to TEACHER-fast."""
     from snasa_core.editing import add_student
     from snasa_core.project import Project
 
@@ -135,7 +135,7 @@ def distill(teacher: str, name: str | None) -> None:
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="A JSON list, with every input file.")
 def models(names: tuple[str, ...], as_json: bool) -> None:
-    """List the versions of each model, with their dev scores and inputs."""
+    """List each model's versions, with dev scores and inputs."""
     from tabulate import tabulate
 
     from snasa_core.project import Project
@@ -199,7 +199,7 @@ def promote(name: str, version: str | None, release: bool) -> None:
 @click.option("--version", help="The version to score with [default: the promoted one].")
 @_output
 def trend(name: str, by: str | None, every: str, version: str | None, output: Path | None) -> None:
-    """Each class's share of the posts over time, corrected for the model's errors."""
+    """Show each class's share over time. It is corrected for the model's errors."""
     from snasa_core.corpus.writing import write_rows
     from snasa_core.project import Project
     from snasa_core.stages.predictions import trend_table

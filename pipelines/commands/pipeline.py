@@ -15,7 +15,7 @@ from snasa_core.errors import SnasaError, require_extra
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--no-train", is_flag=True, help="Only take in new files and score them.")
 def run(names: tuple[str, ...], no_train: bool) -> None:
-    """Bring everything, or the named corpora and models, up to date."""
+    """Update everything, or the named corpora and models."""
     from snasa_core.project import Project
     from snasa_core.stages import graph
     from snasa_core.stages.inbox import strays

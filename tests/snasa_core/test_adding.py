@@ -1,4 +1,5 @@
 import re
+import shlex
 
 import pytest
 
@@ -165,6 +166,14 @@ def test_a_replaced_file_cannot_lose_its_labels_file_unasked(workspace):
 def test_a_folder_named_test_is_pointed_out(workspace):
     assert "use --dev or --test" in workspace.add("a", ROWS, file="test/part.csv").stderr
     assert "--test" not in workspace.add("a", ROWS[:1], file="latest/part1.csv").stderr
+
+
+def test_the_hint_moves_a_file_to_the_official_set(workspace):
+    workspace.add("a", ROWS, file="test.csv")
+    said = workspace.snasa("add", "a", "--test", "test.csv").stderr
+    workspace.snasa(*shlex.split(re.search("that one: snasa (.*)", said)[1]))
+    assert len(posts(workspace)) == 2
+    assert {row["file"] for row in workspace.table("corpora/a/raw", "posts")} == {"test/test.csv"}
 
 
 def test_a_new_kind_drops_what_only_the_old_one_read(workspace):
