@@ -113,11 +113,9 @@ def _with_emoji(title: str, published: tuple, target: str, *helpers: str) -> lis
     ]
 
 
-def _hinglish(
-    title: str, published: tuple, kind: str, reads: str, seeds: int = 1, strict: bool = True
-) -> Row:
-    name = "-".join([reads.replace("+", "-and-"), *([] if strict else ["full"])])
-    options = {"representation": reads, "strict_cleaning": strict}
+def _hinglish(title: str, published: tuple, kind: str, reads: str, seeds: int = 1) -> Row:
+    name = reads.replace("+", "-and-")
+    options = {"representation": reads, "strict_cleaning": True}
     runs = [
         _run("hinglish", kind, name=f"{name}-{seed}", seed=seed, **options) for seed in range(seeds)
     ]
