@@ -75,6 +75,8 @@ _ADDED = "The paper has no such row."
 
 def _run(target: str, kind: str, *helpers: str, name: str = "", **settings: Any) -> Experiment:
     settings = {"kind": kind, **settings, **({"sample": _ENGLISH_ROWS} if target == "eng" else {})}
+    if kind == "snasa-paper" and target.startswith("reviews"):  # there it is slow to start
+        settings["training"] = {"patience": 6, "epochs": 20}
     name = "-".join(filter(None, [target, *helpers[:1], kind, name]))
     return Experiment(
         PREFIX + name, _CORPORA[target], tuple(map(_CORPORA.__getitem__, helpers)), settings

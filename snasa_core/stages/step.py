@@ -44,7 +44,8 @@ def materialize(
         if recruit:
             share_out(work, recruit)
         step.stage.build(work)
-        manifest = work.manifest()
+        # As it will be read back: with plain numbers, since Dagster cannot store NumPy's.
+        manifest = Manifest.model_validate_json(work.manifest().model_dump_json())
         same = last if last and last.fingerprint == manifest.fingerprint else None
         manifest.seconds = same.seconds if same else round(time.process_time() - start, 2)
         manifest.blocked = objection(manifest)

@@ -148,3 +148,14 @@ def test_ctrl_c_stops_a_run_without_a_traceback(trained):
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].strip() == "Aborted!"
     assert process.returncode == 1
+
+
+def test_a_run_with_more_emoji_labels_than_given_ones(workspace, starter):
+    rows = starter("english")
+    unlabelled = [{"text": f"{i} {row['text']} 😊", "label": ""} for i, row in enumerate(rows)]
+    given = [{"text": row["text"], "label": row["label"]} for row in starter("spanish")[:150]]
+    workspace.add("a", given + unlabelled, "--kind", "emoji-snasa")
+    workspace.set("models.a.emoji", map="paper")
+    workspace.set("models.a.training", epochs=1)
+    workspace.snasa("run")
+    assert workspace.facts("models/a/emoji_labeled")["weight_of_each"] < 0.5
