@@ -71,6 +71,9 @@ _OWN_VECTORS = (
     "paper's far larger raw corpus."
 )
 _ADDED = "The paper has no such row."
+_IN_PART = "To fit a CPU, a training step reads a random part of each review. Scoring reads it all."
+_CAPPED = "To fit a CPU, it stops after 20 epochs. More might help."
+_FROZEN = "To fit a CPU, BERT is frozen, and a change is learned for each of its tokens."
 
 
 def _run(target: str, kind: str, *helpers: str, name: str = "", **settings: Any) -> Experiment:
@@ -84,7 +87,14 @@ def _run(target: str, kind: str, *helpers: str, name: str = "", **settings: Any)
 
 
 def _row(title: str, published: tuple, *runs: Experiment, notes: tuple[str, ...] = ()) -> Row:
-    return Row(title, published, runs[0].corpus, runs, notes + (() if published else (_ADDED,)))
+    corpus, settings = runs[0].corpus, runs[0].settings
+    applies = {
+        _ADDED: not published,
+        _IN_PART: "pang_lee" in corpus and settings["kind"] in ("snasa", "snasa-paper", "mv-rnn"),
+        _CAPPED: "training" in settings,
+        _FROZEN: settings.get("representation") == "bert",
+    }
+    return Row(title, published, corpus, runs, (*notes, *filter(applies.get, applies)))
 
 
 def _siamese(title: str, published: tuple, target: str, *helpers: str) -> list[Row]:
@@ -165,7 +175,7 @@ TABLES = {
             _corpus("English reviews", (13897, None, 2148164), "reviews3"),
         ],
         'The paper calls its words "unique", but on the two corpora that we share with it they '
-        "match the running words. Trigrams are counted within cleaned words.",
+        "are near the running words. Trigrams are counted within cleaned words.",
     ),
     "snasa-3": Table(
         "SNASA, Table 3: language pairs",
