@@ -13,7 +13,7 @@ ui: $(READY) snasa.toml
 	$(BIN)/snasa ui
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test-browser: $(READY)
 	$(BIN)/pytest -m browser

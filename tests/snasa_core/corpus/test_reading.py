@@ -119,7 +119,7 @@ def test_columns(content, options, expected, saved, rows_in):
         (b"\xd0\xcf\x11\xe0 old", {}, "Save it as .xlsx"),
         (b"PK\x03\x04 cut short", {}, "not a readable xlsx"),
         (b"PAR1 cut short", {}, "not readable Parquet"),
-        (gzip.compress(b"text\nwah\n" * 99)[:-12], {}, "gzip data is damaged"),
+        (gzip.compress(b"text\nwah\n" * 99, mtime=0)[:-12], {}, "gzip data is damaged"),
         (bytes(range(32)) * 9, {}, "is not text"),
         ("text\nबढ़िया\n".encode() * 9 + b"\xff", {"encoding": "utf-8"}, "--encoding"),
     ],

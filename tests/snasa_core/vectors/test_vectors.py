@@ -70,7 +70,7 @@ def test_gloves_counts_and_loss_worked_by_hand():
         ("fasttext.vec", ("6 3\n" + LINES.replace("\n", " \n")).encode()),
         ("windows.txt", LINES.replace("\n", "\r\n").encode("utf-8-sig") + b"\r\n"),
         ("tabs.tsv", LINES.replace(" ", "\t").encode()),
-        ("cc.vec.gz", gzip.compress(f"6 3\n{LINES}".encode())),
+        ("cc.vec.gz", gzip.compress(f"6 3\n{LINES}".encode(), mtime=0)),
     ],
 )
 def test_a_text_file_of_any_of_the_tools_is_read_and_its_words_cleaned(name, content, tmp_path):
