@@ -19,7 +19,7 @@ from snasa_core.project import Project
 from snasa_core.stages.intake import open_file
 
 _SHOWN, _CHANGES_SHOWN = 10, 50
-_OFFICIAL = re.compile("dev|val|valid|test")
+_OFFICIAL = {"dev", "val", "valid", "test"}
 
 
 def _posts(reading: Reading, digest: str) -> tuple[pa.Table, list[dict[str, Any]]]:
@@ -80,7 +80,7 @@ def placing(name: str, source: Source, file: str, current: set[str]) -> list[str
         if Path(other).name == source.path.name
     ][-1:]
     words = source.path.parent.name, *re.split(r"[\W_]", source.path.name)
-    if source.split == "train" and any(map(_OFFICIAL.fullmatch, words)):
+    if source.split == "train" and _OFFICIAL.intersection(words):
         lines.append(
             "  Its rows are split like any others. For an official set, use --dev or --test."
         )

@@ -74,6 +74,10 @@ class Request:
     def options(self) -> ReadOptions:
         return self.source.options
 
+    @property
+    def main_role(self) -> str:
+        return "text" if self.texts else "label"
+
     def named(self, role: str) -> str | None:
         name = getattr(self.options, f"{role}_column", None)
         return "none" if name and key(name) == "none" else name

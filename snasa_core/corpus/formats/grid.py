@@ -93,8 +93,7 @@ def named_header(rows: list[list[str]], request: Request) -> int | None:
             continue  # Data, or a note above the table such as "Date, 2024".
         if _filled(cells) == 1:
             wider = any(_filled(row) > 1 for row in rows[index + 1 : index + 20])
-            leading = "text" if request.texts else "label"
-            if leading not in roles or (index and wider) or index > 2:
+            if request.main_role not in roles or (index and wider) or index > 2:
                 continue
         elif len(roles) < 2 and any(_filled(row) >= _filled(cells) for row in rows[:index]):
             continue  # Rows like it came before, so it is data that happens to say "review".

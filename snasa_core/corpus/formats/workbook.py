@@ -82,7 +82,7 @@ def _matching_sheets(request: Request) -> tuple[list[_Sheet], list[str]]:
         return "text" in roles_named(sheet.layout.names, request), "label" in sheet.roles
 
     def leading(sheet: _Sheet) -> str:
-        return key(sheet.roles.get("text" if request.texts else "label", ""))
+        return key(sheet.roles.get(request.main_role, ""))
 
     main = max(sheets, key=rank)
     matching = [
