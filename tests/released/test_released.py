@@ -1,0 +1,80 @@
+"""What a user stored with a release opens whole, gives the same labels, and goes on training."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import snasa_core
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(released):
+    return json.loads((released / "expected.json").read_bytes())
+
+
+@pytest.fixture
+def old(released, workspace):
+    shutil.copytree(released / "project", workspace.root, dirs_exist_ok=True)
+    return workspace
+
+
+@pytest.mark.parametrize("kind", ["linear", "blend"])
+def test_an_exported_model_gives_the_same_answers(kind, released, expected):
+    model = snasa_core.load(released / kind)
+    assert model.predict(expected["texts"]).tolist() == expected[kind]["labels"]
+    found = model.predict_proba(expected["texts"])
+    np.testing.assert_allclose(found, expected[kind]["probabilities"], atol=1e-3)
+
+
+def test_a_project_answers_as_it_did_before_any_run(old, expected):
+    file = old.save("texts.csv", [{"text": text} for text in expected["texts"]])
+    for name, kind in (("english", "linear"), ("hinglish", "blend")):
+        labels = [row["label"] for row in old.lines("predict", file, "--model", name)]
+        assert labels == expected[kind]["labels"]
+    for now, then in zip(old.json("models"), expected["versions"], strict=True):
+        for key in ("model", "version", "promoted", "best", "created", "dev", "decision"):
+            assert now[key] == then[key]
+    for now, then in zip(old.json("report"), expected["report"], strict=True):
+        for key in ("model", "version", "n", "macro_f1", "audit"):
+            assert now[key] == then[key]
+    assert sum(row["raw_count"] for row in old.lines("trend", "hinglish")) > 100
+    assert old.json("explain", "kya mast gaana hai", "--model", "hinglish")["examples"]
+    old.snasa("export", "hinglish", "copy")
+    assert snasa_core.load(old.root / "copy").predict(expected["texts"]).tolist() == labels
+
+
+def test_a_project_goes_on_training_and_loses_nothing(old, expected, starter):
+    dataset = "models/hinglish/dataset"
+    tested = {row["text"] for row in old.table(dataset, "test")}
+    reviewed = {row["text"] for row in old.table(dataset, "train") if row["file"] == "review.csv"}
+    assert tested and reviewed
+    served = old.versions("hinglish").promoted
+
+    old.add("hinglish", starter("hinglish")[290:], language="hi-en", file="more.csv")
+    old.snasa("run")
+
+    assert old.versions("hinglish").promoted != served
+    files = {row["file"]: row["status"] for row in old.table("corpora/hinglish/raw", "files")}
+    assert files.pop("first.csv") == "superseded"
+    assert set(files.values()) == {"used"}
+    assert tested <= {row["text"] for row in old.table(dataset, "test")}
+    train = old.table(dataset, "train")
+    assert {row["text"] for row in train if row["label_source"] == "review"} == reviewed
+    assert sum(month["n"] for month in old.table("models/hinglish/audit", "months")) == 30
+
+    old.snasa("promote", "hinglish", served)
+    file = old.save("texts.csv", [{"text": text} for text in expected["texts"]])
+    labels = [row["label"] for row in old.lines("predict", file, "--model", "hinglish")]
+    assert labels == expected["blend"]["labels"]
