@@ -75,8 +75,8 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
-        chosen = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[chosen]
+        probabilities = self.predict_proba(X)
+        return self.classes_[self.model_.decide(probabilities)]
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
         check_is_fitted(self)

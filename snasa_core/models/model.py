@@ -42,6 +42,8 @@ class Model:
     scope: Scope
     about: dict[str, Any]  # how it was made and how it did on held-out rows
     examples: bytes = b""  # a Parquet file of training texts, for `explain`
+    # Straight after `fit` only: its probabilities for the held-out rows of its training data.
+    held_out: np.ndarray | None = None
 
     @classmethod
     def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
@@ -57,7 +59,9 @@ class Model:
         temperature = fit_temperature(data.truth, fitted.held_out)
         like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
         scope = Scope.fit(like)
+        held_out = temper(fitted.held_out, temperature)
         dev = data.intended or data.words.take(np.flatnonzero(data.dev))
+        out_of_scope = float(1 - scope(dev).mean()) if len(dev) else scope.missed(like)
         errors = data.confusion(fitted.held_out)
         about = {
             "history": fitted.history,
@@ -65,12 +69,13 @@ class Model:
             "tried": fitted.tried,
             "held_out": {
                 "confusion": errors.tolist(),
-                "confidence": float(temper(fitted.held_out, temperature).max(axis=1).mean()),
-                "out_of_scope": float(1 - scope(dev).mean()),
+                "confidence": float(held_out.max(axis=1).mean()),
+                "out_of_scope": out_of_scope,
             },
         }
         classes = np.array(data.classes, object)
-        return cls(settings.kind, classes, cleaner, fitted.classifier, temperature, scope, about)
+        model = cls(settings.kind, classes, cleaner, fitted.classifier, temperature, scope, about)
+        return replace(model, held_out=held_out)
 
     @property
     def kinds(self) -> list[Kind]:
@@ -85,7 +90,11 @@ class Model:
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
         """A label for each text."""
-        return self.classes_[self.predict_proba(texts).argmax(axis=1)]
+        return self.classes_[self.decide(self.predict_proba(texts))]
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """For each row of `predict_proba`, the position in `classes_` of its label."""
+        return probabilities.argmax(axis=1)
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """(text, class) probabilities, ordered as `classes_`."""
@@ -97,7 +106,7 @@ class Model:
         batches = self.in_batches(texts, lambda w: (self.probabilities(w), self.scope(w)))
         nothing = np.empty((0, len(self.classes_))), np.empty(0, bool)
         found, in_scope = map(np.concatenate, zip(nothing, *batches, strict=True))
-        labels = pa.array(self.classes_, pa.string()).take(found.argmax(axis=1))
+        labels = pa.array(self.classes_, pa.string()).take(self.decide(found))
         found = found.round(6)
         return pa.table(
             {"label": labels, "confidence": found.max(axis=1)}

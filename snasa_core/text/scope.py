@@ -23,11 +23,8 @@ class Scope:
 
     @classmethod
     def fit(cls, texts: Words) -> Self:
-        pieces = texts.pieces.ngrams(SIZE, SIZE)
-        seen = Index(np.unique(pieces.keys()))
-        # Judge each training text as if it were new: by what the others hold.
-        found_in = np.bincount(texts.texts.expand(pieces.within(seen)).once(len(seen)).values)
-        familiar, sizes = _familiar(texts, Index(seen.keys[np.flatnonzero(found_in > 1)]))
+        seen = Index(np.unique(texts.pieces.ngrams(SIZE, SIZE).keys()))
+        familiar, sizes = _familiar(texts, _repeated(texts, seen))
         shares = familiar[sizes > 0] / sizes[sizes > 0]
         threshold = float(np.quantile(shares, UNUSUAL)) if len(shares) else 0
         return cls(seen, max(threshold, LEAST))
@@ -35,6 +32,18 @@ class Scope:
     def __call__(self, texts: Words) -> np.ndarray:
         familiar, sizes = _familiar(texts, self.known)
         return familiar > (self.threshold - 1e-6) * sizes
+
+    def missed(self, training_texts: Words) -> float:
+        """The share of its own training texts that would be out of scope if each were new."""
+        by_the_others = Scope(_repeated(training_texts, self.known), self.threshold)
+        return float(1 - by_the_others(training_texts).mean())
+
+
+def _repeated(texts: Words, known: Index) -> Index:
+    """The n-grams of two or more texts. They are what a text would find known if it were new."""
+    pieces = texts.pieces.ngrams(SIZE, SIZE)
+    found_in = np.bincount(texts.texts.expand(pieces.within(known)).once(len(known)).values)
+    return Index(known.keys[np.flatnonzero(found_in > 1)])
 
 
 def _familiar(texts: Words, known: Index) -> np.ndarray:

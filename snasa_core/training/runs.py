@@ -13,6 +13,7 @@ from snasa_core.training.losses import contrastive
 from snasa_core.training.pairs import ROUNDS, block_size
 
 REFERENCES = 100  # per class, as in the paper
+FINISHED_ON = 200  # training rows, where none is held out
 AVERAGE_EVERY = 8  # steps
 HELPER_WEIGHT = 0.5  # in a siamese network's softmax loss
 _SORTED_TOGETHER = 16  # blocks; texts of like length waste little on padding
@@ -62,11 +63,14 @@ class Run:
     @torch.no_grad()
     def guess(self) -> np.ndarray:
         """Make the average ready to serve, and give its probabilities for the held-out rows."""
-        vectors = self.average(self.texts.take(np.flatnonzero(self.held)))
-        self._finish(vectors)
-        return self.average.probabilities(vectors).cpu().numpy()
+        rows = np.flatnonzero(self.held)
+        if not len(rows):  # it learns from every row, so some of those must serve to finish it
+            rows = np.flatnonzero(self.data.own)[:FINISHED_ON]
+        vectors = self.average(self.texts.take(rows))
+        self._finish(rows, vectors)
+        return self.average.probabilities(vectors).cpu().numpy()[self.held[rows]]
 
-    def _finish(self, held_out: Tensor) -> None:
+    def _finish(self, rows: np.ndarray, vectors: Tensor) -> None:
         pass
 
     def _rounds(self) -> Iterator[list[Block]]:
@@ -105,11 +109,11 @@ class PairedRun(Run):
         super().__init__(network, texts, data, held)
         self.margin, self.references = margin, list(self._choose_references())
 
-    def _finish(self, held_out: Tensor) -> None:
+    def _finish(self, rows: np.ndarray, vectors: Tensor) -> None:
         network = self.average
         network.set_references([self.texts.take(rows) for rows in self.references])
-        same = network.tensor(self.data.labels[self.held])[:, None] == network.reference_classes
-        network.threshold = _halfway(network.similarities(held_out), same)
+        same = network.tensor(self.data.labels[rows])[:, None] == network.reference_classes
+        network.threshold = _halfway(network.similarities(vectors), same)
 
     def _rounds(self) -> Iterator[list[Block]]:
         data, held, tensor = self.data, self.held, self.network.tensor
