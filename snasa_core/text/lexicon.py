@@ -24,6 +24,8 @@ from snasa_core.text.spelling import Spelling
 
 # A word's tag is 0 if it is not listed, 1 to 5 for these, and 6 to 9 for the polarity of a sign.
 LISTS = ("negative", "mildly_negative", "mildly_positive", "positive", "negation")
+# Lists that only the ready model reads: function words, and words like "very" and "but".
+GRAMMAR = ("common", "intensifiers", "contrasts")
 TAGS, NEGATION = 10, 5
 POLARITY = np.array([0, -1, -0.6, 0.6, 1, 0, 0, 0, 0, 0], np.float32)
 BEFORE, AFTER = 3, 2  # how far from a word a negation still counts
@@ -86,10 +88,12 @@ def _read(source: Traversable) -> Iterable[tuple[str, int]]:
     except (OSError, ValueError) as error:
         raise SnasaError(f"The lexicon {source} cannot be read as UTF-8 TOML: {error}.") from None
     for name, listed in lists.items():
-        if name not in LISTS:
-            raise SnasaError(f"{source}: unknown key {name!r}. {choices(name, LISTS)}.")
+        if name not in LISTS + GRAMMAR:
+            raise SnasaError(f"{source}: unknown key {name!r}. {choices(name, LISTS + GRAMMAR)}.")
         if not isinstance(listed, str):
             raise SnasaError(f'{source}: {name} must be a string of words, like "good great*".')
+        if name in GRAMMAR:
+            continue
         written = listed.split()
         cleaned = Cleaner(Spelling())(pa.array([one.rstrip("*") for one in written], pa.string()))
         for entry, tokens in zip(written, cleaned.lists().to_pylist(), strict=True):

@@ -74,3 +74,8 @@ def test_an_entry_follows_its_word_to_the_standard_spelling(tmp_path, caplog):
     lexicon = Lexicon.of([tmp_path / "mine.toml"], cleaner.spelling)
     assert lexicon(cleaner(pa.array(["gud"])).pieces).tolist() == [4]
     assert "'well-made' is not one word" in caplog.text
+
+
+def test_the_ready_models_lists_give_no_tag(tmp_path):
+    content = 'positive = "good"\ncommon = "the"\nintensifiers = "very"\ncontrasts = "but"'
+    assert tags(own(tmp_path, content), "but the very good") == [0, 0, 0, 4]
