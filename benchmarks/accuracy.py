@@ -1,6 +1,6 @@
 """Test scores of snasa and its peers on the same rows, at several label budgets.
 
-python benchmarks/accuracy.py [--from DIR] [--umsab DIR] [--store DIR] [SYSTEM ...]
+python benchmarks/accuracy.py [--from DIR] [--store DIR] [SYSTEM ...]
 
 Each run's test predictions are stored, so an interrupted benchmark resumes, and several processes
 can share the work. Without SYSTEM, all of them run; `tables` runs none.
@@ -119,13 +119,11 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("systems", nargs="*", default=list(SYSTEMS), metavar="SYSTEM")
     options.add_argument("--store", type=Path, default=STORE)
-    options.add_argument("--umsab", type=Path, help="data/sentiment of cardiffnlp/xlm-t")
     options.add_argument("--corpora", nargs="+", default=CORPORA + OTHER_LANGUAGES)
     options.add_argument("--budgets", nargs="+", type=float, default=CURVE + FEW)
     given = options.parse_args()
     chosen = {name: SYSTEMS[name] for name in given.systems if name != "tables"}
-    names = [name for name in given.corpora if given.umsab or name in CORPORA]
-    tasks = {name: load_task(name, given.mirror, given.umsab, given.store) for name in names}
+    tasks = {name: load_task(name, given.mirror, None, given.store) for name in given.corpora}
     (given.store / "runs").mkdir(exist_ok=True)
     for name, budget, seed in itertools.product(tasks, given.budgets, range(3)):
         for system, (_, corpora, budgets, seeds) in chosen.items():

@@ -11,9 +11,11 @@ from snasa_core.stages.graph import steps
 from snasa_core.stages.step import materialize
 
 CORPORA = ["sentimix_hinglish", "actsa", "cmtet", "iitp_product_midas", "umsab_spanish"]
-# UMSAB's other languages. They are not in the catalogue, and no default was chosen on them.
-_CODES = {"arabic": "ar", "french": "fr", "german": "de", "italian": "it", "portuguese": "pt"}
-OTHER_LANGUAGES = list(_CODES)
+# No default of a trained model was chosen on these.
+OTHER_LANGUAGES = [
+    "umsab_arabic", "umsab_french", "umsab_german", "umsab_italian", "umsab_portuguese",
+    "roman_urdu", "dravidian_tamil", "dravidian_kannada", "wisesight", "waimai",
+]  # fmt: skip
 ENGLISH = "semeval2017_4a"
 PARTS = ("train", "dev", "test", "helper", "unlabelled")
 
@@ -31,7 +33,7 @@ class Task:
 
     @property
     def language(self) -> str:
-        return _CODES.get(self.name) or CATALOGUE[self.name].language
+        return CATALOGUE[self.name].language
 
     def within(self, budget: float, seed: int) -> "Task":
         """A share of the train and dev labels or, above 1, that many, a fifth of them in dev."""
@@ -48,16 +50,12 @@ class Task:
         return replace(self, train=train, dev=dev, unlabelled=rest)
 
 
-def load_task(name: str, mirror: Path | None, umsab: Path | None, cache: Path) -> Task:
+def load_task(name: str, mirror: Path | None, _: None, cache: Path) -> Task:
     files = {part: cache / f"{name}.{part}.parquet" for part in PARTS}
     if not all(file.exists() for file in files.values()):
         with scratch(mirror) as made:
             made.fetch(ENGLISH, "--no-model")
-            model = ["--with", ENGLISH, "--kind", "linear"]
-            if name in CATALOGUE:
-                made.fetch(name, *model)
-            else:
-                made.snasa("add", name, *_umsab_options(umsab / name), *model)
+            made.fetch(name, "--with", ENGLISH, "--kind", "linear")
             for step in steps(made.project.config):
                 materialize(made.project, step)
                 if step.stage.name == "dataset":
@@ -69,12 +67,3 @@ def load_task(name: str, mirror: Path | None, umsab: Path | None, cache: Path) -
         for part, rows in parts.items():
             rows[["text", "label"]].to_parquet(files[part], index=False)
     return Task(name, **{part: pd.read_parquet(file) for part, file in files.items()})
-
-
-def _umsab_options(folder: Path) -> list:
-    options = [folder / "train_text.txt", "--labels", folder / "train_labels.txt"]
-    for split, name in (("dev", "val"), ("test", "test")):
-        options += [f"--{split}", folder / f"{name}_text.txt"]
-        options += [f"--{split}-labels", folder / f"{name}_labels.txt"]
-    labels = "0=negative,1=neutral,2=positive"
-    return [*options, "--language", _CODES[folder.name], "--label-map", labels]

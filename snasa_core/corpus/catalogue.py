@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from snasa_core.corpus import emoji_corpora
+from snasa_core.corpus import catalogue_files, emoji_corpora
 from snasa_core.corpus.download import obtain, pins
 from snasa_core.corpus.labels import THREE_CLASSES
 from snasa_core.corpus.options import ReadOptions, Source, Split
@@ -34,6 +34,8 @@ class Entry:
     labelled: bool = True
     # Makes one file of records out of the parts, where they cannot be read as they are.
     convert: Callable[..., Iterator[emoji_corpora.Record]] | None = None
+    # Does the same for each part by itself, so that the parts keep their splits.
+    convert_each: Callable[[Path], Iterator[emoji_corpora.Record]] | None = None
 
 
 _NO_TERMS = "No licence is stated. Ask its authors before any use beyond research."
@@ -61,6 +63,20 @@ def _umsab(language: str, folder: str, description: str) -> Entry:
         f"umsab/{folder}",
         [Part(f"{name}_text.txt", split, f"{name}_labels.txt") for name, split in splits.items()],
         _numbered(THREE_CLASSES),
+    )
+
+
+def _dravidian(language: str, name: str, rows: str) -> Entry:
+    labels = {"unknown_state": "neutral", "Mixed_feelings": "drop", f"not-{name}": "drop"}
+    return Entry(
+        language,
+        f"{rows} {name}-English YouTube comments; mixed feelings and other languages are dropped",
+        "DravidianCodeMix (Chakravarthi et al.)",
+        "CC BY 4.0, according to a second-hand source.",
+        f"dravidiancodemix/{name.lower()}",
+        [Part("train.csv"), Part("dev.csv", "dev"), Part("test.csv", "test")],
+        ReadOptions(label_map=labels),
+        convert_each=catalogue_files.dravidian,
     )
 
 
@@ -139,6 +155,41 @@ CATALOGUE: dict[str, Entry] = {
     ),
     "umsab_spanish": _umsab("es", "spanish", "3,033 Spanish tweets"),
     "umsab_hindi": _umsab("hi-en", "hindi", "3,033 texts in romanized Hindi and English"),
+    "umsab_arabic": _umsab("ar", "arabic", "3,033 Arabic tweets"),
+    "umsab_french": _umsab("fr", "french", "3,033 French tweets"),
+    "umsab_german": _umsab("de", "german", "3,033 German tweets"),
+    "umsab_italian": _umsab("it", "italian", "3,033 Italian tweets"),
+    "umsab_portuguese": _umsab("pt", "portuguese", "3,033 Portuguese tweets"),
+    "dravidian_tamil": _dravidian("ta-en", "Tamil", "44,020"),
+    "dravidian_kannada": _dravidian("kn-en", "Kannada", "7,670"),
+    "roman_urdu": Entry(
+        "ur-en",
+        "20,115 texts in romanized Urdu",
+        "Roman Urdu Data Set (compiled by Zareen Sharf)",
+        "Its repository is GPL-3.0.",
+        "roman_urdu",
+        [Part("roman_urdu.csv")],
+        ReadOptions(label_map={"Neative": "negative"}),
+        convert_each=catalogue_files.roman_urdu,
+    ),
+    "wisesight": Entry(
+        "th",
+        "26,162 Thai posts from social media",
+        "Wisesight Sentiment Corpus (Suriyawongkul et al. 2019)",
+        "CC0-1.0.",
+        "wisesight",
+        [Part("neg.txt"), Part("neu.txt"), Part("pos.txt")],
+        convert_each=catalogue_files.wisesight,
+    ),
+    "waimai": Entry(
+        "zh",
+        "11,987 Chinese reviews of food deliveries, negative or positive",
+        "waimai_10k (SophonPlus/ChineseNlpCorpus)",
+        _NO_TERMS,
+        "waimai",
+        [Part("waimai_10k.csv")],
+        _numbered(["negative", "positive"]),
+    ),
     "pang_lee_scale": _pang_lee(THREE_CLASSES),
     "pang_lee_scale_4class": _pang_lee(_FOUR),
     "hindi_amazon_hsac": Entry(
@@ -209,11 +260,19 @@ def gather(name: str, folder: Path, mirror: Path | None = None) -> list[Source]:
         obtain(pins()[f"{entry.folder}/{file}"], path, mirror)
 
     if entry.convert:
-        converted = folder / f"{name}.jsonl"
-        lines = (json.dumps(row, ensure_ascii=False) for row in entry.convert(*paths.values()))
-        converted.write_bytes("".join(f"{line}\n" for line in lines).encode())
-        return [Source(converted)]
+        return [Source(_written(entry.convert(*paths.values()), folder / f"{name}.jsonl"))]
+    if entry.convert_each:
+        paths = {
+            file: _written(entry.convert_each(path), path.with_suffix(".jsonl"))
+            for file, path in paths.items()
+        }
     return [
         Source(paths[part.file], entry.options, paths.get(part.labels or ""), part.split)
         for part in entry.parts
     ]
+
+
+def _written(records: Iterator[emoji_corpora.Record], path: Path) -> Path:
+    lines = (json.dumps(record, ensure_ascii=False) for record in records)
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return path

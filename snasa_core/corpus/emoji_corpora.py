@@ -23,9 +23,9 @@ def emo50k(path: Path) -> Iterator[Record]:
 
 def tweeteval(mapping: Path, *texts_and_labels: Path) -> Iterator[Record]:
     """Each tweet with the emoji that it held at its end."""
-    emoji = dict(line.split("\t")[:2] for line in _lines(mapping))
+    emoji = dict(line.split("\t")[:2] for line in lines_of(mapping))
     for texts, labels in zip(texts_and_labels[::2], texts_and_labels[1::2], strict=True):
-        for text, label in zip(_lines(texts), _lines(labels), strict=True):
+        for text, label in zip(lines_of(texts), lines_of(labels), strict=True):
             # Removing the emoji left their variation selectors behind.
             words = text.replace("\ufe0f", "").split()
             yield {"text": " ".join([*words, emoji[label]])}
@@ -33,7 +33,7 @@ def tweeteval(mapping: Path, *texts_and_labels: Path) -> Iterator[Record]:
 
 def ranking(path: Path) -> Iterator[Record]:
     """Each symbol as a text, with the commonest class of the tweets it was seen in, if clear."""
-    for row in csv.DictReader(_lines(path)):
+    for row in csv.DictReader(lines_of(path)):
         counts = {name: int(row[name.title()]) for name in ("negative", "neutral", "positive")}
         best, second, _ = sorted(counts, key=counts.__getitem__, reverse=True)
         clear = sum(counts.values()) >= _MIN_OCCURRENCES and counts[best] > counts[second]
@@ -41,5 +41,5 @@ def ranking(path: Path) -> Iterator[Record]:
         yield {"text": row["Emoji"], "label": best if clear else None, **tallies}
 
 
-def _lines(path: Path) -> list[str]:
+def lines_of(path: Path) -> list[str]:
     return path.read_text("utf-8").removesuffix("\n").split("\n")

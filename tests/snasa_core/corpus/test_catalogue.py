@@ -24,6 +24,15 @@ PUBLISHED_ROWS = {
     "intertass2019": {"train": 4_800, "dev": 2_465},
     "umsab_spanish": {"train": 1_839, "dev": 324, "test": 870},
     "umsab_hindi": {"train": 1_839, "dev": 324, "test": 870},
+    **{
+        f"umsab_{language}": {"train": 1_839, "dev": 324, "test": 870}
+        for language in ("arabic", "french", "german", "italian", "portuguese")
+    },
+    "dravidian_tamil": {"train": 35_220, "dev": 4_398, "test": 4_402},
+    "dravidian_kannada": {"train": 6_135, "dev": 767, "test": 768},
+    "roman_urdu": {"train": 20_115},
+    "wisesight": {"train": 26_162},
+    "waimai": {"train": 11_987},
     "pang_lee_scale": {"train": 5_006},
     "pang_lee_scale_4class": {"train": 5_006},
     "hindi_amazon_hsac": {"train": 3_527, "test": 884},
@@ -58,8 +67,16 @@ def test_public_corpora_have_their_published_rows(name, tmp_path):
             rows[source.split] += len(batch)
             labels.update(kept["label"].drop_null().to_pylist())
     assert rows == PUBLISHED_ROWS[name]
-    classes = {"pang_lee_scale_4class": 4, "spanish_emo50k": 0, "tweeteval_emoji": 0}
+    classes = {"pang_lee_scale_4class": 4, "waimai": 2, "spanish_emo50k": 0, "tweeteval_emoji": 0}
     assert len(labels) == classes.get(name, 3)
+
+
+def test_a_dravidian_text_may_hold_the_separators(saved):
+    file = saved('nice ;-) film;Positive;\n"wait\tand see\tunknown_state\t\n')
+    assert list(CATALOGUE["dravidian_tamil"].convert_each(file)) == [
+        {"text": "nice ;-) film", "label": "Positive"},
+        {"text": '"wait\tand see', "label": "unknown_state"},
+    ]
 
 
 def test_emoji_corpora_become_texts(saved):
