@@ -1,11 +1,13 @@
-"""Scores, and their bootstrap intervals."""
+"""Scores, and 95% intervals that hold on few rows too."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 RESAMPLES = 2000
-_Z = 1.96
+_TAIL = 0.025
 
 
 def positions(labels: pa.Array | pa.ChunkedArray, classes: list[str]) -> np.ndarray:
@@ -32,9 +34,9 @@ def per_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
     right = np.diagonal(matrix, axis1=-2, axis2=-1)
     support, predicted = matrix.sum(axis=-1), matrix.sum(axis=-2)
     return {
-        "precision": right / np.maximum(predicted, 1),
-        "recall": right / np.maximum(support, 1),
-        "f1": 2 * right / np.maximum(support + predicted, 1),
+        "precision": _ratio(right, predicted),
+        "recall": _ratio(right, support),
+        "f1": _ratio(2 * right, support + predicted),
     }
 
 
@@ -53,40 +55,103 @@ def scores(matrix: np.ndarray) -> dict[str, np.ndarray]:
 
 def scores_with_intervals(matrix: np.ndarray) -> dict[str, float]:
     """Each score, with its 95% interval as `<name>_low` and `<name>_high`."""
-    resampled = scores(_resample(matrix))
-    result: dict[str, float] = {}
-    for name, value in scores(matrix).items():
-        result |= _interval(name, value, resampled[name])
-    return result
+    counts = _without_absent_classes(matrix)
+    right = np.eye(len(counts), dtype=bool)
+    found = _with_intervals(scores, counts, worse=~right, better=right)
+    return found | share_with_interval("accuracy", np.trace(matrix), matrix.sum())
+
+
+def class_with_intervals(matrix: np.ndarray, position: int) -> dict[str, float]:
+    """One class's precision, recall and F1, each with its 95% interval."""
+    right = matrix[position, position]
+    support, predicted = matrix[position].sum(), matrix[:, position].sum()
+    # F1 is 2s / (1 + s), where s is the share that is right of all the rows that involve the class.
+    shares = share_with_interval("f1", right, support + predicted - right)
+    return (
+        share_with_interval("precision", right, predicted)
+        | share_with_interval("recall", right, support)
+        | {name: 2 * share / (1 + share) for name, share in shares.items()}
+    )
 
 
 def share_with_interval(name: str, count: int, n: int) -> dict[str, float]:
-    """Wilson's 95% interval, which unlike the bootstrap's does not vanish at none or all."""
-    middle, spread = count + _Z**2 / 2, _Z * np.sqrt(count * (n - count) / n + _Z**2 / 4)
-    low, high = ((middle + sign * spread) / (n + _Z**2) for sign in (-1, 1))
-    return {name: float(count / n), f"{name}_low": float(low), f"{name}_high": float(high)}
+    """The exact (Clopper-Pearson) 95% interval. With no rows it is 0 to 1, and the share is 0."""
+    from scipy.special import betaincinv  # a slow import, which scoring alone does not need
+
+    share = count / max(n, 1)
+    low = betaincinv(count, n - count + 1, _TAIL) if count else 0
+    high = betaincinv(count + 1, n - count, 1 - _TAIL) if count < n else 1
+    return {name: float(share), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
 def paired_difference(
     truth: np.ndarray, ours: np.ndarray, theirs: np.ndarray, classes: int
 ) -> dict[str, float]:
     """Our macro-F1 less theirs on the same rows, with a paired 95% interval."""
-    joint = np.zeros((classes,) * 3, np.int64)
+    joint = np.zeros((classes,) * 3, np.int64)  # (true class, our label, their label)
     np.add.at(joint, (truth, ours, theirs), 1)
+    joint = _without_absent_classes(joint)
 
-    def difference(counts: np.ndarray) -> np.ndarray:
-        return scores(counts.sum(axis=-1))["macro_f1"] - scores(counts.sum(axis=-2))["macro_f1"]
+    def difference(counts: np.ndarray) -> dict[str, np.ndarray]:
+        our_f1 = scores(counts.sum(axis=-1))["macro_f1"]
+        their_f1 = scores(counts.sum(axis=-2))["macro_f1"]
+        return {"difference": our_f1 - their_f1}
 
-    return _interval("difference", difference(joint), difference(_resample(joint)))
+    true_class, our_label, their_label = np.indices(joint.shape)
+    we_are_right, they_are_right = our_label == true_class, their_label == true_class
+    return _with_intervals(
+        difference,
+        joint,
+        worse=they_are_right & ~we_are_right,
+        better=we_are_right & ~they_are_right,
+    )
 
 
-def _resample(counts: np.ndarray) -> np.ndarray:
-    """Drawing rows with replacement is a multinomial draw over the cells that they fall in."""
-    total = counts.sum()
-    drawn = np.random.default_rng(0).multinomial(total, counts.ravel() / total, RESAMPLES)
-    return drawn.reshape(RESAMPLES, *counts.shape)
+def against_guessing(matrix: np.ndarray) -> tuple[float, bool]:
+    """The macro-F1 of dealing the same labels out at random, and whether ours is measurably above.
+
+    This is a permutation test. The majority class cannot stand in for it: of three equal classes,
+    random labels get a macro-F1 of 33, and so beat its 17.
+    """
+    from scipy.stats import random_table  # a slow import, which scoring alone does not need
+
+    tables = random_table(matrix.sum(axis=1), matrix.sum(axis=0), seed=0).rvs(RESAMPLES)
+    guessed = scores(tables)["macro_f1"]
+    as_good = guessed >= scores(matrix)["macro_f1"] - 1e-9
+    return float(guessed.mean()), bool(as_good.mean() < _TAIL)
 
 
-def _interval(name: str, value: np.ndarray, resampled: np.ndarray) -> dict[str, float]:
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    return {name: float(value), f"{name}_low": float(low), f"{name}_high": float(high)}
+def _with_intervals(
+    measure: Callable[[np.ndarray], dict[str, np.ndarray]],
+    counts: np.ndarray,
+    worse: np.ndarray,
+    better: np.ndarray,
+) -> dict[str, float]:
+    """The Clopper-Pearson interval, carried over from one share to a table of counts.
+
+    A plain bootstrap never draws a kind of row that it has not seen, so ten right answers would
+    give 1 to 1. Here the low end allows for one more row, spread over the `worse` cells, and the
+    high end for one more over the `better` cells. Each end is a quantile of Dirichlet draws.
+    """
+    rng, shape = np.random.default_rng(0), (RESAMPLES, *counts.shape)
+    # No score depends on the total, so gamma draws need not be divided by their sum.
+    lower = measure(rng.gamma(counts + worse / worse.sum(), size=shape))
+    upper = measure(rng.gamma(counts + better / better.sum(), size=shape))
+    found = {}
+    for name, value in measure(counts).items():
+        found[name] = float(value)
+        found[f"{name}_low"] = min(float(np.quantile(lower[name], _TAIL)), found[name])
+        found[f"{name}_high"] = max(float(np.quantile(upper[name], 1 - _TAIL)), found[name])
+    return found
+
+
+def _without_absent_classes(counts: np.ndarray) -> np.ndarray:
+    """Leave out the classes that are neither true nor predicted, unless no error would be left."""
+    present = np.unique(np.nonzero(counts))
+    if len(present) < 2:
+        return counts
+    return counts[np.ix_(*[present] * counts.ndim)]
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, 1)

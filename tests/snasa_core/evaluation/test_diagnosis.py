@@ -8,10 +8,10 @@ from snasa_core.evaluation.metrics import share_with_interval
 
 
 @pytest.mark.parametrize(("count", "n"), [(0, 12), (7, 20), (500, 500)])
-def test_the_interval_of_a_share_is_wilsons(count, n):
+def test_the_interval_of_a_share_is_the_exact_one(count, n):
     found, expected = (
         share_with_interval("x", count, n),
-        binomtest(count, n).proportion_ci(method="wilson"),
+        binomtest(count, n).proportion_ci(method="exact"),
     )
     assert (found["x_low"], found["x_high"]) == pytest.approx(expected, abs=1e-4)
 
