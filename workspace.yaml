@@ -1,4 +1,4 @@
 load_from:
   - python_module:
-      module_name: pipelines.definitions
+      module_name: pipelines.standalone
       location_name: snasa

@@ -1,15 +1,17 @@
 """How a step of the lineage becomes a Dagster asset."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import dagster as dg
 import pyarrow as pa
 
 from assets.metadata import table_metadata
+from assets.resource import RESOURCE_KEY, ProjectResource
 from snasa_core.errors import SnasaError, UnreachableError
-from snasa_core.lake import Manifest
+from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
 from snasa_core.stages.step import materialize
@@ -62,13 +64,27 @@ def asset_key(step: Step) -> dg.AssetKey:
     return dg.AssetKey([step.name, step.stage.name])
 
 
-def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
+def code_version(project: Project, step: Step) -> str:
+    """The stage's version and a hash of its settings, so that Dagster shows a change as stale."""
+    # Some stages also depend on the lake, such as on the inbox's files. That is data, which
+    # changes while the definitions stay loaded, so here they are shown an empty lake.
+    without_data = replace(project, lake=Lake("memory://snasa-empty"))
+    try:
+        settings = step.stage.settings(without_data, step.name)
+    except SnasaError:  # the step will report it, and the other assets must still load
+        settings = None
+    if not settings:
+        return str(step.stage.version)
+    return f"{step.stage.version}-{fingerprint(settings)}"
+
+
+def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
     key = asset_key(step)
     kind = {"corpora": "corpus", "models": "model"}.get(step.area)
     checks = [*view.blocking, *view.warnings]
 
     # Dagster's blocking stops only the run that a check fails in. This stops later ones too.
-    def objection(made: Manifest) -> str | None:
+    def objection(project: Project, made: Manifest) -> str | None:
         return next(
             filter(None, (check(Stored(project, step, made)) for check in view.blocking)), None
         )
@@ -78,10 +94,10 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
         deps=[asset_key(need) for need in step.needs],
         description=view.description,
         group_name=f"{kind}_{step.name}".replace("-", "_") if kind else step.area,
-        code_version=str(step.stage.version),
+        code_version=version,
         tags={SCORING_TAG: ""} if scoring([step]) else {},
-        op_tags={"dagster-celery/queue": QUEUES[step.stage.name in _TRAINING]},
-        required_resource_keys={"run"},
+        op_tags={"dagster-celery/queue": "gpu" if step.stage.name in _TRAINING else "cpu"},
+        required_resource_keys={RESOURCE_KEY},
         check_specs=[
             dg.AssetCheckSpec(
                 check.__name__,
@@ -93,8 +109,12 @@ def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
         ],
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        resource: ProjectResource = getattr(context.resources, RESOURCE_KEY)
         try:
-            manifest, built = materialize(project, step, objection, context.resources.run)
+            project = resource.open()
+            manifest, built = materialize(
+                project, step, partial(objection, project), resource.recruit()
+            )
         except (SnasaError, UnreachableError) as error:
             raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
         stored = Stored(project, step, manifest)

@@ -20,7 +20,7 @@ from assets import (
     vectors,
     vocabulary,
 )
-from assets.base import step_asset
+from assets.base import code_version, step_asset
 from snasa_core.project import Project
 from snasa_core.stages.graph import steps
 
@@ -32,4 +32,7 @@ _VIEWS = {stage: view for module in _MODULES for stage, view in module.VIEWS.ite
 
 
 def project_assets(project: Project) -> list[dg.AssetsDefinition]:
-    return [step_asset(project, step, _VIEWS[step.stage.name]) for step in steps(project.config)]
+    return [
+        step_asset(step, _VIEWS[step.stage.name], code_version(project, step))
+        for step in steps(project.config)
+    ]

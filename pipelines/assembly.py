@@ -1,45 +1,55 @@
 """A project's Dagster definitions."""
 
-from functools import partial
-
 import dagster as dg
 
 from assets.lineage import project_assets
+from assets.resource import RESOURCE_KEY, ProjectResource
 from pipelines.automation import inbox_sensor, retrain_schedule
-from pipelines.jobs import RETRAIN, SCORE
-from pipelines.runs import hold_run_lock
+from pipelines.jobs import RETRAIN, project_jobs
+from pipelines.runs import LockingProjectResource
 from snasa_core.errors import require_extra
 from snasa_core.project import Project
-from snasa_core.stages.sharing import Recruit
 
 
-def definitions(project: Project) -> dg.Definitions:
-    # A process per step would cost seconds each, and most steps take less than one.
-    executor = dg.in_process_executor
+def definitions(project: Project, standalone: bool = False) -> dg.Definitions:
+    """They can be merged with other definitions, whose jobs and assets they leave alone.
+
+    If they are `standalone`, our executor is also the default one, and so runs the assets that
+    are materialized from the UI.
+    """
     if project.config.deployment.workers:
         require_extra("dagster_celery", "cluster")
-        from pipelines.cluster.executor import on_workers
+        return _assemble(project, ProjectResource.of(project), standalone)
+    resource = LockingProjectResource.of(project, standalone=standalone)
+    return _assemble(project, resource, standalone)
 
-        executor = on_workers(project)
+
+def rebuilt_on_worker(settings: str) -> dg.Definitions:
+    """A worker calls this by name, with the settings that the launcher sent."""
+    from pipelines.cluster.portable import project_with
+    from pipelines.cluster.worker import WorkerProjectResource
+
+    project = project_with(settings)
+    return _assemble(project, WorkerProjectResource.of(project), standalone=True)
+
+
+def _assemble(project: Project, resource: ProjectResource, standalone: bool) -> dg.Definitions:
+    executor = _executor(project)
+    jobs = project_jobs(project, executor)
     return dg.Definitions(
         assets=project_assets(project),
-        jobs=[SCORE, RETRAIN],
-        sensors=[inbox_sensor(project)],
-        schedules=[retrain_schedule(project)],
-        resources={"run": _run(project)},
-        executor=executor,
+        jobs=list(jobs.values()),
+        sensors=[inbox_sensor(project, list(jobs.values()))],
+        schedules=[retrain_schedule(project, jobs[RETRAIN])],
+        resources={RESOURCE_KEY: resource},
+        executor=executor if standalone else None,
     )
 
 
-def _run(project: Project) -> dg.ResourceDefinition:
-    @dg.resource(description="Shows that the run is alive; on a worker, lets a step call for help.")
-    def run(context: dg.InitResourceContext) -> Recruit | None:
-        if project.config.deployment.workers:  # the executor holds the run's lock
-            from pipelines.cluster.worker import recruit
+def _executor(project: Project) -> dg.ExecutorDefinition:
+    if not project.config.deployment.workers:
+        # A process per step would cost seconds each, and most steps take less than one.
+        return dg.in_process_executor
+    from pipelines.cluster.executor import on_workers
 
-            return partial(recruit, project)
-        assert context.run is not None and context.instance is not None
-        hold_run_lock(project, context.instance, context.run.run_id)
-        return None
-
-    return run
+    return on_workers(project, rebuilt_on_worker)

@@ -3,8 +3,8 @@
 import dagster as dg
 
 from assets.base import asset_key
-from pipelines.jobs import RETRAIN, SCORE
-from pipelines.runs import live_runs
+from pipelines.jobs import RETRAIN, SCORE, Job
+from pipelines.runs import live_runs, owner_tags
 from snasa_core.errors import SnasaError
 from snasa_core.project import Project
 from snasa_core.stages.graph import steps
@@ -16,9 +16,9 @@ MODELS_TAG = "snasa/models"
 _RELOAD = "snasa.toml now has other assets. Reload the definitions."
 
 
-def inbox_sensor(loaded: Project) -> dg.SensorDefinition:
+def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
     @dg.sensor(
-        jobs=[SCORE, RETRAIN],
+        jobs=jobs,
         minimum_interval_seconds=loaded.config.retrain.poll_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
@@ -30,14 +30,14 @@ def inbox_sensor(loaded: Project) -> dg.SensorDefinition:
         memory = Memory.model_validate_json(context.cursor or "{}")
         busy = {run.job_name for run in live_runs(project, context.instance)}
         plans = {
-            SCORE.name: Plan(notes=["a scoring run is under way"]),
-            RETRAIN.name: Plan(notes=["a run that may train is under way"]),
+            SCORE: Plan(notes=["a scoring run is under way"]),
+            RETRAIN: Plan(notes=["a run that may train is under way"]),
         }
-        if SCORE.name not in busy:
-            plans[SCORE.name] = plan_scoring(project, memory, only_new_files=bool(busy))
-        if not busy - {SCORE.name}:
-            plans[RETRAIN.name] = plan_training(project, memory, _failed(context.instance))
-        requests = [_request(job, plan.steps) for job, plan in plans.items() if plan.steps]
+        if SCORE not in busy:
+            plans[SCORE] = plan_scoring(project, memory, only_new_files=bool(busy))
+        if not busy - {SCORE}:
+            plans[RETRAIN] = plan_training(project, memory, _failed(project, context.instance))
+        requests = [_request(project, job, plan.steps) for job, plan in plans.items() if plan.steps]
         notes = ". ".join(note for plan in plans.values() for note in plan.notes)
         if requests and notes:
             context.log.info(notes)
@@ -50,7 +50,7 @@ def inbox_sensor(loaded: Project) -> dg.SensorDefinition:
     return inbox
 
 
-def retrain_schedule(loaded: Project) -> dg.ScheduleDefinition:
+def retrain_schedule(loaded: Project, job: Job) -> dg.ScheduleDefinition:
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         project = _as_it_is_now(loaded)
         if project is None:
@@ -59,13 +59,13 @@ def retrain_schedule(loaded: Project) -> dg.ScheduleDefinition:
         stale = out_of_date(project, every)
         if not stale:
             return dg.SkipReason("Nothing has changed since the last training")
-        return _request(RETRAIN.name, [step for step in every if step.path in stale])
+        return _request(project, RETRAIN, [step for step in every if step.path in stale])
 
     settings = loaded.config.retrain
     try:
         return dg.ScheduleDefinition(
             name="retrain_on_schedule",
-            job=RETRAIN,
+            job=job,
             execution_fn=tick,
             cron_schedule=settings.schedule,
             execution_timezone=settings.timezone,
@@ -85,17 +85,17 @@ def _as_it_is_now(loaded: Project) -> Project | None:
     return project if steps(project.config) == steps(loaded.config) else None
 
 
-def _request(job: str, selected: list[Step]) -> dg.RunRequest:
+def _request(project: Project, job: str, selected: list[Step]) -> dg.RunRequest:
     models = dict.fromkeys(step.name for step in selected if step.stage.name == "dataset")
     return dg.RunRequest(
         job_name=job,
         asset_selection=[asset_key(step) for step in selected],
-        tags={MODELS_TAG: " ".join(models)} if models else {},
+        tags=owner_tags(project) | ({MODELS_TAG: " ".join(models)} if models else {}),
     )
 
 
-def _failed(instance: dg.DagsterInstance) -> list[str]:
+def _failed(project: Project, instance: dg.DagsterInstance) -> list[str]:
     """The models that the last retraining was meant for, if it failed."""
-    runs = instance.get_runs(dg.RunsFilter(job_name=RETRAIN.name), limit=1)
+    runs = instance.get_runs(dg.RunsFilter(job_name=RETRAIN, tags=owner_tags(project)), limit=1)
     failed = runs and runs[0].status == dg.DagsterRunStatus.FAILURE
     return runs[0].tags.get(MODELS_TAG, "").split() if failed else []

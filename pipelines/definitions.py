@@ -1,21 +1,11 @@
-"""The code location that `snasa ui`, `dg dev` and `dagster dev` load."""
-
-import os
-from pathlib import Path
+"""The project's definitions, to load in a Dagster deployment or to merge with your own."""
 
 import dagster as dg
 
 from pipelines.assembly import definitions
-from snasa_core.project import CONFIG, Project
-from snasa_core.starter import create_starter
-
-PROJECT_VARIABLE = "SNASA_PROJECT"
+from pipelines.environment import named_project
 
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    root = Path(os.environ.get(PROJECT_VARIABLE, ".")).resolve()
-    # A fresh clone has no project yet, and becomes the starter.
-    if root == Path(__file__).resolve().parents[1] and not (root / CONFIG).exists():
-        create_starter(root)
-    return definitions(Project.open(root))
+    return definitions(named_project())

@@ -53,7 +53,7 @@ def dagster_home(project: Project) -> Path:
             # A first start that was killed leaves half-made databases behind.
             shutil.rmtree(home, ignore_errors=True)
             home.mkdir(parents=True)
-            (home / "dagster.yaml").write_text(_SETTINGS + _POSTGRES * postgres)
+            (home / "dagster.yaml").write_text(_SETTINGS + (_POSTGRES if postgres else ""))
             dg.DagsterInstance.from_config(str(home)).dispose()
             (home / "ready").touch()
     return home

@@ -1,14 +1,34 @@
 """The two jobs. Whoever starts one selects the assets that are out of date."""
 
+from typing import Any
+
 import dagster as dg
 
-from assets.base import SCORING_TAG
+from assets.base import asset_key
+from snasa_core.project import Project
+from snasa_core.stages.graph import scoring, steps
+from snasa_core.stages.work import Step
 
-SCORE = dg.define_asset_job(
-    "score",
-    dg.AssetSelection.tag(SCORING_TAG, ""),
-    description="Take in new files, score their posts and update the reports. Fits nothing.",
-)
-RETRAIN = dg.define_asset_job(
-    "retrain", description="Bring everything up to date, training the models whose data changed."
-)
+SCORE = "score"
+RETRAIN = "retrain"
+Job = Any  # Dagster does not export the type that `define_asset_job` gives
+
+
+def project_jobs(project: Project, executor: dg.ExecutorDefinition) -> dict[str, Job]:
+    """Each names its assets and its executor, and so is the same among other people's."""
+
+    def job(name: str, selected: list[Step], description: str) -> Job:
+        selection = dg.AssetSelection.assets(*map(asset_key, selected))
+        return dg.define_asset_job(name, selection, description=description, executor_def=executor)
+
+    every = steps(project.config)
+    return {
+        SCORE: job(
+            SCORE,
+            scoring(every),
+            "Take in new files, score their posts and update the reports. Fits nothing.",
+        ),
+        RETRAIN: job(
+            RETRAIN, every, "Bring everything up to date, training the models whose data changed."
+        ),
+    }

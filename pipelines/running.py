@@ -10,10 +10,10 @@ from sqlalchemy.exc import OperationalError
 
 from assets.base import ERROR_TAG, asset_key
 from assets.ingestion import every_file_is_used
-from pipelines.assembly import definitions
+from pipelines.assembly import definitions, rebuilt_on_worker
 from pipelines.instance import dagster_home
 from pipelines.jobs import RETRAIN, SCORE
-from pipelines.runs import live_runs
+from pipelines.runs import live_runs, owner_tags
 from snasa_core.errors import SnasaError, require_extra
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
@@ -22,11 +22,12 @@ from snasa_core.stages.work import Step
 
 def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list[str]]:
     """Run the steps. Gives the errors, and the warnings of checks."""
-    name = SCORE.name if scoring(selected) == selected else RETRAIN.name
+    name = SCORE if scoring(selected) == selected else RETRAIN
     home = str(dagster_home(project))
     options: dict[str, Any] = {
         "asset_selection": [asset_key(step) for step in selected],
         "raise_on_error": False,
+        "tags": owner_tags(project),
         "run_config": {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
     }
     try:
@@ -62,7 +63,7 @@ def _on_workers(
 
     if not served_queues(celery_app()):
         raise SnasaError("No worker is running. Start one with `snasa worker`.")
-    return dg.execute_job(portable_job(project, name), instance, **options)
+    return dg.execute_job(portable_job(project, name, rebuilt_on_worker), instance, **options)
 
 
 def _step_errors(result: dg.ExecuteInProcessResult) -> Iterator[str]:

@@ -1,38 +1,63 @@
-"""Tell live runs from killed ones. Dagster shows a killed run as started for ever."""
+"""Tell this project's runs from others', and its live runs from killed ones.
+
+Dagster shows a killed run as started for ever. So a run holds a lock, which dies with its process.
+"""
 
 import atexit
 import time
 
 import dagster as dg
+from pydantic import Field
 
+from assets.resource import ProjectResource
+from pipelines.jobs import RETRAIN, SCORE
+from snasa_core.lake import fingerprint
 from snasa_core.locks import FileLocks, Held
 from snasa_core.project import Project
 
-_BEGAN = "snasa/began"  # a tag: the run's process has taken its lock on this lake
-_TO_START = 180  # seconds within which a new run has done so
+_OWNER = "snasa/project"
+# This tag says that the run has taken its lock. It holds the run's id, because a re-execution
+# inherits the tags of its parent.
+_BEGAN = "snasa/began"
+_TO_START = 180  # seconds within which a new run takes its lock
 _UNFINISHED = [
     dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")
 ]
 
 
+class LockingProjectResource(ProjectResource):
+    """A snasa project on one machine. Its runs hold a lock, which shows that they are alive."""
+
+    standalone: bool = Field(default=False, description="Whether all jobs here use our executor.")
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        assert context.run is not None and context.instance is not None
+        # Another executor may start a process for each step, and none would last the whole run.
+        if self.standalone or context.run.job_name in (SCORE, RETRAIN):
+            hold_run_lock(self.open(), context.instance, context.run.run_id)
+
+
+def owner_tags(project: Project) -> dict[str, str]:
+    """The tags of this project's runs: those on its lake, whose locks this process can see."""
+    return {_OWNER: fingerprint([project.lake.locate(""), project.locks.identity()])}
+
+
 def hold_run_lock(project: Project, instance: dg.DagsterInstance, run_id: str) -> None:
     """Until the process ends, which is after Dagster has recorded how the run ended."""
     atexit.register(_discard, project, run_id, project.locks.take(f"runs/{run_id}", wait=True))
-    instance.add_run_tags(run_id, {_BEGAN: project.lake.locate("")})
+    instance.add_run_tags(run_id, owner_tags(project) | {_BEGAN: run_id})
 
 
 def live_runs(project: Project, instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
-    """The runs that are waiting or under way. Those whose process has died are marked failed."""
-    live = list(instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED])))
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+    """The project's runs that are waiting or under way. Any that was killed is marked failed."""
+    ours = owner_tags(project)
+    live = list(instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=ours)))
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED, tags=ours)):
         run = record.dagster_run
-        if (
-            run.tags.get(_BEGAN, lake := project.lake.locate("")) != lake
-            and project.config.deployment.postgres
-        ):
-            continue  # another project's, in the same database
-        due = _BEGAN in run.tags or time.time() - record.update_timestamp.timestamp() > _TO_START
-        if not (due and (lock := project.locks.take(f"runs/{run.run_id}", wait=False))):
+        began = run.tags.get(_BEGAN) == run.run_id
+        overdue = time.time() - record.update_timestamp.timestamp() > _TO_START
+        lock = project.locks.take(f"runs/{run.run_id}", wait=False) if began or overdue else None
+        if not lock:
             live.append(run)
             continue
         if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:

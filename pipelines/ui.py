@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 
 from pipelines.assembly import definitions
-from pipelines.definitions import PROJECT_VARIABLE
+from pipelines.environment import PROJECT_VARIABLE
 from pipelines.instance import dagster_home
 from snasa_core.errors import SnasaError
 from snasa_core.project import CONFIG, Project
@@ -20,7 +20,7 @@ HOST = "127.0.0.1"
 _WORKSPACE = """\
 load_from:
   - python_module:
-      module_name: pipelines.definitions
+      module_name: pipelines.standalone
       location_name: snasa
 """
 

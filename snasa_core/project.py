@@ -31,7 +31,12 @@ class Project:
     @classmethod
     def open(cls, root: Path | str = ".") -> Self:
         root = Path(root).resolve()
-        config = validate(tomllib.loads(_config_text(root)))
+        return cls.with_config(root, validate(tomllib.loads(_config_text(root))))
+
+    @classmethod
+    def with_config(cls, root: Path | str, config: Config) -> Self:
+        """The project in a folder, with these settings in place of those in its `snasa.toml`."""
+        root = Path(root).resolve()
         lake = config.deployment.lake
         return cls(root, config, Lake(lake if "://" in lake else root / Path(lake).expanduser()))
 

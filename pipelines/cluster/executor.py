@@ -20,7 +20,7 @@ from kombu.exceptions import ChannelError
 
 from assets.base import ERROR_TAG
 from pipelines.cluster.broker import app_options, celery_app, served_queues, task_lock
-from pipelines.cluster.portable import portable_job
+from pipelines.cluster.portable import Rebuild, portable_job
 from pipelines.runs import hold_run_lock
 from snasa_core.project import Project
 
@@ -29,24 +29,25 @@ LOOK_EVERY, LOOKS = 10, 3  # seconds, for a step that has not started; and looks
 log = logging.getLogger("snasa_core.cluster")
 
 
-def on_workers(project: Project) -> dg.ExecutorDefinition:
+def on_workers(project: Project, rebuild: Rebuild) -> dg.ExecutorDefinition:
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def executor(_: dg.InitExecutorContext) -> dg.Executor:
-        return _Executor(project)
+        return _Executor(project, rebuild)
 
     return executor
 
 
 class _Executor(CeleryExecutor):
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, rebuild: Rebuild) -> None:
         super().__init__(RetryMode.DISABLED, **app_options())
         self.project = project
+        self.rebuild = rebuild
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         celery_app()
         hold_run_lock(self.project, plan_context.instance, plan_context.run_id)
         run = plan_context.dagster_run
-        job = portable_job(self.project, run.job_name).get_subset(
+        job = portable_job(self.project, run.job_name, self.rebuild).get_subset(
             asset_selection=run.asset_selection, asset_check_selection=run.asset_check_selection
         )
         sent = SimpleNamespace(

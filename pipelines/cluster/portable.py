@@ -1,7 +1,7 @@
 """A job that a worker can rebuild. The settings travel with it, so a worker's cannot be stale."""
 
 import json
-import os
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import metadata
 
@@ -9,8 +9,7 @@ import dagster as dg
 from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
 from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
 
-from pipelines.assembly import definitions
-from pipelines.definitions import PROJECT_VARIABLE
+from pipelines.environment import named_project
 from snasa_core.config import validate
 from snasa_core.errors import SnasaError
 from snasa_core.lake import fingerprint
@@ -19,6 +18,8 @@ from snasa_core.stages.graph import steps
 
 # Their keys hash libraries' versions, and files in the project's folder.
 _LOCAL = ("segmented", "emoji_labeled", "vectors", "trained")
+# A function at the top of a module, which makes the definitions from the settings that were sent.
+Rebuild = Callable[[str], dg.Definitions]
 
 
 def settings_of(project: Project) -> str:
@@ -27,7 +28,8 @@ def settings_of(project: Project) -> str:
 
 
 def project_with(settings: str) -> Project:
-    own, sent = Project.open(os.environ.get(PROJECT_VARIABLE, ".")), json.loads(settings)
+    own = named_project()
+    sent = json.loads(settings)
     project = replace(own, config=validate(sent["config"]))
     if (ours := own.config.deployment.lake) != (theirs := project.config.deployment.lake):
         raise SnasaError(
@@ -48,12 +50,8 @@ def _installed(project: Project) -> dict[str, str]:
     return {"snasa's version": metadata.version("snasa")} | found
 
 
-def portable_job(project: Project, name: str) -> ReconstructableJob:
+def portable_job(project: Project, name: str, rebuild: Rebuild) -> ReconstructableJob:
     # Not from the project's folder, whose own `assets/` or `pipelines/` would be imported.
-    function = ModuleCodePointer(__name__, "rebuilt", str(project.state))
+    function = ModuleCodePointer(rebuild.__module__, rebuild.__name__, str(project.state))
     pointer = CustomPointer(function, [settings_of(project)], [])
     return ReconstructableJob(ReconstructableRepository(pointer), name)
-
-
-def rebuilt(settings: str) -> dg.Definitions:
-    return definitions(project_with(settings))

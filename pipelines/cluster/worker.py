@@ -3,20 +3,30 @@
 import os
 import socket
 import sys
+from functools import partial
 from typing import Any
 
 from celery import current_app, signals
 from dagster_celery.tasks import create_task
 
 from assets.base import QUEUES
+from assets.resource import ProjectResource
 from pipelines.cluster.broker import HELP_TASK, celery_app, task_lock
 from pipelines.cluster.portable import project_with, settings_of
-from pipelines.definitions import PROJECT_VARIABLE
+from pipelines.environment import PROJECT_VARIABLE
 from pipelines.instance import name_the_storage
 from snasa_core.locks import Held
 from snasa_core.project import Project
 from snasa_core.stages.graph import steps
+from snasa_core.stages.sharing import Recruit
 from snasa_core.stages.step import help_with
+
+
+class WorkerProjectResource(ProjectResource):
+    """A snasa project on a worker, whose steps can call other workers to help."""
+
+    def recruit(self) -> Recruit:
+        return partial(_recruit, self.open())
 
 
 def work(project: Project, queues: list[str], processes: int) -> None:
@@ -43,7 +53,7 @@ def work(project: Project, queues: list[str], processes: int) -> None:
     app.worker_main(["--quiet", "worker", *options, "--without-gossip", "--without-mingle"])
 
 
-def recruit(project: Project, path: str, count: int) -> None:
+def _recruit(project: Project, path: str, count: int) -> None:
     arguments = path, settings_of(project)
     for _ in range(count):
         current_app.send_task(

@@ -1,0 +1,135 @@
+"""Our definitions and runs among other people's."""
+
+import ast
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from assets.lineage import project_assets
+from assets.resource import ProjectResource
+from pipelines import runs
+from pipelines.assembly import definitions
+
+
+@dg.asset
+def sales():
+    return 1
+
+
+@dg.op
+def nothing():
+    pass
+
+
+def started(instance, job="retrain", tags=None):
+    """A run that is under way, by what Dagster has stored."""
+    job = dg.GraphDefinition(job, node_defs=[nothing]).to_job()
+    return instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=tags).run_id
+
+
+def status(instance, run_id):
+    return instance.get_run_by_id(run_id).status.name
+
+
+def tick(workspace, instance):
+    loaded = definitions(workspace.project)
+    context = dg.build_sensor_context(instance, repository_def=loaded.get_repository_def())
+    return loaded.resolve_sensor_def("inbox").evaluate_tick(context)
+
+
+@pytest.fixture
+def instance():
+    with dg.DagsterInstance.ephemeral() as made:
+        yield made
+
+
+def test_the_sensor_fails_and_waits_for_its_own_runs_only(trained, instance, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "_TO_START", -1)
+    neighbour = trained.copy(tmp_path / "neighbour").project
+    others = [started(instance, "nightly"), started(instance), started(instance)]
+    runs.hold_run_lock(neighbour, instance, others[-1])
+    killed = started(instance, tags=runs.owner_tags(trained.project))
+    trained.set("models.en", seed=1)
+
+    (request,) = tick(trained, instance).run_requests
+    assert [status(instance, run) for run in others] == ["STARTED"] * 3
+    assert status(instance, killed) == "FAILURE"
+
+    ours = started(instance, tags=request.tags)
+    runs.hold_run_lock(trained.project, instance, ours)
+    assert "under way" in tick(trained, instance).skip_message
+    assert [run.run_id for run in runs.live_runs(neighbour, instance)] == others[-1:]
+
+
+def test_a_neighbours_failure_retrains_nothing_here(trained, instance):
+    trained.drop("en", "new.csv", [{"text": "what a lovely canteen", "label": "positive"}])
+    trained.build(until="clean")
+    for owner, retried in (({}, False), (runs.owner_tags(trained.project), True)):
+        failed = started(instance, tags=owner | {"snasa/models": "en"})
+        instance.report_run_failed(instance.get_run_by_id(failed))
+        jobs = [request.job_name for request in tick(trained, instance).run_requests]
+        assert ("retrain" in jobs) == retried
+
+
+def test_a_run_that_is_executed_again_is_given_time_to_start(workspace, instance):
+    first = started(instance)
+    runs.hold_run_lock(workspace.project, instance, first)
+    again = started(instance, tags=instance.get_run_by_id(first).tags)
+    assert {run.run_id for run in runs.live_runs(workspace.project, instance)} == {first, again}
+
+
+@pytest.mark.parametrize("executor", [None, dg.multiprocess_executor])
+def test_merged_definitions_keep_their_own_executors_and_assets(trained, executor):
+    theirs = dg.Definitions(
+        assets=[sales],
+        jobs=[dg.define_asset_job("nightly", [sales])],
+        resources={"run": object()},
+        executor=executor,
+    )
+    merged = dg.Definitions.merge(definitions(trained.project), theirs)
+    assert merged.resolve_job_def("nightly").executor_def.name != "in_process"
+    for name in ("score", "retrain"):
+        job = merged.resolve_job_def(name)
+        assert job.executor_def is dg.in_process_executor
+        assert "sales" not in job.graph.node_dict and "en__raw" in job.graph.node_dict
+    assert definitions(trained.project, standalone=True).executor is dg.in_process_executor
+
+
+def test_an_empty_project_has_definitions(workspace):
+    dg.Definitions.validate_loadable(definitions(workspace.project))
+
+
+def test_the_resource_says_which_project_is_built(trained, tmp_path):
+    other = trained.copy(tmp_path / "other")
+    other.drop("en", "new.csv", [{"text": "what a lovely canteen"}])
+    resources = {"snasa": ProjectResource(root=str(other.root))}
+    dg.materialize(project_assets(trained.project), resources=resources, selection="en/inbox")
+    assert [one.facts("corpora/en/inbox")["files"] for one in (trained, other)] == [1, 2]
+    assert ProjectResource.of(trained.project).open().config == trained.project.config
+
+
+def test_settings_change_the_code_version_and_data_does_not(trained):
+    def versions():
+        specs = [spec for asset in project_assets(trained.project) for spec in asset.specs]
+        return {(spec.key.to_user_string(), spec.code_version) for spec in specs}
+
+    before = versions()
+    trained.drop("en", "new.csv", [{"text": "what a lovely canteen"}])
+    trained.snasa("promote", "en", "--release")
+    assert versions() == before
+    trained.set("models.en", seed=1)
+    changed = {key for key, _ in versions() - before}
+    assert "en/trained" in changed and "en/clean" not in changed
+
+
+def test_only_the_cluster_imports_dagsters_private_modules():
+    root = Path(__file__).parents[2]
+    private = {
+        file.parent.relative_to(root).as_posix()
+        for package in ("assets", "pipelines")
+        for file in (root / package).rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom) and "dagster._" in ast.unparse(node)
+    }
+    assert private == {"pipelines/cluster"}
