@@ -42,7 +42,8 @@ def train(made, rows):
         made.set("models", f"m{seed}", seed=seed)
     made.snasa("run")
     models = (Registry(made.project, name).load() for name in made.project.config.models)
-    return [model.predict_proba(pool["text"]) for model in models], np.array(pool["label"])
+    found = [model.balanced(model.predict_proba(pool["text"])) for model in models]
+    return found, np.array(pool["label"])
 
 
 def simulate(probabilities, labels, size):

@@ -11,7 +11,7 @@ SHORTLIST = 4  # times as many texts as are wanted
 
 def most_useful(model: Model, texts: pa.Array | pa.ChunkedArray, count: int) -> np.ndarray:
     """Positions in `texts`. Of the closest calls, each next one is the least like those taken."""
-    ranked = np.sort(model.predict_proba(texts), axis=1)
+    ranked = np.sort(model.balanced(model.predict_proba(texts)), axis=1)
     margins = ranked[:, -1] - ranked[:, -2]
     shortlist = np.argsort(margins, kind="stable")[: SHORTLIST * count]
     if not len(shortlist):

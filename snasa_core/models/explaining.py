@@ -38,12 +38,12 @@ def explain(model: "Model", texts: pa.Array, words: int, examples: int) -> list[
     found = []
     for at, text in enumerate(texts.to_pylist()):
         one = texts[at : at + 1].cast(pa.string())
-        (probabilities,) = model.predict_proba(one)
-        label = int(probabilities.argmax())
+        probabilities = model.predict_proba(one)
+        (label,) = model.decide(probabilities)
         weights = _word_weights(model, model.cleaner(one), label)
         driving = sorted(weights.items(), key=lambda item: -abs(item[1]))[:words]
         nearest = _nearest(*known, model.embed(one)[0], examples) if known else []
-        confidence = round(float(probabilities[label]), 6)
+        confidence = round(float(probabilities[0, label]), 6)
         driving.sort(key=lambda item: -item[1])
         found.append(Explanation(text, model.classes_[label], confidence, driving, nearest))
     return found

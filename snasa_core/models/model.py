@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.errors import SnasaError
-from snasa_core.evaluation.calibration import fit_temperature, logits_of, temper
+from snasa_core.evaluation.calibration import Calibration, fit_calibration, logits_of
 from snasa_core.models.kinds import KINDS, Kind
 from snasa_core.models.protocol import Classifier, Embedder
 from snasa_core.settings import ModelSettings
@@ -38,7 +38,7 @@ class Model:
     classes_: np.ndarray
     cleaner: Cleaner
     classifier: Classifier
-    temperature: float
+    calibration: Calibration
     scope: Scope
     about: dict[str, Any]  # how it was made and how it did on held-out rows
     examples: bytes = b""  # a Parquet file of training texts, for `explain`
@@ -56,25 +56,26 @@ class Model:
                     "and is meant for romanized text. Turn it off."
                 )
         fitted = KINDS[settings.kind].classifier.fit(data, settings)
-        temperature = fit_temperature(data.truth, fitted.held_out)
+        calibration = fit_calibration(data.truth, fitted.held_out)
         like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
         scope = Scope.fit(like)
-        held_out = temper(fitted.held_out, temperature)
+        held_out = calibration(fitted.held_out)
         dev = data.intended or data.words.take(np.flatnonzero(data.dev))
         out_of_scope = float(1 - scope(dev).mean()) if len(dev) else scope.missed(like)
         errors = data.confusion(fitted.held_out)
+        confidence = held_out[np.arange(len(held_out)), fitted.held_out.argmax(axis=1)]
         about = {
             "history": fitted.history,
             "members": fitted.members,
             "tried": fitted.tried,
             "held_out": {
                 "confusion": errors.tolist(),
-                "confidence": float(held_out.max(axis=1).mean()),
+                "confidence": float(confidence.mean()),
                 "out_of_scope": out_of_scope,
             },
         }
         classes = np.array(data.classes, object)
-        model = cls(settings.kind, classes, cleaner, fitted.classifier, temperature, scope, about)
+        model = cls(settings.kind, classes, cleaner, fitted.classifier, calibration, scope, about)
         return replace(model, held_out=held_out)
 
     @property
@@ -93,11 +94,22 @@ class Model:
         return self.classes_[self.decide(self.predict_proba(texts))]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """For each row of `predict_proba`, the position in `classes_` of its label."""
-        return probabilities.argmax(axis=1)
+        """For each row of `predict_proba`, the position in `classes_` of its label.
+
+        It is not always the likeliest class, or a rare class would hardly ever be found.
+        """
+        return self.balanced(probabilities).argmax(axis=1)
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        """For each row of `predict_proba`, the probability of its label."""
+        return probabilities[np.arange(len(probabilities)), self.decide(probabilities)]
+
+    def balanced(self, probabilities: np.ndarray) -> np.ndarray:
+        """Rows of `predict_proba` as if the classes were about equally common."""
+        return self.calibration.balanced(probabilities)
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """(text, class) probabilities, ordered as `classes_`."""
+        """(text, class) probabilities at the labels' mix of classes, ordered as `classes_`."""
         batches = self.in_batches(texts, self.probabilities)
         return np.concatenate([np.empty((0, len(self.classes_))), *batches])
 
@@ -107,10 +119,9 @@ class Model:
         nothing = np.empty((0, len(self.classes_))), np.empty(0, bool)
         found, in_scope = map(np.concatenate, zip(nothing, *batches, strict=True))
         labels = pa.array(self.classes_, pa.string()).take(self.decide(found))
-        found = found.round(6)
         return pa.table(
-            {"label": labels, "confidence": found.max(axis=1)}
-            | {f"p_{name}": found[:, i] for i, name in enumerate(self.classes_)}
+            {"label": labels, "confidence": self.confidence(found).round(6)}
+            | {f"p_{name}": found[:, i].round(6) for i, name in enumerate(self.classes_)}
             | {"in_scope": in_scope}
         )
 
@@ -146,13 +157,13 @@ class Model:
             return list(pool.map(one, batches))
 
     def probabilities(self, words: Words) -> np.ndarray:
-        return temper(self.classifier.predict_proba(words), self.temperature)
+        return self.calibration(self.classifier.predict_proba(words))
 
     def _places(self, words: Words) -> np.ndarray:
         """A kind with no network has no such space. Its logits, beside the wording, stand in."""
         if isinstance(self.classifier, Embedder):
             return self.classifier.embed(words)
-        logits = logits_of(self.probabilities(words))
+        logits = logits_of(self.balanced(self.probabilities(words)))
         sentiment = np.tanh(logits - logits.mean(axis=1, keepdims=True)) / 2
         return unit(np.hstack([sentiment, wording(words)])).astype(np.float32)
 

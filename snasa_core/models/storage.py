@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from snasa_core.errors import SnasaError, check_format
+from snasa_core.evaluation.calibration import Calibration
 from snasa_core.models.kinds import KINDS
 from snasa_core.models.model import Model, strings
 from snasa_core.models.protocol import State
@@ -20,7 +21,7 @@ from snasa_core.text.index import Index
 from snasa_core.text.scope import Scope
 from snasa_core.text.spelling import Spelling
 
-FORMAT = 1
+FORMAT = 2
 # In writing order: the last marks a folder as whole.
 FILES = _ARRAYS, _VALUES, SUMMARY = "arrays.npz", "values.json", "model.json"
 EXAMPLES = "examples.parquet"  # optional
@@ -45,7 +46,8 @@ def model_files(model: Model) -> dict[str, bytes]:
         "format": FORMAT,
         "kind": model.kind,
         "classes": list(model.classes_),
-        "temperature": model.temperature,
+        "temperature": model.calibration.temperature,
+        "offsets": model.calibration.offsets.tolist(),
         "about": model.about,
         "cleaner": model.cleaner.settings(),
         "probes": {"texts": PROBES, **_probe(model, PROBES)},
@@ -72,18 +74,21 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
         with opened(SUMMARY) as file:
             summary = json.load(file)
         check_format(folder, summary["format"], FORMAT)
+        if summary["format"] == 1:
+            summary["offsets"] = [0.0] * len(summary["classes"])
         check_format(f"The cleaner of {folder}", summary["cleaner"]["version"], cleaning.VERSION)
         if summary["kind"] not in KINDS:
             raise SnasaError(f"{folder} is of kind {summary['kind']!r}. Upgrade snasa to open it.")
         with opened(_VALUES) as values, opened(_ARRAYS) as file, np.load(file) as arrays:
             state = State(json.load(values), dict(arrays))
         scope = state.part("scope")
+        offsets = np.array(summary["offsets"], float)
         model = Model(
             summary["kind"],
             np.array(summary["classes"], object),
             Cleaner(Spelling(**summary["cleaner"]["spelling"]), summary["cleaner"]["stop_words"]),
             KINDS[summary["kind"]].classifier.load(state.part("classifier")),
-            summary["temperature"],
+            Calibration(summary["temperature"], offsets),
             Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
             summary["about"],
         )

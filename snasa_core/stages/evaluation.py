@@ -68,7 +68,8 @@ def build(work: Work) -> None:
         counts = class_counts(train.filter(pc.field("corpus").isin([corpus, *borrowed]))["label"])
         counts = counts or class_counts(work.read("dev", ["label"])["label"])
         answered = model.predict_proba(rows["text"])
-        guesses = {"model": pa.array(model.classes_[answered.argmax(axis=1)])}
+        confidence = model.confidence(answered)
+        guesses = {"model": pa.array(model.classes_[model.decide(answered)])}
         guesses |= {name: pa.array(other.predict(rows["text"])) for name, other in systems.items()}
         guesses["majority"] = pa.repeat(max(counts, key=counts.__getitem__), len(rows))
         common = {
@@ -82,20 +83,20 @@ def build(work: Work) -> None:
         found = _measure(rows["label"], guesses, classes)
         found["scores"] = [row | common for row in found["scores"]]
         right = pc.equal(rows["label"], guesses["model"]).to_numpy()
-        error, floor = calibration_error(right, answered.max(axis=1))
+        error, floor = calibration_error(right, confidence)
         found["scores"][0] |= {
             "pair_accuracy": _pair_accuracy(model, rows),
             "calibration_error": error,
             "calibration_floor": floor,
         }
-        found["reliability"] = diagnosis.reliability(right, answered.max(axis=1))
-        found["coverage"] = diagnosis.coverage(right, answered.max(axis=1))
+        found["reliability"] = diagnosis.reliability(right, confidence)
+        found["coverage"] = diagnosis.coverage(right, confidence)
         found["slices"] = diagnosis.slices(rows, right)
         for name, some in found.items():
             tables[name] += [{"corpus": corpus} | row for row in some]
         shown = rows.select(["corpus", "id", "text", "label"])
         shown = shown.append_column("predicted", guesses["model"])
-        answers.append(shown.append_column("confidence", pa.array(answered.max(axis=1).round(4))))
+        answers.append(shown.append_column("confidence", pa.array(confidence.round(4))))
 
     for name, records in tables.items():
         work.write(name, pa.Table.from_pylist(records, SCORES if name == "scores" else None))

@@ -170,7 +170,7 @@ def _screen(work: Work, posts: list[Part]) -> str | None:
     rows = pa.concat_tables(labelled)
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SCREENED_ROWS])
     classes = list(dict.fromkeys([*model.classes_, *class_counts(rows["label"])]))
-    guesses = model.predict_proba(rows["text"]).argmax(axis=1)
+    guesses = model.decide(model.predict_proba(rows["text"]))
     matrix = confusion(positions(rows["label"], classes), guesses, len(classes))
     return screening.suspicion(matrix, classes)
 

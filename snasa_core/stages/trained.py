@@ -30,7 +30,7 @@ from snasa_core.stages.sufficiency import rare_classes
 from snasa_core.stages.work import Stage, Work
 from snasa_core.training.data import BY_PEOPLE
 
-VERSION = 2
+VERSION = 3
 HISTORY = pa.schema(
     {"epoch": pa.int64()}
     | dict.fromkeys(["loss", "pair_accuracy", "accuracy", "macro_f1", "log_loss"], pa.float64())

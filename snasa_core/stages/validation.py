@@ -97,7 +97,7 @@ def _trials(dev: pa.Table, entrants: dict[str, _Entrant], promoted: str) -> dict
 
 
 def _standing(model: Model, rows: pa.Table) -> Standing:
-    probabilities = model.predict_proba(rows["text"])
+    probabilities = model.balanced(model.predict_proba(rows["text"]))
     return Standing.of(rows["label"].to_pylist(), probabilities, list(model.classes_))
 
 

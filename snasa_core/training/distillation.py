@@ -15,7 +15,8 @@ def taught(rows: pa.Table, teacher: Model, reads: str = "text") -> pa.Table:
     """The labelled rows, then the others with the teacher's label and `probabilities`."""
     given = rows.filter(rows["label"].is_valid())
     new = rows.filter(pc.field("label").is_null() & (pc.field(reads) != ""))[:MOST_TAUGHT]
-    found = teacher.predict_proba(new[reads]).astype(np.float32)
+    # The student is trained as if the classes were equally common, and finds the real mix itself.
+    found = teacher.balanced(teacher.predict_proba(new[reads])).astype(np.float32)
     own = len(given) - (pc.sum(given["helper"]).as_py() or 0)
     own = own if reads == "text" else max(own, FEWEST_COUNTED)
     weight = np.float32(min(1, MOST_WEIGHT * own / max(len(new), 1)))

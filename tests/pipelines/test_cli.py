@@ -43,7 +43,8 @@ def test_predict_gives_a_row_for_every_row_in_order(trained):
         ("8", "negative"),
     ]
     chances = [rows[0][f"p_{name}"] for name in ("negative", "neutral", "positive")]
-    assert sum(chances) == pytest.approx(1, abs=1e-5) and rows[0]["confidence"] == max(chances)
+    assert sum(chances) == pytest.approx(1, abs=1e-5)
+    assert rows[0]["confidence"] == rows[0][f"p_{rows[0]['label']}"]
     assert rows[1]["problem"] == "empty text"
 
 

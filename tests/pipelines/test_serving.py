@@ -37,6 +37,8 @@ def test_answers_limits_and_errors(server, trained):
     assert status == 200 and found["version"] == health(server)["version"] == model.about["version"]
     for row, expected in zip(found["predictions"], model.predict_proba(texts), strict=True):
         assert list(row["probabilities"].values()) == pytest.approx(expected, abs=1e-5)
+        assert row["confidence"] == row["probabilities"][row["label"]]
+    assert [row["label"] for row in found["predictions"]] == list(model.predict(texts))
     assert [row["in_scope"] for row in found["predictions"]] == [True, True, False]
     assert ask(server, {"text": texts[0]})[1] == found["predictions"][0] | {
         "version": found["version"]

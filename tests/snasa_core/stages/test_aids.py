@@ -45,9 +45,8 @@ def test_a_student_follows_its_teacher_and_sees_no_dev_or_test_text(blended, tmp
     assert [need.path for need in step.needs] == ["models/mix-fast/dataset", "models/mix/promoted"]
     rows = blended.table(step.path, "train")
     taught = [row for row in rows if row["label_source"] == "teacher"]
-    expected = (
-        Registry(blended.project, "mix").load().predict_proba([row["text"] for row in taught])
-    )
+    teacher = Registry(blended.project, "mix").load()
+    expected = teacher.balanced(teacher.predict_proba([row["text"] for row in taught]))
     assert len(taught) > 30
     np.testing.assert_allclose([row["probabilities"] for row in taught], expected, atol=1e-5)
     held = [row for name in ("dev", "test") for row in blended.table("models/mix/dataset", name)]
