@@ -39,6 +39,10 @@ class Stored:
         return self.project.lake.read(self.manifest, table, columns)
 
 
+class Unknown(str):
+    """What a check gives if it has nothing to judge by. It does not pass, yet nothing is wrong."""
+
+
 # A claim about a step's output. It gives what is wrong, or None; its docstring describes it.
 Check = Callable[[Stored], str | None]
 
@@ -130,9 +134,10 @@ def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
 
 def _result(check: Check, stored: Stored, blocking: bool) -> dg.AssetCheckResult:
     problem = check(stored)
+    kind = "unknown" if isinstance(problem, Unknown) else "problem"
     return dg.AssetCheckResult(
         check_name=check.__name__,
         passed=problem is None,
         severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
-        metadata={"problem": problem} if problem else {},
+        metadata={kind: str(problem)} if problem else {},
     )

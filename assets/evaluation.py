@@ -1,4 +1,4 @@
-"""Test scores of the promoted version."""
+"""The scores of the promoted version."""
 
 from typing import Any
 
@@ -7,6 +7,12 @@ import dagster as dg
 from assets.base import Stored, View
 from assets.metadata import figures, records
 from assets.training import epoch_metadata
+from snasa_core.stages.results import guessing_warnings, scores_of
+
+
+def model_beats_guessing(stored: Stored) -> str | None:
+    """On each target corpus, macro-F1 is measurably above that of random labels."""
+    return "\n".join(guessing_warnings(scores_of(stored.project.lake, stored.manifest))) or None
 
 
 def model_beats_the_majority_class(stored: Stored) -> str | None:
@@ -19,13 +25,22 @@ def model_beats_the_majority_class(stored: Stored) -> str | None:
     if not weak:
         return None
     return (
-        f"Model {stored.step.name} is not measurably better than the majority class on "
-        f"{', '.join(weak)}. Check the labels, or add more."
+        f"Model {stored.step.name} is not measurably better than the majority class, by macro-F1, "
+        f"on {', '.join(weak)}. Check the labels, or add more."
     )
 
 
+def _headline(stored: Stored) -> dict[str, Any]:
+    """The model's scores, and how they were measured. Of several corpora, each has its own."""
+    scores = scores_of(stored.project.lake, stored.manifest)
+    own = [row for row in scores if row["system"] == "model"]
+    shown = ("accuracy", "macro_f1", "weighted_f1", "method", "n", "beats_guessing")
+    if len(own) == 1:
+        return {name: own[0][name] for name in (*shown, "corpus")}
+    return {f"{name} on {row['corpus']}": row[name] for row in own for name in shown}
+
+
 def _metadata(stored: Stored) -> dict[str, Any]:
-    scores = stored.read("scores").to_pylist()
     confusion: dict[tuple[str, str], dict[str, Any]] = {}
     for cell in stored.read("confusion").to_pylist():
         row = {"corpus": cell["corpus"], "true class": cell["label"]}
@@ -33,7 +48,7 @@ def _metadata(stored: Stored) -> dict[str, Any]:
             cell["n"]
         )
     return (
-        {name: scores[0][name] for name in ("accuracy", "macro_f1", "weighted_f1")}
+        _headline(stored)
         | figures(stored.facts)
         | {
             "by class": records(stored.read("per_class")),
@@ -48,9 +63,10 @@ def _metadata(stored: Stored) -> dict[str, Any]:
 VIEWS = {
     "evaluation": View(
         "One row per target corpus and system (the promoted version, the linear baseline, the "
-        "majority class): test scores with 95% intervals.",
+        "majority class): scores with 95% intervals. `method` says whether they are of test rows "
+        "or from cross-validation.",
         "scores",
         _metadata,
-        warnings=[model_beats_the_majority_class],
+        warnings=[model_beats_guessing, model_beats_the_majority_class],
     )
 }

@@ -46,7 +46,7 @@ def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list
     problems: dict[dg.AssetCheckSeverity, list[str]] = defaultdict(list)
     for check in result.get_asset_check_evaluations():
         # `snasa run` lists unused files itself, also when `raw` was not rebuilt.
-        if not check.passed and check.check_name != every_file_is_used.__name__:
+        if "problem" in check.metadata and check.check_name != every_file_is_used.__name__:
             problems[check.severity].append(str(check.metadata["problem"].value))
     errors = [*problems[dg.AssetCheckSeverity.ERROR], *_step_errors(result)]
     if not result.success and not errors:

@@ -11,7 +11,7 @@ from snasa_core.evaluation.pages import render
 from snasa_core.files import export_files
 from snasa_core.models.storage import EXAMPLES, FILES
 from snasa_core.registry import Registry
-from snasa_core.stages.results import caveats, results
+from snasa_core.stages.results import caveats, guessing_warnings, results
 
 
 def export(registry: Registry, target: Path, with_examples: bool) -> str:
@@ -50,5 +50,6 @@ def _card(registry: Registry, version: str, with_examples: bool) -> str:
         results=own,
         corpora=corpora,
         encoder=config.encoder_name and Path(config.encoder_name).name,
+        warnings=guessing_warnings(own),
         caveats=caveats(project, own),
     )

@@ -17,6 +17,7 @@ from snasa_core.errors import SnasaError, require_extra
 def run(names: tuple[str, ...], no_train: bool) -> None:
     """Update everything, or the named corpora and models."""
     from snasa_core.project import Project
+    from snasa_core.reporting import out_of_date_notices
     from snasa_core.stages import graph
     from snasa_core.stages.inbox import strays
     from snasa_core.stages.raw import unused_files
@@ -36,6 +37,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
             errors += [one for one in unused if not any(one in error for error in errors)]
     if found := results(project):
         show(project, found)
+        say(*out_of_date_notices(project))
     if errors:
         raise SnasaError("\n\n".join(errors))
 
@@ -76,12 +78,12 @@ def worker(queues: tuple[str, ...], processes: int) -> None:
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="A JSON list, with scores from 0 to 1.")
 @click.option(
-    "-o", "--output", metavar="DIR", type=PATH, help="Copy the HTML pages to a new folder."
+    "-o", "--output", metavar="DIR", type=PATH, help="Write the HTML pages to a new folder."
 )
 def report(as_json: bool, output: Path | None) -> None:
-    """Show the test results of the promoted versions."""
-    from snasa_core.files import export_files
+    """Show the scores of the promoted versions."""
     from snasa_core.project import Project
+    from snasa_core.reporting import export_pages, out_of_date_notices
     from snasa_core.stages.results import results
 
     project = Project.open()
@@ -89,12 +91,12 @@ def report(as_json: bool, output: Path | None) -> None:
     if not found:
         raise SnasaError("There are no results yet. Use `snasa run` first.")
     if output:
-        pages = [name for name in project.lake.files("reports") if "/" not in name]
-        export_files(output, ((name, project.lake.content(f"reports/{name}")) for name in pages))
+        export_pages(project, output)
     if as_json:
         click.echo(json.dumps(found, indent=1))
     else:
         show(project, found)
+    say(*out_of_date_notices(project))
 
 
 @click.command()

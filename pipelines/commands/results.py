@@ -34,11 +34,12 @@ def show(project: "Project", found: list[dict[str, Any]]) -> None:
 
     from snasa_core.evaluation.pages import percent
     from snasa_core.stages.report import OVERVIEW_PAGE
-    from snasa_core.stages.results import caveats
+    from snasa_core.stages.results import caveats, guessing_warnings
 
     rows = [
-        {"model": row["model"] + ("" if row["corpus"] == row["model"] else f" on {row['corpus']}")}
+        {"model": _title(row)}
         | {name: row[name] for name in ("kind", "language", "n")}
+        | {"scored on": row["method"]}
         | {
             "accuracy": percent(row["accuracy"]),
             "weighted F1": percent(row["weighted_f1"]),
@@ -47,7 +48,7 @@ def show(project: "Project", found: list[dict[str, Any]]) -> None:
             ),
         }
         | {
-            name: percent(row["baselines"].get(name, {}).get("macro_f1"))
+            f"{name} macro-F1": percent(row["baselines"].get(name, {}).get("macro_f1"))
             for name in ("linear", "majority")
         }
         for row in found
@@ -56,10 +57,16 @@ def show(project: "Project", found: list[dict[str, Any]]) -> None:
     for row, month in ((one, month) for one in found for month in one["audit"]):
         low, high = (percent(month[f"accuracy_{end}"]) for end in ("low", "high"))
         click.echo(
-            f"Audit of {row['model']}, {month['month']}: accuracy {percent(month['accuracy'])} "
+            f"Audit of {_title(row)}, {month['month']}: accuracy {percent(month['accuracy'])} "
             f"({low}-{high}) on {month['n']:,} posts; {month['verdict']} than when it was trained."
         )
-    for caveat in caveats(project, found):
+    for caveat in [*guessing_warnings(found), *caveats(project, found)]:
         click.echo(caveat)
     if project.lake.exists(OVERVIEW_PAGE):
         click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
+
+
+def _title(result: dict[str, Any]) -> str:
+    if result["corpus"] == result["model"]:
+        return result["model"]
+    return f"{result['model']} on {result['corpus']}"

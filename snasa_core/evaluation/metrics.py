@@ -113,12 +113,24 @@ def against_guessing(matrix: np.ndarray) -> tuple[float, bool]:
     This is a permutation test. The majority class cannot stand in for it: of three equal classes,
     random labels get a macro-F1 of 33, and so beat its 17.
     """
-    from scipy.stats import random_table  # a slow import, which scoring alone does not need
-
-    tables = random_table(matrix.sum(axis=1), matrix.sum(axis=0), seed=0).rvs(RESAMPLES)
-    guessed = scores(tables)["macro_f1"]
+    guessed = scores(_shuffled(matrix))["macro_f1"]
     as_good = guessed >= scores(matrix)["macro_f1"] - 1e-9
     return float(guessed.mean()), bool(as_good.mean() < _TAIL)
+
+
+def _shuffled(matrix: np.ndarray) -> np.ndarray:
+    """(resample, class, class): the counts after dealing the predicted labels out at random.
+
+    SciPy's `random_table` does the same, but importing it would add a second to each command.
+    """
+    rng, tables = np.random.default_rng(0), np.zeros((RESAMPLES, *matrix.shape), np.int64)
+    left = np.tile(matrix.sum(axis=0), (RESAMPLES, 1))  # the labels that are not dealt yet
+    for true, predicted in np.ndindex(matrix.shape):
+        wanted = matrix[true].sum() - tables[:, true].sum(axis=1)
+        others = left[:, predicted + 1 :].sum(axis=1)
+        tables[:, true, predicted] = rng.hypergeometric(left[:, predicted], others, wanted)
+        left[:, predicted] -= tables[:, true, predicted]
+    return tables
 
 
 def _with_intervals(

@@ -9,7 +9,7 @@ from snasa_core.papers.experiments import Table
 INTRODUCTION = """\
 # The papers, reproduced
 
-Written by `snasa reproduce`. Each cell has our figure, with its 95% bootstrap interval on test
+Written by `snasa reproduce`. Each cell has our figure, with its 95% interval on test
 rows, and then *the paper's* in italics. Scores and shares are in percent; precision and recall are
 means over the classes. Time is the processor time from the dataset to the trained model, with its
 grid. Every system trains with its classes weighed equally, and every choice was made on dev rows.

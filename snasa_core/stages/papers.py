@@ -7,10 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from snasa_core.evaluation.charts import epoch_charts
+from snasa_core.evaluation.pages import cross_validated
+from snasa_core.lake import Lake, Manifest
 from snasa_core.papers.counting import corpus_figures
 from snasa_core.papers.experiments import FIGURE, PREFIX, STAND_INS, TABLES, Row
 from snasa_core.papers.markdown import INTRODUCTION, section
 from snasa_core.registry import Registry
+from snasa_core.stages.results import completed
 from snasa_core.stages.work import Stage, Work
 
 PAGE_PATH = "reports/papers.md"
@@ -73,6 +76,8 @@ def _scores(work: Work, row: Row) -> dict[str, Any]:
         )
         if about["stages"]["dataset"]["left_out"].get("not in the sample"):
             notes.append(f"Trained on a sample of {model.sample:,} rows, to fit a CPU.")
+        if cross_validated(completed(scores)):
+            notes.append("Scored by cross-validation, as its labels are few.")
         if type(model)(**experiment.declaration) != model:
             notes.append("Its settings were changed in snasa.toml.")
     means = {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}
@@ -80,19 +85,24 @@ def _scores(work: Work, row: Row) -> dict[str, Any]:
 
 
 def build_page(work: Work) -> None:
-    sections, files = [INTRODUCTION], {}
-    for table in work.inputs:
-        name = table.step.split("/")[1]
-        sections.append(section(TABLES[name], work.lake.read(table, "cells").to_pylist()))
-        if "history" in table.tables:
-            charts = epoch_charts(work.lake.read(table, "history").to_pylist())
-            for (title, svg), short in zip(charts.items(), ("loss", "accuracy"), strict=True):
-                files[f"reports/papers-{short}.svg"] = svg
-                sections.append(f"![{title}](papers-{short}.svg)\n")
-    for path, text in ({PAGE_PATH: "\n".join(sections)} | files).items():
+    for path, text in page_files(work.lake, work.inputs).items():
         work.lake.write(path, text.encode())
         work.files.append(path)
 
 
+def page_files(lake: Lake, tables: list[Manifest]) -> dict[str, str]:
+    """The page of these tables, and its charts, by their paths in the lake."""
+    sections, files = [INTRODUCTION], {}
+    for table in tables:
+        name = table.step.split("/")[1]
+        sections.append(section(TABLES[name], lake.read(table, "cells").to_pylist()))
+        if "history" in table.tables:
+            charts = epoch_charts(lake.read(table, "history").to_pylist())
+            for (title, svg), short in zip(charts.items(), ("loss", "accuracy"), strict=True):
+                files[f"reports/papers-{short}.svg"] = svg
+                sections.append(f"![{title}](papers-{short}.svg)\n")
+    return {PAGE_PATH: "\n".join(sections)} | files
+
+
 TABLE = Stage("table", 1, build, lambda project, name: repr(TABLES[name]), partial=True)
-PAGE = Stage("page", 1, build_page, partial=True)
+PAGE = Stage("page", 2, build_page, partial=True)

@@ -1,15 +1,26 @@
 """report: one HTML page per language. overview: one page over them all."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.evaluation import charts
+from snasa_core.evaluation import charts, metrics
 from snasa_core.evaluation.pages import render
 from snasa_core.lake import Manifest, fingerprint
 from snasa_core.project import Project
-from snasa_core.stages.results import RESULTS, caveats, scores_of, with_baselines
+from snasa_core.stages.results import (
+    RESULTS,
+    Row,
+    caveats,
+    completed,
+    confusion_of,
+    guessing_warnings,
+    scores_of,
+    still_declared,
+    with_baselines,
+)
 from snasa_core.stages.work import Stage, Work
 
 OVERVIEW_PAGE = "reports/index.html"
@@ -27,35 +38,49 @@ def settings(project: Project, language: str) -> object:
     }
 
 
+def page_path(language: str) -> str:
+    return f"reports/{language}.html"
+
+
 def build(work: Work) -> None:
-    inputs, scores, sections = {one.step: one for one in work.inputs}, [], []
-    for evaluation in (one for one in work.inputs if "evaluation" in one.facts):
-        rows = [
-            row for row in scores_of(work.lake, evaluation) if _page(work.project, row) == work.name
-        ]
-        scores += rows
-        sections += [_section(work, inputs, result) for result in with_baselines(work.lake, rows)]
+    scores = language_scores(work.project, work.name, work.inputs)
     work.write("results", pa.Table.from_pylist(scores, RESULTS))
-    page = render(
+    page = language_page(work.project, work.name, work.inputs, scores)
+    _publish(work, page_path(work.name), page)
+
+
+def language_scores(project: Project, language: str, inputs: list[Manifest]) -> list[Row]:
+    evaluations = [one for one in inputs if "evaluation" in one.facts]
+    scores = [row for one in evaluations for row in scores_of(project.lake, one)]
+    return [row for row in still_declared(project, scores) if _page(project, row) == language]
+
+
+def language_page(
+    project: Project,
+    language: str,
+    inputs: list[Manifest],
+    scores: list[Row],
+    notices: Sequence[str] = (),
+) -> str:
+    by_step = {one.step: one for one in inputs}
+    return render(
         "language.html",
-        language=work.name,
+        language=language,
         charts=charts,
-        sections=sections,
-        caveats=caveats(work.project, scores),
+        sections=[_section(project, by_step, row) for row in with_baselines(project.lake, scores)],
+        caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
     )
-    _publish(work, f"reports/{work.name}.html", page)
 
 
-def _section(work: Work, inputs: dict[str, Manifest], result: dict[str, Any]) -> dict[str, Any]:
+def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
     """All that the page shows of one model on one corpus."""
-    lake, corpora, model = work.lake, work.project.config.corpora, f"models/{result['model']}"
+    lake, corpora, model = project.lake, project.config.corpora, f"models/{result['model']}"
     evaluation, scored = inputs[f"{model}/evaluation"], inputs.get(f"{model}/predictions")
     section: dict[str, Any] = {"result": result, "facts": evaluation.facts["evaluation"]}
     for name in (
         "history",
         "inputs",
         "space",
-        "per_class",
         "confusion",
         "reliability",
         "coverage",
@@ -64,6 +89,12 @@ def _section(work: Work, inputs: dict[str, Manifest], result: dict[str, Any]) ->
         rows = lake.read(evaluation, name).to_pylist()
         whole = name in ("history", "inputs", "space")
         section[name] = [row for row in rows if whole or row["corpus"] == result["corpus"]]
+    classes, matrix = confusion_of(lake, evaluation, result["corpus"])
+    section["per_class"] = [
+        {"label": label, "n": matrix[position].sum()}
+        | metrics.class_with_intervals(matrix, position)
+        for position, label in enumerate(classes)
+    ]
     wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))
     errors = lake.read(evaluation, "test_predictions").filter(wrong)
     section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS].to_pylist()
@@ -78,20 +109,25 @@ def _section(work: Work, inputs: dict[str, Manifest], result: dict[str, Any]) ->
 
 def build_overview(work: Work) -> None:
     tables = [work.lake.read(report, "results") for report in work.inputs]
-    table = pa.concat_tables([RESULTS.empty_table(), *tables])
-    work.write("results", table)
-    scores = table.to_pylist()
-    found = [row | {"page": _page(work.project, row)} for row in with_baselines(work.lake, scores)]
-    page = render("overview.html", results=found, caveats=caveats(work.project, scores))
-    _publish(work, OVERVIEW_PAGE, page)
+    stored = [completed(row) for table in tables for row in table.to_pylist()]
+    scores = still_declared(work.project, stored)
+    work.write("results", pa.Table.from_pylist(scores, RESULTS))
+    _publish(work, OVERVIEW_PAGE, overview_page(work.project, scores))
 
 
-def _page(project: Project, row: dict[str, Any]) -> str:
-    """The language whose report has a row. A stand-in's is on the page of the model's target."""
-    model = project.config.models.get(row["model"])
-    return (
-        project.corpus(model.corpora[0]).language if model and row["stands_in"] else row["language"]
+def overview_page(project: Project, scores: list[Row], notices: Sequence[str] = ()) -> str:
+    found = with_baselines(project.lake, scores)
+    return render(
+        "overview.html",
+        results=[row | {"page": _page(project, row)} for row in found],
+        caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
     )
+
+
+def _page(project: Project, row: Row) -> str:
+    """The language whose report has a row. A stand-in's is on the page of the model's target."""
+    corpus = project.model(row["model"]).corpora[0] if row["stands_in"] else row["corpus"]
+    return project.corpus(corpus).language
 
 
 def _publish(work: Work, path: str, page: str) -> None:
@@ -100,5 +136,5 @@ def _publish(work: Work, path: str, page: str) -> None:
     work.files = [path]
 
 
-REPORT = Stage("report", 1, build, settings, partial=True)
-OVERVIEW = Stage("overview", 1, build_overview, settings, partial=True)
+REPORT = Stage("report", 2, build, settings, partial=True)
+OVERVIEW = Stage("overview", 2, build_overview, settings, partial=True)

@@ -1,27 +1,44 @@
-"""Stored test scores, as the reports, the command line and model cards show them."""
+"""Stored scores, as the reports, the command line, Dagster and model cards show them."""
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.evaluation.metrics import against_guessing
+from snasa_core.evaluation.pages import percent, scored_rows
 from snasa_core.lake import Lake, Manifest
 from snasa_core.project import Project
 from snasa_core.stages.evaluation import SCORES
 
 _NAMES = dict.fromkeys(["model", "kind", "version"], pa.string())
-RESULTS = pa.schema([*_NAMES.items(), *SCORES])
+RESULTS = pa.schema(
+    _NAMES
+    | dict(zip(SCORES.names, SCORES.types, strict=True))
+    | {"method": pa.string(), "guessing_macro_f1": pa.float64(), "beats_guessing": pa.bool_()}
+)
+Row = dict[str, Any]
 
 
-def results(project: Project) -> list[dict[str, Any]]:
-    """Test results of every evaluated model and target corpus, with its baselines and audit."""
+def results(project: Project) -> list[Row]:
+    """The results of every evaluated model and target corpus, with its baselines and audit."""
     found = (project.lake.manifest(f"models/{name}/evaluation") for name in project.config.models)
-    return with_baselines(
-        project.lake, [row for one in found if one for row in scores_of(project.lake, one)]
-    )
+    scores = [row for one in found if one for row in scores_of(project.lake, one)]
+    return with_baselines(project.lake, still_declared(project, scores))
 
 
-def caveats(project: Project, scores: list[dict[str, Any]]) -> list[str]:
+def still_declared(project: Project, scores: list[Row]) -> list[Row]:
+    """Stored scores outlive the declaration of their model or corpus, and must not be shown."""
+    models = project.config.models
+    return [
+        row
+        for row in scores
+        if (model := models.get(row["model"])) and row["corpus"] in model.corpora + model.helpers
+    ]
+
+
+def caveats(project: Project, scores: list[Row]) -> list[str]:
     corpora, models = project.config.corpora, project.config.models
     found = [corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora]
     found += [
@@ -35,14 +52,44 @@ def caveats(project: Project, scores: list[dict[str, Any]]) -> list[str]:
     return list(filter(None, dict.fromkeys(found)))
 
 
-def scores_of(lake: Lake, evaluation: Manifest) -> list[dict[str, Any]]:
+def guessing_warnings(scores: list[Row]) -> list[str]:
+    """What must be said first of each model that may have learned nothing."""
+    return [
+        f"Model {row['model']} is not measurably better than guessing. On {scored_rows(row)} of "
+        f"{row['corpus']} its macro-F1 is {percent(row['macro_f1'])}, and guessing gets "
+        f"{percent(row['guessing_macro_f1'])}. Do not rely on it yet: check the labels, or add "
+        "more."
+        for row in scores
+        if row["beats_guessing"] is False
+    ]
+
+
+def scores_of(lake: Lake, evaluation: Manifest) -> list[Row]:
+    """One row per corpus and system, with the columns of RESULTS."""
     names = {name: evaluation.facts["evaluation"][name] for name in _NAMES}
-    return [names | row for row in lake.read(evaluation, "scores").to_pylist()]
+    rows = [names | row for row in lake.read(evaluation, "scores").to_pylist()]
+    for row in rows:
+        if row["system"] == "model":
+            _, matrix = confusion_of(lake, evaluation, row["corpus"])
+            row["guessing_macro_f1"], row["beats_guessing"] = against_guessing(matrix)
+    return [completed(row) for row in rows]
 
 
-def with_baselines(lake: Lake, scores: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def completed(row: Row) -> Row:
+    """A row that release 0.1.0 stored lacks the later columns. It only scored test rows."""
+    return dict.fromkeys(RESULTS.names) | row | {"method": row.get("method") or "test rows"}
+
+
+def confusion_of(lake: Lake, evaluation: Manifest, corpus: str) -> tuple[list[str], np.ndarray]:
+    """The classes, and the counts with a row per true class and a column per predicted class."""
+    cells = lake.read(evaluation, "confusion").filter(pc.field("corpus") == corpus)
+    classes = list(dict.fromkeys(cells["label"].to_pylist()))
+    return classes, cells["n"].to_numpy().reshape(len(classes), len(classes))
+
+
+def with_baselines(lake: Lake, scores: list[Row]) -> list[Row]:
     """A model's row comes before those of its baselines, which go inside it."""
-    nested: list[dict[str, Any]] = []
+    nested: list[Row] = []
     for row in scores:
         if row["system"] == "model":
             own = {k: v for k, v in row.items() if not k.startswith(("difference", "system"))}
@@ -53,14 +100,14 @@ def with_baselines(lake: Lake, scores: list[dict[str, Any]]) -> list[dict[str, A
     return nested
 
 
-def _audit(lake: Lake, row: dict[str, Any]) -> list[dict[str, Any]]:
+def _audit(lake: Lake, row: Row) -> list[Row]:
     audit = lake.manifest(f"models/{row['model']}/audit")
     if not audit or audit.facts["audit"]["version"] != row["version"]:
         return []
     return lake.read(audit, "months").filter(pc.field("corpus") == row["corpus"]).to_pylist()
 
 
-def verdict(baseline: dict[str, Any]) -> str:
+def verdict(baseline: Row) -> str:
     """How the model compares with a baseline, by the paired interval on macro-F1."""
     if baseline["difference_low"] > 0:
         return "better"
