@@ -1,6 +1,8 @@
 """The promoted version as a folder that stands alone, with its model card."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -9,22 +11,33 @@ import pyarrow.parquet as pq
 from snasa_core.config import ModelConfig
 from snasa_core.evaluation.pages import render
 from snasa_core.files import export_files
-from snasa_core.models.storage import EXAMPLES, FILES
+from snasa_core.models.storage import EXAMPLES, FILES, SUMMARY, model_files
 from snasa_core.registry import Registry
 from snasa_core.stages.results import caveats, guessing_warnings, results
+
+_Files = Iterable[tuple[str, bytes | IO[bytes]]]
 
 
 def export(registry: Registry, target: Path, with_examples: bool) -> str:
     version = registry.resolve()
-
-    def files() -> Iterator[tuple[str, bytes | IO[bytes]]]:
-        yield "README.md", _card(registry, version, with_examples).encode()
-        for name in (*[EXAMPLES] * with_examples, *FILES):
-            with registry.lake.open(f"{registry.folder(version)}/{name}") as file:
-                yield name, file
-
-    export_files(target, files())
+    card = [("README.md", _card(registry, version, with_examples).encode())]
+    examples = _stored(registry, version, [EXAMPLES] if with_examples else [])
+    export_files(target, chain(card, examples, _model(registry, version)))
     return version
+
+
+def _model(registry: Registry, version: str) -> _Files:
+    """Format 1 spelled out its morphs, and some are whole texts, so it is never copied."""
+    summary = json.loads(registry.lake.content(f"{registry.folder(version)}/{SUMMARY}"))
+    if summary["format"] == 1:
+        return model_files(registry.load(version)).items()
+    return _stored(registry, version, FILES)
+
+
+def _stored(registry: Registry, version: str, names: Iterable[str]) -> _Files:
+    for name in names:
+        with registry.lake.open(f"{registry.folder(version)}/{name}") as file:
+            yield name, file
 
 
 def _card(registry: Registry, version: str, with_examples: bool) -> str:

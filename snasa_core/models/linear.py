@@ -109,6 +109,9 @@ class Linear:
 
     def save(self) -> State:
         sorts = {s: State({}, {"keys": self.known[s].keys, "table": self.tables[s]}) for s in SORTS}
+        # Rare words were met in the order of their texts, which a dictionary could read back.
+        order = np.argsort(self.known["words"].keys)
+        sorts["words"] = State({}, {name: x[order] for name, x in sorts["words"].arrays.items()})
         rest = State({}, {"dense": self.dense, "bias": self.bias})
         return State.of(**sorts, lexicon=State({}, self.lexicon.arrays()), rest=rest)
 

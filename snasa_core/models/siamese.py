@@ -68,11 +68,12 @@ class OverFeatures(Siamese):
     def save(self) -> State:
         values = {
             "classes": self.network.classes,
-            "morphs": self.featurizer.segmenter.costs,
             "trigrams_only": self.featurizer.trigrams_only,
         }
+        segmenter = self.featurizer.segmenter
         return State.of(
             network=State(values, self.network.arrays()),
+            morphs=State({}, {"keys": segmenter.morphs.keys, "costs": segmenter.costs}),
             vocabulary=State({}, {"keys": self.vocabulary.keys}),
             lexicon=State({}, self.lexicon.arrays()),
         )
@@ -82,7 +83,12 @@ class OverFeatures(Siamese):
         stored, keys = state.part("network"), state.part("vocabulary").arrays["keys"]
         with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
             network = cls.network_type(keys, stored.values["classes"]).restore(stored.arrays)
-        featurizer = Featurizer(Segmenter(stored.values["morphs"]), stored.values["trigrams_only"])
+        if "morphs" in stored.values:  # format 1 spelled them out
+            segmenter = Segmenter.of(stored.values["morphs"])
+        else:
+            morphs = state.part("morphs").arrays
+            segmenter = Segmenter(Index(morphs["keys"]), morphs["costs"])
+        featurizer = Featurizer(segmenter, stored.values["trigrams_only"])
         return cls(network, featurizer, Index(keys), Lexicon.load(state.part("lexicon").arrays))
 
 

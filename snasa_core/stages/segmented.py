@@ -42,7 +42,7 @@ def build(work: Work) -> None:
     costs = morphs_of(own, helping, model, covered)
     costs |= {morph: cost for morph, cost in supplied.items() if not morph.isascii()}
 
-    morphs = Segmenter(costs)(own.pieces).lists()
+    morphs = Segmenter.of(costs)(own.pieces).lists()
     words = pa.table([own.table, morphs, own.frequencies], schema=SEGMENTS)
     work.write("words", words.sort_by([("count", "descending")]))
     work.write("morphs", pa.table([list(costs), list(costs.values())], schema=MORPHS))

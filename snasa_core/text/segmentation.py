@@ -4,8 +4,9 @@ import math
 import random
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,19 +21,27 @@ LONGEST_WORD = 40  # in graphemes; longer strings are not words, and are left wh
 _UNKNOWN_COST = 20.0  # per grapheme; dearer than any morph seen once in 400 million
 
 
+@dataclass(frozen=True)
 class Segmenter:
-    """`costs` holds each morph's negative log probability. Without morphs, words stay whole."""
+    """Without morphs, words stay whole.
 
-    def __init__(self, costs: dict[str, float]) -> None:
-        self.costs = costs
-        self._morphs = Index(Pieces.whole(pa.array(list(costs), pa.string())).keys())
-        self._costs = np.array(list(costs.values()), float)
+    It knows morphs only by their keys. Models store it, and in a script without spaces a morph can
+    be somebody's whole post.
+    """
+
+    morphs: Index
+    costs: np.ndarray  # each morph's negative log probability
+
+    @classmethod
+    def of(cls, costs: Mapping[str, float]) -> Self:
+        keys = Pieces.whole(pa.array(list(costs), pa.string())).keys()
+        return cls(Index(keys), np.array(list(costs.values()), float))
 
     def __call__(self, words: Pieces) -> Pieces:
         """The cheapest cut of each word into morphs, by Viterbi search."""
         atoms = _atoms(words)
         cut = atoms.starts, atoms.ends, atoms.offsets
-        return Pieces(atoms.data, *_viterbi(atoms.data, *cut, self._morphs.slots, self._costs))
+        return Pieces(atoms.data, *_viterbi(atoms.data, *cut, self.morphs.slots, self.costs))
 
 
 def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict[str, float]:

@@ -31,7 +31,7 @@ def morphs_of(
 
 
 def featurizer_of(morphs: dict[str, float], settings: ModelSettings) -> Featurizer:
-    return Featurizer(Segmenter(morphs), KINDS[settings.kind].trigrams_only)
+    return Featurizer(Segmenter.of(morphs), KINDS[settings.kind].trigrams_only)
 
 
 def pairs_of(data: TrainingData, settings: ModelSettings) -> pa.Table:

@@ -78,3 +78,20 @@ def test_a_project_goes_on_training_and_loses_nothing(old, expected, starter):
     file = old.save("texts.csv", [{"text": text} for text in expected["texts"]])
     labels = [row["label"] for row in old.lines("predict", file, "--model", "hinglish")]
     assert labels == expected["blend"]["labels"]
+
+
+def test_the_export_of_a_released_version_spells_out_no_morph_and_answers_the_same(old, expected):
+    stored = old.root / "data_lake/models/hinglish/versions" / old.versions("hinglish").promoted
+    members = json.loads((stored / "values.json").read_bytes())["classifier"]["members"]
+    morphs = members["snasa"]["network"]["morphs"]
+    old.snasa("export", "hinglish", "copy")
+
+    content = b"".join(file.read_bytes() for file in (old.root / "copy").iterdir())
+    # Some morphs are also words of the card or of the probe texts, or the names of arrays.
+    innocent = [old.root / "copy/README.md", stored / "model.json", stored / "arrays.npz"]
+    ours = b"".join(file.read_bytes() for file in innocent)
+    telling = [one.encode() for one in morphs if len(one) > 5 and one.encode() not in ours]
+    assert len(telling) > 200
+    assert not [morph for morph in telling if morph in content]
+    then, now = (snasa_core.load(folder) for folder in (stored, old.root / "copy"))
+    assert now.predict_table(expected["texts"]) == then.predict_table(expected["texts"])

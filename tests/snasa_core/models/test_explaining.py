@@ -76,7 +76,7 @@ def test_an_export_holds_no_sentence_unless_asked_and_its_card_says_which(traine
         "values.json",
     }
     card, (result,) = (plain / "README.md").read_text("utf-8"), trained.json("report")
-    assert "holds no training sentences" in card and f"{100 * result['macro_f1']:.1f}" in card
+    assert "No file in this folder spells out" in card and f"{100 * result['macro_f1']:.1f}" in card
     assert r"| A \| B \<img src=x\> \[link\](https\://example.com) | CC0 |" in card
     assert "holds training texts" in (full / "README.md").read_text("utf-8")
     assert [len(snasa_core.load(one).explain(["great"])[0].examples) for one in (plain, full)] == [

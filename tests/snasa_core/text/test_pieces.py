@@ -60,7 +60,7 @@ def test_ragged_lists(first, second):
 
 
 def test_a_word_is_not_the_morph_or_the_trigram_with_its_letters():
-    words, featurizer = Words.split(pa.array(["hai hai"])), Featurizer(Segmenter({}), False)
+    words, featurizer = Words.split(pa.array(["hai hai"])), Featurizer(Segmenter.of({}), False)
     table = featurizer.vocabulary(words)
     assert table["feature"].to_pylist().count("hai") == 3
     found = featurizer.encode(words, Index(table["key"].to_numpy())).values

@@ -17,7 +17,7 @@ MORPHS = learn_morphs(WORDS, 1000, seed=0)
 
 
 def segment(word, morphs=MORPHS):
-    return Segmenter(morphs)(Pieces.whole(pa.array(["x", word, "y"]))).lists()[1]
+    return Segmenter.of(morphs)(Pieces.whole(pa.array(["x", word, "y"]))).lists()[1]
 
 
 @pytest.mark.parametrize("morphs", [["samajh", "enge"], ["సినిమా", "లో"], ["किताब", "वाला"]])
@@ -48,5 +48,5 @@ def test_learning_is_seeded_capped_and_leaves_the_global_generator_alone():
 
 
 def test_trigrams_mark_the_ends_of_each_morph():
-    morphs = Segmenter({"hai": 1.0})(Pieces.whole(pa.array(["hain"])))
+    morphs = Segmenter.of({"hai": 1.0})(Pieces.whole(pa.array(["hain"])))
     assert morphs.ngrams(3, 3).lists() == [[" ha", "hai", "ai ", " n "]]
