@@ -30,7 +30,8 @@ class RowAdagrad(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        assert self.table.grad is not None
+        if self.table.grad is None:  # as in MV-RNN, when each text of a step is a single word
+            return
         rows, gradient = self.table.grad._indices()[0], self.table.grad._values()
         self.squares.index_add_(0, rows, gradient.square().mean(dim=1))
         self.table.index_add_(0, rows, gradient * (-self.rate * self.squares[rows, None].rsqrt()))
