@@ -84,12 +84,12 @@ class Registry:
         return found[0]
 
     def load(self, version: str | None = None, *, scoring: bool = False) -> "Model":
-        """`scoring` uses any GPU that this machine has, unless the model is held to the CPU."""
+        """`scoring` uses any GPU that no other worker has, unless the model is held to the CPU."""
         from snasa_core import load
 
         gpu = scoring and self.project.model(self.name).training.device != "cpu"
         with self.lake.local(self.folder(self.resolve(version)), folder=True) as folder:
-            return load(folder, "auto" if gpu else "cpu")
+            return load(folder).to("spare" if gpu else "cpu")
 
     def about(self, version: str) -> dict[str, Any]:
         """How a version was made, without loading it."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from snasa_core.errors import SnasaError, require_extra
+from snasa_core.models.pretrained import NO_HUB_CODE, load_pretrained, quiet_transformers
 from snasa_core.models.protocol import State
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.tokens import MARKERS
@@ -38,25 +37,14 @@ class Backbone(nn.Module):
 
     @classmethod
     def pretrained(cls, name: str) -> Self:
-        with _transformers() as transformers:
-            try:
-                options = {"trust_remote_code": False}
-                tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-                model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **options)
-            except (OSError, ValueError) as error:
-                raise SnasaError(
-                    f"The encoder {name} cannot be loaded. Give the name of a Hugging Face model, "
-                    f"with a connection to the hub, or a folder that holds one. "
-                    f"({str(error).splitlines()[0]})"
-                ) from None
-        if model.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
-            raise SnasaError(f"{name} is not a text encoder like BERT or XLM-R. Choose another.")
-        return cls(model, tokenizer.backend_tokenizer)
+        return cls(*load_pretrained(name))
 
     def layers(self) -> nn.ModuleList:
-        depth = self.model.config.num_hidden_layers
+        """From the bottom up. ALBERT has only one, which it uses at every depth."""
+        config = self.model.config
+        count = getattr(config, "num_hidden_groups", config.num_hidden_layers)
         lists = (one for one in self.model.modules() if isinstance(one, nn.ModuleList))
-        return next((one for one in lists if len(one) == depth), nn.ModuleList())
+        return next((one for one in lists if len(one) == count), nn.ModuleList())
 
     def freeze(self) -> None:
         for weight in self.requires_grad_(False).parameters():
@@ -126,12 +114,12 @@ class Backbone(nn.Module):
             name: one.view(torch.bfloat16) if one.dtype == torch.int16 else one
             for name, one in weights.items()
         }
-        with _transformers() as transformers:
+        with quiet_transformers() as transformers:
             from tokenizers import Tokenizer
 
             config = transformers.AutoConfig.for_model(**state.values["config"])
             model = transformers.MODEL_MAPPING[type(config)].from_pretrained(
-                None, config=config, state_dict=weights, dtype=torch.bfloat16
+                None, config=config, state_dict=weights, dtype=torch.bfloat16, **NO_HUB_CODE
             )
         model.load_state_dict(weights, assign=True)  # vectors are kept in full precision
         return cls(model, Tokenizer.from_str(state.values["tokenizer"]))
@@ -139,23 +127,3 @@ class Backbone(nn.Module):
 
 def _is_matrix(weight: Tensor) -> bool:
     return weight.dim() > 1 and weight.is_floating_point()
-
-
-@contextmanager
-def _transformers() -> Iterator[Any]:
-    """The library, without its reports on weights that an encoder does not need."""
-    require_extra("transformers", "encoder")
-    import transformers
-
-    logging = transformers.utils.logging
-    level, hook = logging.get_verbosity(), logging.set_tqdm_hook(_no_bar)
-    logging.set_verbosity_error()
-    try:
-        yield transformers
-    finally:
-        logging.set_verbosity(level)
-        logging.set_tqdm_hook(hook)
-
-
-def _no_bar(factory: Any, arguments: tuple, options: dict) -> Any:
-    return factory(*arguments, **options | {"disable": True})

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from snasa_core.errors import SnasaError
 from snasa_core.evaluation.calibration import merit
 from snasa_core.models.backbone import Backbone
 from snasa_core.models.network import DIMENSIONS, SiameseNetwork
@@ -20,7 +21,7 @@ from snasa_core.settings import ModelSettings
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import GpuMemoryError, choose_device, explaining_memory
+from snasa_core.training.devices import GpuMemoryError, choose_device, explaining_gpu_errors
 from snasa_core.training.loop import train
 
 DROPOUT, SPREAD = 0.5, 0.1  # of the transformer's vectors, once standardized
@@ -87,18 +88,19 @@ class Encoder(Siamese):
         assert settings.encoder_name is not None
         device = choose_device(settings.training.device)
         backbone, remembered = _pretrained(settings.encoder_name)
-        backbone = _sharing(backbone, backbone, aliases=True)
         used = np.union1d(data.paired, np.flatnonzero(data.dev))
         tokens = backbone.tokens(data.words)
         vectors = np.zeros((len(tokens), backbone.width), np.float16)
-        with explaining_memory():
-            vectors[used] = _frozen_vectors(backbone.to(device), tokens.take(used), remembered)
+        with explaining_gpu_errors():
+            vectors[used] = _frozen_vectors(backbone, device, tokens.take(used), remembered)
         own = vectors[~data.dev & ~data.helper][:10_000].astype(np.float32)
         centre, scale = own.mean(axis=0), SPREAD / (own.std(axis=0) + 1e-3)
 
         def fit(layers: int) -> Fitted:
+            shared = _movable(backbone)  # among this fit's folds, but not with the other fit
+
             def build() -> Network:
-                network = Network(_thawed(backbone, layers), len(data.classes))
+                network = Network(_thawed(shared, layers), len(data.classes))
                 network.centre, network.scale = torch.tensor(centre), torch.tensor(scale)
                 return network
 
@@ -107,7 +109,13 @@ class Encoder(Siamese):
             network.backbone.freeze()
             return Fitted(cls(network), held_out, history)
 
-        asked, fitted = settings.encoder.tuned_layers, [fit(0)]
+        asked = settings.encoder.tuned_layers
+        if asked and not backbone.layers():
+            raise SnasaError(
+                f"The layers of {settings.encoder_name} cannot be told apart, so none can be "
+                "tuned. Set tuned_layers = 0, or choose another encoder."
+            )
+        fitted = [fit(0)]
         if layers := _usual_layers(backbone, device) if asked is None else asked:
             try:
                 fitted.append(fit(layers))
@@ -144,9 +152,9 @@ def _pretrained(name: str) -> tuple[Backbone, dict[bytes, np.ndarray]]:
     return Backbone.pretrained(name), {}
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def _frozen_vectors(
-    backbone: Backbone, tokens: Ragged, remembered: dict[bytes, np.ndarray]
+    backbone: Backbone, device: torch.device, tokens: Ragged, remembered: dict[bytes, np.ndarray]
 ) -> np.ndarray:
     if len(remembered) > MOST_REMEMBERED:
         remembered.clear()
@@ -154,6 +162,7 @@ def _frozen_vectors(
     new = np.flatnonzero([key not in remembered for key in keys])
     if len(new):
         log.info("Encoding %s texts", f"{len(new):,}")
+        backbone = _movable(backbone).to(device)
     for rows in progress(_in_parts(new, tokens), "encoding"):
         found = backbone(tokens.take(rows)).half().cpu().numpy()
         remembered.update(zip((keys[row] for row in rows), found, strict=True))
@@ -174,6 +183,10 @@ def _sharing(module: Any, backbone: Backbone, aliases: bool = False) -> Any:
     frozen = (weight for weight in backbone.parameters() if not weight.requires_grad)
     shared = {id(one): nn.Parameter(one.data, False) if aliases else one for one in frozen}
     return copy.deepcopy(module, shared | {id(backbone.tokenizer): backbone.tokenizer})
+
+
+def _movable(backbone: Backbone) -> Backbone:
+    return _sharing(backbone, backbone, aliases=True)
 
 
 def _thawed(backbone: Backbone, layers: int) -> Backbone:

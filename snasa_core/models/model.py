@@ -74,6 +74,10 @@ class Model:
                 "out_of_scope": out_of_scope,
             },
         }
+        if settings.encoder_name and settings.takes_encoder:
+            from snasa_core.models.pretrained import revision_of
+
+            about["encoder_revision"] = revision_of(settings.encoder_name)
         classes = np.array(data.classes, object)
         model = cls(settings.kind, classes, cleaner, fitted.classifier, calibration, scope, about)
         return replace(model, held_out=held_out)

@@ -12,6 +12,8 @@ from snasa_core.evaluation.calibration import fit_shift, shifted
 from snasa_core.training.data import TrainingData
 
 DIMENSIONS = 128  # of the sentiment space; d in the paper
+Arrays = dict[str, np.ndarray]
+Tensors = dict[str, Tensor]
 
 
 class Batch(Protocol):
@@ -66,6 +68,9 @@ class Network(nn.Module):
         if self.device.type == "cuda":  # a copy from pageable memory would wait for the card
             made = made.pin_memory()
         return made.to(self.device, non_blocking=True)
+
+    def tensors(self, arrays: Arrays) -> Tensors:
+        return {name: self.tensor(array) for name, array in arrays.items()}
 
     def twin(self) -> Self:
         """A copy that shares the frozen weights."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from snasa_core.models.network import Network
 from snasa_core.text.words import Words
-from snasa_core.training.devices import choose_device, explaining_memory, threads
+from snasa_core.training.devices import explaining_gpu_errors, move_together, threads
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,7 @@ class Neural:
         raise NotImplementedError
 
     def move(self, device: str) -> None:
-        with explaining_memory():
-            self.network.to(choose_device(device))
+        move_together([self.network], device)
 
     def predict_proba(self, texts: Words) -> np.ndarray:
         return self._read(texts, self.network.probabilities)
@@ -30,7 +29,7 @@ class Neural:
     def embed(self, texts: Words) -> np.ndarray:
         return self._read(texts, torch.nn.functional.normalize)
 
-    @explaining_memory()
+    @explaining_gpu_errors()
     @torch.inference_mode()
     def _read(self, texts: Words, then: Callable[[Tensor], Tensor]) -> np.ndarray:
         with threads(self.network.most_threads):

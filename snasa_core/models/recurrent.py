@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.network import SiameseNetwork
-from snasa_core.models.padding import in_padded_groups, real_steps
+from snasa_core.models.network import Arrays, SiameseNetwork, Tensors
+from snasa_core.models.padding import padded_groups, read_groups, real_steps
 from snasa_core.text.ragged import Ragged
 from snasa_core.training.optimizers import optimizers_for
+from snasa_core.training.replay import Room
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Encoded:
 
 
 class Recurrent(SiameseNetwork):
+    """`arrange` does all of a pass's work on the host, so that a GPU can replay the rest."""
+
     width: ClassVar[int]  # of an embedding
     units: ClassVar[int]  # of each direction
     initial_spread: ClassVar[float]  # of the embeddings
@@ -53,8 +56,11 @@ class Recurrent(SiameseNetwork):
         self.embedding = nn.Embedding.from_pretrained(initial, freeze=False, sparse=True)
         self.directions = nn.ModuleList(nn.LSTM(self.width + hints, self.units) for _ in range(2))
 
-    def steps(self, batch: Encoded) -> tuple[Tensor, Ragged]:
-        """Input vectors, and for each text the one that each time step reads."""
+    def steps(self, batch: Encoded, room: Room | None) -> tuple[Arrays, Ragged]:
+        """What `vectors` needs, padded to any `room`, and the vector that each time step reads."""
+        raise NotImplementedError
+
+    def vectors(self, inputs: Tensors) -> Tensor:
         raise NotImplementedError
 
     def read_out(self, inputs: Tensor, states: list[Tensor], real: Tensor) -> Tensor:
@@ -68,18 +74,27 @@ class Recurrent(SiameseNetwork):
     def optimizers(self) -> list[torch.optim.Optimizer]:
         return optimizers_for(self, self.rate, self.embedding_rate)
 
+    def arrange(self, batch: Encoded, room: Room | None = None) -> Arrays:
+        arrays, steps = self.steps(batch.passages(self.passage) if self.training else batch, room)
+        after_padding = Ragged(steps.values + 1, steps.offsets)  # `read` puts its vector first
+        return arrays | padded_groups(after_padding, 0, self.device)
+
     def forward(self, batch: Encoded) -> Tensor:
-        return self.read(*self.steps(batch))
+        inputs = self.tensors(self.arrange(batch))
+        return self.read(self.vectors(inputs), inputs)
 
     def hardened(self, batch: Encoded, objective: Callable[[Tensor], Tensor]) -> Tensor:
-        return self(batch.passages(self.passage))
+        return self.read_hardened(self.tensors(self.arrange(batch)), objective)
 
-    def read(self, vectors: Tensor, steps: Ragged) -> Tensor:
-        vectors = nn.functional.pad(vectors, (0, 0, 0, 1))  # last: padding
+    def read_hardened(self, inputs: Tensors, objective: Callable[[Tensor], Tensor]) -> Tensor:
+        return self.read(self.vectors(inputs), inputs)
+
+    def read(self, vectors: Tensor, inputs: Tensors) -> Tensor:
+        vectors = nn.functional.pad(vectors, (0, 0, 1, 0))
 
         def group(at: Tensor) -> Tensor:
-            inputs = [nn.functional.embedding(one, vectors) for one in at]
-            states = [lstm(x)[0] for lstm, x in zip(self.directions, inputs, strict=True)]
-            return self.read_out(inputs[0], states, real_steps(at[0], len(vectors) - 1))
+            steps = [vectors.index_select(0, one.flatten()).unflatten(0, one.shape) for one in at]
+            states = [lstm(x)[0] for lstm, x in zip(self.directions, steps, strict=True)]
+            return self.read_out(steps[0], states, real_steps(at[0], 0))
 
-        return in_padded_groups(self, steps, len(vectors) - 1, group)
+        return read_groups(inputs, group)

@@ -17,7 +17,7 @@ from snasa_core.text.segmentation import Segmenter
 from snasa_core.text.trigrams import Featurizer
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import explaining_memory, threads
+from snasa_core.training.devices import explaining_gpu_errors, threads
 from snasa_core.training.preparing import featurizer_of
 
 
@@ -25,7 +25,7 @@ from snasa_core.training.preparing import featurizer_of
 class Siamese(Neural):
     network: SiameseNetwork
 
-    @explaining_memory()
+    @explaining_gpu_errors()
     @torch.inference_mode()
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
         network = self.network

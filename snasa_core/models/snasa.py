@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.network import DIMENSIONS
+from snasa_core.models.network import DIMENSIONS, Arrays, Tensors
 from snasa_core.models.recurrent import Encoded, Recurrent
 from snasa_core.models.siamese import OverFeatures
 from snasa_core.text.lexicon import POLARITY, TAGS
@@ -23,10 +23,12 @@ from snasa_core.text.ragged import Ragged
 from snasa_core.text.trigrams import is_whole_word
 from snasa_core.training.data import TrainingData
 from snasa_core.training.evidence import log_ratios
+from snasa_core.training.replay import Room
 
 FEATURE_DROPOUT, WORD_DROPOUT, DROPOUT = 0.5, 0.2, 0.3
 NUDGE = 0.06  # of the length of a sentence's embeddings
 FOLDS = 8
+_SPARE_BAGS = 64  # a GPU sums each bag in turn, so padding is shared among at least this many
 _OF_TAG = np.column_stack([np.eye(TAGS, dtype=np.float32)[:, 1:], POLARITY])
 
 
@@ -63,51 +65,73 @@ class Network(Recurrent):
         self.evidence = self.tensor(evidence)
         return replace(texts, hints=np.stack(hints), folds=folds)
 
-    def steps(self, batch: Encoded) -> tuple[Tensor, Ragged]:
+    def steps(self, batch: Encoded, room: Room | None) -> tuple[Arrays, Ragged]:
         if batch.hints is None or batch.folds is None:  # scoring: a vector for each word
-            known = self.tensor(_hints(batch, self.evidence.cpu().numpy()))
-            return torch.cat(
-                [self._bags(batch.features, self.embedding.weight), known], 1
-            ), batch.texts
+            hints = _hints(batch, self.evidence.cpu().numpy())
+            return _bag_arrays(batch.features) | {"hints": hints}, batch.texts
         words, texts = batch.texts.renumbered(len(batch.features))
         bags = batch.features.take(words)
         if self.training:
             bags = bags.filter(torch.rand(len(bags.values)).numpy() > FEATURE_DROPOUT)
         features, bags = bags.renumbered(len(self.whole))
-        vectors = self._dropout(self._bags(bags, self.embedding(self.tensor(features))))
-        known = self.tensor(batch.hints[batch.folds[texts.owners], batch.texts.values])
-        steps = torch.cat([vectors.index_select(0, self.tensor(texts.values)), known], dim=1)
-        steps = nn.functional.dropout1d(steps, WORD_DROPOUT, self.training)  # (step, input)
-        return steps, Ragged(np.arange(len(steps)), texts.offsets)
+        owners = texts.owners
+        hints = batch.hints[batch.folds[owners], batch.texts.values]
+        arrays = {"features": features, "words": texts.values, "hints": hints}
+        if room:  # no text reads the padding, and its steps belong to one text more than there are
+            arrays = {name: room.repeated(name, array) for name, array in arrays.items()}
+            owners = np.append(owners, np.full(len(arrays["words"]) - len(owners), len(texts)))
+            bags = _padded(bags, room)
+        steps = Ragged(np.arange(len(texts.values)), texts.offsets)
+        return arrays | _bag_arrays(bags) | {"owners": owners}, steps
 
-    def hardened(self, batch: Encoded, objective: Callable[[Tensor], Tensor]) -> Tensor:
-        vectors, steps = self.steps(batch.passages(self.passage))
-        probe, owners = vectors.detach().requires_grad_(), self.tensor(steps.owners)
-        (slope,) = torch.autograd.grad(objective(self.read(probe, steps)), probe)
+    def vectors(self, inputs: Tensors) -> Tensor:
+        if "features" not in inputs:
+            return torch.cat([_means(inputs, self.embedding.weight), inputs["hints"]], dim=1)
+        words = self._dropout(_means(inputs, self.embedding(inputs["features"])))
+        steps = torch.cat([words.index_select(0, inputs["words"]), inputs["hints"]], dim=1)
+        return nn.functional.dropout1d(steps, WORD_DROPOUT, self.training)  # (step, input)
+
+    def read_hardened(self, inputs: Tensors, objective: Callable[[Tensor], Tensor]) -> Tensor:
+        vectors, owners = self.vectors(inputs), inputs["owners"]
+        probe = vectors.detach().requires_grad_()
+        (slope,) = torch.autograd.grad(objective(self.read(probe, inputs)), probe)
         slope[:, self.width :] = 0
 
         def lengths(values: Tensor) -> Tensor:
             squares = values[:, : self.width].square().sum(dim=1)
-            return squares.new_zeros(len(steps)).index_add_(0, owners, squares).sqrt()
+            totals = squares.new_zeros(len(inputs["order"]) + 1)
+            return totals.index_add_(0, owners, squares).sqrt()
 
         scale = NUDGE * lengths(vectors.detach()) / (lengths(slope) + 1e-12)  # (text,)
-        return self.read(vectors + slope * scale[owners, None], steps)
+        return self.read(vectors + slope * scale[owners, None], inputs)
 
     def read_out(self, inputs: Tensor, states: list[Tensor], real: Tensor) -> Tensor:
         strongest = [(one + (2 * real - 2)).amax(dim=0) for one in states]  # between -1 and 1
         words = inputs.sum(dim=0) / real.sum(dim=0).sqrt()
         return torch.relu(self.dense(self._dropout(torch.cat([*strongest, words], dim=1))))
 
-    def _bags(self, bags: Ragged, table: Tensor) -> Tensor:
-        """(word, width): the mean of each word's features."""
-        values, offsets = self.tensor(bags.values), self.tensor(bags.offsets.astype(np.int32))
-        sums = nn.functional.embedding_bag(values, table, offsets[:-1], mode="sum")
-        return sums / offsets.diff().clamp(min=1)[:, None]
-
     def _dropout(self, values: Tensor) -> Tensor:
         if not self.training:
             return values
         return values * ((torch.rand_like(values) > DROPOUT) / (1 - DROPOUT))
+
+
+def _bag_arrays(bags: Ragged) -> Arrays:
+    return {"bag values": bags.values, "bag offsets": bags.offsets.astype(np.int32)}
+
+
+def _means(inputs: Tensors, table: Tensor) -> Tensor:
+    """(word, width): the mean of each word's bag of features."""
+    values, offsets = inputs["bag values"], inputs["bag offsets"]
+    sums = nn.functional.embedding_bag(values, table, offsets[:-1], mode="sum")
+    return sums / offsets.diff().clamp(min=1)[:, None]
+
+
+def _padded(bags: Ragged, room: Room) -> Ragged:
+    values = room.repeated("bag values", bags.values)
+    spare = room.size("bags", len(bags) + _SPARE_BAGS) - len(bags)
+    ends = np.linspace(len(bags.values), len(values), spare + 1)[1:]
+    return Ragged(values, np.append(bags.offsets, ends))
 
 
 def _hints(batch: Encoded, evidence: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.network import DIMENSIONS
+from snasa_core.models.network import DIMENSIONS, Arrays, Tensors
 from snasa_core.models.recurrent import Encoded, Recurrent
 from snasa_core.models.siamese import OverFeatures
 from snasa_core.text.ragged import Ragged
+from snasa_core.training.replay import Room
 
 
 class Network(Recurrent):
@@ -25,11 +26,14 @@ class Network(Recurrent):
             if "bias_hh" in name:  # forget gates start nearly shut: nearby trigrams come first
                 nn.init.constant_(bias[self.units : 2 * self.units], -2)
 
-    def steps(self, batch: Encoded) -> tuple[Tensor, Ragged]:
+    def steps(self, batch: Encoded, room: Room | None) -> tuple[Arrays, Ragged]:
         # The paper feeds the LSTM one-hot trigrams; an embedding factorizes that input matrix.
         sequences = batch.texts.expand(batch.features)  # a time step per trigram
         trigrams, steps = sequences.renumbered(self.embedding.num_embeddings)
-        return self.embedding(self.tensor(trigrams)), steps
+        return {"trigrams": room.repeated("trigrams", trigrams) if room else trigrams}, steps
+
+    def vectors(self, inputs: Tensors) -> Tensor:
+        return self.embedding(inputs["trigrams"])
 
     def read_out(self, inputs: Tensor, states: list[Tensor], real: Tensor) -> Tensor:
         # The paper does not say how states become the "encodings" [fw, bw]. The last state, 100

@@ -17,7 +17,7 @@ from snasa_core.models.network import Batch, Network
 from snasa_core.models.protocol import History
 from snasa_core.settings import TrainingSettings
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import choose_device, explaining_memory
+from snasa_core.training.devices import choose_device, explaining_gpu_errors, seeded
 from snasa_core.training.runs import PairedRun, Run
 
 PATIENT_STEPS = 60  # small corpora wait at least this long for a better score
@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 N = TypeVar("N", bound=Network)
 
 
-@explaining_memory()
-@torch.random.fork_rng(devices=[])  # leave the caller's CPU generator as it was
 def train(
     build: Callable[[], N], texts: Batch, data: TrainingData, settings: TrainingSettings
 ) -> tuple[N, History, np.ndarray]:
@@ -36,11 +34,20 @@ def train(
 
     Gives the best epoch's network, a row per epoch, and that epoch's held-out probabilities.
     """
-    torch.manual_seed(data.seed)
     device = choose_device(settings.device)
+    with explaining_gpu_errors(), seeded(device, data.seed):
+        trained = _train(lambda: build().to(device), texts, data, settings)
+        if device.type == "cuda":  # a worker lives on, and other processes need the card
+            torch.cuda.empty_cache()
+    return trained
+
+
+def _train(
+    build: Callable[[], N], texts: Batch, data: TrainingData, settings: TrainingSettings
+) -> tuple[N, History, np.ndarray]:
     # The first run gives the model. Any others only help to choose its epoch.
     sort = Run if data.pairs is None else partial(PairedRun, margin=settings.margin)
-    runs = [sort(build().to(device), texts, data, held) for held in data.held_out]
+    runs = [sort(build(), texts, data, held) for held in data.held_out]
     patience = max(settings.patience, PATIENT_STEPS // len(runs[0].rounds[0]))
     history: History = []
     lowest, progressed, told = np.inf, 0, time.monotonic()

@@ -12,14 +12,17 @@ def optimizers_for(
     """AdamW, but for sparse embeddings."""
     tables = [m.weight for m in network.modules() if isinstance(m, nn.Embedding) and m.sparse]
     dense = [p for p in network.parameters() if not any(p is table for table in tables)]
+    device = network.device.type
     return [
-        torch.optim.AdamW(dense, lr=rate, fused=network.device.type in ("cpu", "cuda")),
+        torch.optim.AdamW(
+            dense, rate, fused=device in ("cpu", "cuda"), capturable=device == "cuda"
+        ),
         *(RowAdagrad(table, embedding_rate) for table in tables),
     ]
 
 
 class RowAdagrad(torch.optim.Optimizer):
-    """Adagrad with one rate per embedding, for gradients that name each row once.
+    """Adagrad with one rate per embedding, for gradients that name a row again only with zeros.
 
     PyTorch's own sorts the rows first, which on a GPU waits for the card at every step.
     """

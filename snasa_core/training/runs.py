@@ -2,32 +2,39 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from snasa_core.models.network import Batch, Network, SiameseNetwork
+from snasa_core.models.network import Arrays, Batch, Network, SiameseNetwork, Tensors
+from snasa_core.models.recurrent import Recurrent
 from snasa_core.training.data import TrainingData
 from snasa_core.training.losses import contrastive
 from snasa_core.training.pairs import ROUNDS, block_size
+from snasa_core.training.replay import Replayer, Room
 
 REFERENCES = 100  # per class, as in the paper
 FINISHED_ON = 200  # training rows, where none is held out
 AVERAGE_EVERY = 8  # steps
 HELPER_WEIGHT = 0.5  # in a siamese network's softmax loss
 _SORTED_TOGETHER = 16  # blocks; texts of like length waste little on padding
+# A training pass over a step's texts. It is given the loss as a function of their vectors.
+Forward = Callable[[Callable[[Tensor], Tensor]], Tensor]
 
 
 @dataclass(frozen=True)
 class Block:
-    """One step's rows."""
+    """One step's rows, and what the loss needs to know of them.
+
+    The targets are `labels` and `weights`, and for a siamese network `pairs` and `pair weights`.
+    A pair is its left and right, as positions among the rows, and y.
+    """
 
     rows: np.ndarray
-    labels: Tensor
-    weights: Tensor
-    pairs: Tensor | None = None  # (3, pair): left and right, as positions among the rows, and y
-    pair_weights: Tensor | None = None
+    targets: Arrays
 
 
 class Run:
@@ -46,14 +53,7 @@ class Run:
         """The mean loss, then any pair accuracy. They stay on the device, so as not to wait."""
         blocks, measures = self.rounds[(number - 1) % len(self.rounds)], []
         for i in self.rng.permutation(len(blocks)):
-            loss, *others = self._measure(blocks[i])
-            loss.backward()
-            for group in self.optimizers[0].param_groups:
-                torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
-            for optimizer in self.optimizers:
-                optimizer.step()
-                optimizer.zero_grad()
-            measures.append(torch.stack([loss.detach(), *others]))
+            measures.append(self._step(blocks[i]))
             self.steps += 1
             if self.steps % AVERAGE_EVERY == 0 or self.steps == len(blocks) < AVERAGE_EVERY:
                 self._update_average(len(blocks))
@@ -74,20 +74,37 @@ class Run:
         pass
 
     def _rounds(self) -> Iterator[list[Block]]:
-        data, tensor, usable = self.data, self.network.tensor, ~self.data.dev & ~self.held
+        data, usable = self.data, ~self.data.dev & ~self.held
         weights, size = data.balanced_weights(usable), block_size(usable.sum())
         for _ in range(ROUNDS):
             rows = self.rng.permutation(np.flatnonzero(usable))
             stretch = np.arange(len(rows)) // (size * _SORTED_TOGETHER)
             rows = rows[np.lexsort([data.words.texts.lengths[rows], stretch])]
             blocks = np.array_split(rows, -(-len(rows) // size))
-            yield [Block(one, tensor(data.labels[one]), tensor(weights[one])) for one in blocks]
+            yield [
+                Block(one, {"labels": data.labels[one], "weights": weights[one]}) for one in blocks
+            ]
 
-    def _measure(self, block: Block) -> list[Tensor]:
+    def _step(self, block: Block) -> Tensor:
+        forward = partial(self.network.hardened, self.texts.take(block.rows))
+        return self._learn(forward, self.network.tensors(block.targets))
+
+    def _learn(self, forward: Forward, targets: Tensors) -> Tensor:
+        loss, *others = self._measure(forward, targets)
+        loss.backward()
+        for group in self.optimizers[0].param_groups:
+            torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        return torch.stack([loss.detach(), *others])
+
+    def _measure(self, forward: Forward, targets: Tensors) -> list[Tensor]:
         def objective(vectors: Tensor) -> Tensor:
-            return torch.as_tensor(self.network.loss(vectors, block.labels, block.weights))
+            loss = self.network.loss(vectors, targets["labels"], targets["weights"])
+            return torch.as_tensor(loss)
 
-        return [objective(self.network.hardened(self.texts.take(block.rows), objective))]
+        return [objective(forward(objective))]
 
     @torch.no_grad()
     def _update_average(self, steps_per_epoch: int) -> None:
@@ -108,15 +125,30 @@ class PairedRun(Run):
     ):
         super().__init__(network, texts, data, held)
         self.margin, self.references = margin, list(self._choose_references())
+        self.room = Room()
+        replayable = isinstance(network, Recurrent) and network.device.type == "cuda"
+        self.replayer = Replayer(network.device) if replayable else None
+
+    def _step(self, block: Block) -> Tensor:
+        if self.replayer is None:
+            return super()._step(block)
+        network, block = self.network, _padded(block, self.room)
+        assert isinstance(network, Recurrent)
+
+        def step(inputs: Tensors) -> Tensor:
+            return self._learn(partial(network.read_hardened, inputs), inputs)
+
+        texts: Any = self.texts.take(block.rows)
+        return self.replayer.run(step, network.arrange(texts, self.room) | block.targets)
 
     def _finish(self, rows: np.ndarray, vectors: Tensor) -> None:
         network = self.average
         network.set_references([self.texts.take(rows) for rows in self.references])
         same = network.tensor(self.data.labels[rows])[:, None] == network.reference_classes
-        network.threshold = _halfway(network.similarities(vectors), same)
+        network.threshold = _halfway(network.similarities(vectors), same, ~same)
 
     def _rounds(self) -> Iterator[list[Block]]:
-        data, held, tensor = self.data, self.held, self.network.tensor
+        data, held = self.data, self.held
         assert data.pairs is not None
         round_, block, left, right, y = (
             data.pairs[name].to_numpy() for name in ("round", "block", "left", "right", "y")
@@ -128,8 +160,10 @@ class PairedRun(Run):
             blocks = []
             for pairs in np.split(usable, np.flatnonzero(np.diff(block[usable])) + 1):
                 rows, at = np.unique(np.stack([left[pairs], right[pairs]]), return_inverse=True)
-                parts = data.labels[rows], alone[rows], np.stack([*at, y[pairs]])
-                blocks.append(Block(rows, *map(tensor, (*parts, weights[left[pairs]]))))
+                targets = {"labels": data.labels[rows], "weights": alone[rows]}
+                targets["pairs"] = np.column_stack([*at, y[pairs]])
+                targets["pair weights"] = weights[left[pairs]]
+                blocks.append(Block(rows, targets))
             yield blocks
 
     def _choose_references(self) -> Iterator[np.ndarray]:
@@ -141,23 +175,34 @@ class PairedRun(Run):
             rows = paired[data.labels[paired] == label]
             yield (rows[data.helper[rows]] if data.helper[rows].any() else rows)[:REFERENCES]
 
-    def _measure(self, block: Block) -> list[Tensor]:
-        assert block.pairs is not None and block.pair_weights is not None
-        network, (left, right, y), weights = self.network, block.pairs, block.pair_weights
+    def _measure(self, forward: Forward, targets: Tensors) -> list[Tensor]:
+        left, right, y = targets["pairs"].T
 
         def objective(vectors: Tensor) -> tuple[Tensor, Tensor]:
             unit = torch.nn.functional.normalize(vectors, dim=1)  # (sentence, DIMENSIONS)
-            cosine = (unit @ unit.T)[left, right]  # (pair,)
-            loss = contrastive(cosine, y, self.margin, weights)
-            return loss + network.loss(vectors, block.labels, block.weights), cosine.detach()
+            cosine = (unit @ unit.T).flatten().index_select(0, left * len(unit) + right)  # (pair,)
+            paired = contrastive(cosine, y, self.margin, targets["pair weights"])
+            alone = self.network.loss(vectors, targets["labels"], targets["weights"])
+            return paired + alone, cosine.detach()
 
-        batch = self.texts.take(block.rows)
-        loss, cosine = objective(network.hardened(batch, lambda vectors: objective(vectors)[0]))
-        correct = (cosine > _halfway(cosine, y > 0)) == (y > 0)
-        return [loss, correct.float().mean()]
+        loss, cosine = objective(forward(lambda vectors: objective(vectors)[0]))
+        same, different = y > 0, y < 0  # padding is neither
+        correct = torch.where(cosine > _halfway(cosine, same, different), same, different)
+        return [loss, correct.sum() / (same | different).sum()]
 
 
-def _halfway(cosines: Tensor, same: Tensor) -> Tensor:
+def _padded(block: Block, room: Room) -> Block:
+    """With further rows and pairs that weigh nothing, so that the loss stays as it is."""
+    targets = {name: room.repeated(name, array) for name, array in block.targets.items()}
+    for name in ("weights", "pair weights"):
+        real = len(block.targets[name])
+        targets[name][real:] = 0
+        targets[name] *= len(targets[name]) / real  # the losses are means
+    targets["pairs"][len(block.targets["pairs"]) :, 2] = 0
+    return Block(room.repeated("rows", block.rows), targets)
+
+
+def _halfway(cosines: Tensor, same: Tensor, different: Tensor) -> Tensor:
     """The cosine midway between the mean of same pairs and that of different ones."""
-    means = [(cosines * some).sum() / some.sum().clamp(min=1) for some in (same, ~same)]
+    means = [(cosines * some).sum() / some.sum().clamp(min=1) for some in (same, different)]
     return (means[0] + means[1]) / 2

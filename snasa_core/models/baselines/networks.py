@@ -15,7 +15,7 @@ from snasa_core.models.protocol import Fitted, State
 from snasa_core.settings import ModelSettings
 from snasa_core.text.words import Words
 from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import explaining_memory
+from snasa_core.training.devices import explaining_gpu_errors, move_together
 from snasa_core.training.optimizers import optimizers_for
 
 DROPOUT = 0.4
@@ -41,7 +41,7 @@ class Baseline(Neural):
     reader: Reader
 
     @classmethod
-    @explaining_memory()
+    @explaining_gpu_errors()
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
         return search(data, partial(cls.candidates, settings))
 
@@ -67,9 +67,8 @@ class Baseline(Neural):
         return self.reader(texts)
 
     def move(self, device: str) -> None:
-        super().move(device)
-        if self.reader.backbone is not None:
-            self.reader.backbone.to(self.network.device)
+        backbones = [] if self.reader.backbone is None else [self.reader.backbone]
+        move_together([self.network, *backbones], device)
 
     def save(self) -> State:
         network = State(self.network.shape, self.network.arrays())
