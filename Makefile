@@ -2,9 +2,10 @@ PYTHON ?= python3
 KILLS ?= 50
 BIN := .venv/bin
 READY := .venv/ready
+GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
 BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
-.PHONY: run ui test test-browser test-encoders test-cluster test-install test-faults bench lint
+.PHONY: run ui test test-browser test-encoders test-cluster test-install test-faults bench gpu lint
 
 run: $(READY) snasa.toml
 	$(BIN)/snasa run
@@ -34,6 +35,14 @@ bench: $(READY)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BENCH) --threads 1 linear networks
 	$(BENCH) --threads 2 encoders paper race
+
+# It installs nothing, so that it runs on a machine with its own PyTorch and no network.
+gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu: export HF_HUB_OFFLINE := 1
+gpu:
+	$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch sees no CUDA card.")'
+	SNASA_TEST_CARD=real $(GPU_PYTHON) -m pytest --confcutdir=tests/gpu tests/gpu
+	$(GPU_PYTHON) benchmarks/gpu.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

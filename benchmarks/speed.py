@@ -6,34 +6,27 @@ Every model is trained on SentiMix. Nothing keeps a word from one call to the ne
 starts cold; the only warm-up is on a few texts, to load the libraries.
 """
 
-import logging
 import tempfile
 import time
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import peers
 import pyarrow as pa
+import races
 import textbook
 import torch
 from accuracy import MINILM, ours
 from harness import STORE, parser, samples
+from races import show
 from tasks import load_task
 from threadpoolctl import threadpool_limits
 
 import snasa_core
-from snasa_core.corpus.labels import ordered
 from snasa_core.files import export_files
-from snasa_core.fitting import examples
-from snasa_core.models.kinds import DEFAULT_ENCODER, KINDS
+from snasa_core.models.kinds import DEFAULT_ENCODER
 from snasa_core.models.storage import model_files
-from snasa_core.settings import ModelSettings
-from snasa_core.text.lexicon import Lexicon
-from snasa_core.training import loop
-from snasa_core.training.data import TrainingData
-from snasa_core.training.preparing import morphs_of, prepared
 
 
 def seconds(work, times=1):
@@ -49,12 +42,6 @@ def seconds(work, times=1):
 def rate(predict, texts, times=1):
     predict(texts[:8])
     return len(texts) / seconds(lambda: predict(texts), times)
-
-
-def show(work, own, peer, theirs, unit):
-    ratio = theirs / own if unit == "s" else own / theirs
-    own, theirs = (f"{x:,.1f} s" if unit == "s" else f"{x:,.0f}/s" for x in (own, theirs))
-    print(f"| {work} | {own} | {peer} | {theirs} | {ratio:.1f}x |", flush=True)
 
 
 @cache
@@ -112,37 +99,12 @@ def encoders():
 
 def paper():
     """One whole epoch of ours; the textbook's steps are all alike, so 40 of them will do."""
-    settings = ModelSettings(kind="snasa-paper", training={"epochs": 1, "device": given.device})
-    start = time.perf_counter()
-    rows = [examples(part.text, part.label, task.language) for part in (task.train, task.dev)]
-    data = TrainingData.of(ordered(task.train.label), *rows, 0, Lexicon.of())
-    morphs = morphs_of(data.words.take(np.flatnonzero(data.own)), data.words.take([]), settings)
-    data = prepared(replace(data, morphs=morphs), settings)
-    KINDS[settings.kind].classifier.fit(data, settings)
-    own = (data.pairs["round"].to_numpy() == 0).sum() / (time.perf_counter() - start)
     theirs = next(textbook.epochs(task, given.device, steps=40))[1]
-    show("`snasa-paper` trains, pairs", own, "textbook", theirs, "/s")
+    races.pairs(task, given.device, theirs, epochs=1)
 
 
 def race():
-    """From raw text to the best dev score of the textbook, which stops after two worse epochs."""
-    history = []
-    for reached in textbook.epochs(task, given.device):
-        history.append(reached)
-        print("textbook: {:.0f} s, {:.0f} pairs/s, macro-F1 {:.4f}".format(*reached), flush=True)
-        theirs, _, best = max(history, key=lambda row: row[2])
-        if all(row[2] < best for row in history[-2:]):
-            break
-
-    told = []
-    handler = logging.Handler()
-    handler.emit = told.append
-    loop.log.addHandler(handler)
-    loop.log.setLevel(logging.DEBUG)
-    start = time.time()
-    ours(task, 0, helped=False, kind="snasa", training={"device": given.device})
-    own = next((one.created - start for one in told if one.args[2] >= best), np.inf)
-    show(f"`snasa` trains to dev macro-F1 {100 * best:.1f}", own, "textbook", theirs, "s")
+    races.race(task, given.device, races.textbook_history(task, given.device))
 
 
 PARTS = {part.__name__: part for part in (linear, networks, encoders, paper, race)}

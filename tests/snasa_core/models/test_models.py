@@ -183,16 +183,6 @@ def test_a_newer_damaged_or_missing_folder_is_refused(linear_folder):
         snasa_core.load(linear_folder / "nothing")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("kind", ["blend", "snasa-paper", "encoder"])
-def test_a_model_trained_on_cuda_agrees_with_itself_on_a_cpu(kind, toy, save, tiny_encoder):
-    rows, encoder = toy(), {"model": str(tiny_encoder)} if kind == "encoder" else None
-    folder = save(rows.fit(kind, encoder=encoder, device="cuda"))
-    cpu, cuda = (snasa_core.load(folder, device) for device in ("cpu", "cuda"))
-    assert rows.accuracy(cpu) > 0.97
-    np.testing.assert_allclose(*(m.predict_proba(rows.texts) for m in (cpu, cuda)), atol=0.02)
-
-
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
 def test_asking_for_a_missing_card_is_an_error(toy):
     with pytest.raises(SnasaError, match="no CUDA card"):
