@@ -202,7 +202,7 @@ def trend(name: str, by: str | None, every: str, version: str | None, output: Pa
     """Show each class's share over time. It is corrected for the model's errors."""
     from snasa_core.corpus.writing import write_rows
     from snasa_core.project import Project
-    from snasa_core.stages.predictions import trend_table
+    from snasa_core.stages.trend import trend_table
 
     write_rows([trend_table(Project.open(), name, every, by, version)], output)
 

@@ -34,7 +34,11 @@ def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str
 
 
 def corrected(project: Project, corpus: str, clean: Manifest, posts: pa.Table) -> pa.Table:
-    """With a `label_source`. A review wins over every label of its text, but only in train."""
+    """With a `label_source`, and the `given_label` that each row came with in its file.
+
+    A review wins over every label of its text, but only in train.
+    """
+    posts = posts.append_column("given_label", posts["label"])
     posts = posts.append_column(
         "label_source", pc.if_else(posts["label"].is_valid(), "given", None)
     )
