@@ -22,8 +22,10 @@ import textbook
 import torch
 import transformers
 from races import show
+from sklearn.metrics import f1_score
 
 BATCH = 128  # texts, for plain transformers
+SEEDS = 3
 
 
 def rate(predict, texts):
@@ -88,6 +90,20 @@ def encoder(task):
     show("`encoder` scores", own, "the same in bfloat16", rate(plain, texts), "/s")
 
 
+def accuracy(task):
+    """The card draws other random numbers than the CPU, so several seeds are compared."""
+    for device in ("cuda", "cpu"):
+        scores, seconds = [], []
+        for seed in range(SEEDS):
+            model, epochs = races.fit(task, kind="snasa", seed=seed, training={"device": device})
+            scores.append(f1_score(task.dev.label, model.predict(task.dev.text), average="macro"))
+            seconds.append(epochs[-1][0])
+        print(f"snasa on {device}: macro-F1 {np.round(scores, 4)}, {np.median(seconds):.1f} s")
+    on_cpu = model.predict(task.dev.text)
+    differ = (model.to("cuda").predict(task.dev.text) != on_cpu).sum()
+    print(f"One model's labels differ between the devices on {differ} of {len(on_cpu):,} texts.")
+
+
 def load(prefix):
     if prefix:
         train, dev = (pd.read_parquet(f"{prefix}.{part}.parquet") for part in ("train", "dev"))
@@ -97,11 +113,13 @@ def load(prefix):
     return SimpleNamespace(language="hi-en", train=train, dev=dev)
 
 
-PARTS = {part.__name__: part for part in (training, scoring, encoder)}
+PARTS = {part.__name__: part for part in (training, scoring, encoder, accuracy)}
 
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("parts", nargs="*", default=list(PARTS), metavar="PART")
+    options.add_argument(
+        "parts", nargs="*", default=["training", "scoring", "encoder"], metavar="PART"
+    )
     options.add_argument("--task", metavar="PREFIX")
     given = options.parse_args()
     if not torch.cuda.is_available():

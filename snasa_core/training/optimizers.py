@@ -12,11 +12,8 @@ def optimizers_for(
     """AdamW, but for sparse embeddings."""
     tables = [m.weight for m in network.modules() if isinstance(m, nn.Embedding) and m.sparse]
     dense = [p for p in network.parameters() if not any(p is table for table in tables)]
-    device = network.device.type
     return [
-        torch.optim.AdamW(
-            dense, rate, fused=device in ("cpu", "cuda"), capturable=device == "cuda"
-        ),
+        torch.optim.AdamW(dense, lr=rate, fused=network.device.type in ("cpu", "cuda")),
         *(RowAdagrad(table, embedding_rate) for table in tables),
     ]
 

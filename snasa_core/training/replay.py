@@ -84,13 +84,16 @@ class Recorder:
     def record(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
         """Note the work's kernels without running them. Gives a function that runs them."""
         graph = torch.cuda.CUDAGraph()
-        # `torch.cuda.graph` would also wait for the card and empty its cache, for every graph.
-        with torch.cuda.stream(self.stream):
+
+        def capture() -> Tensor:
+            # `torch.cuda.graph` would also wait for the card and empty its cache, for every graph.
             graph.capture_begin(self.pool, capture_error_mode="thread_local")
             try:
-                result = work()
+                return work()
             finally:
                 graph.capture_end()
+
+        result = self.rehearse(capture)
 
         def replay() -> Tensor:
             graph.replay()

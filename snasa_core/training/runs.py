@@ -136,6 +136,9 @@ class PairedRun(Run):
         assert isinstance(network, Recurrent)
 
         def step(inputs: Tensors) -> Tensor:
+            # AdamW is recorded only with this flag, and warns if it has it at any other time.
+            for group in self.optimizers[0].param_groups:
+                group["capturable"] = torch.cuda.is_current_stream_capturing()
             return self._learn(partial(network.read_hardened, inputs), inputs)
 
         texts: Any = self.texts.take(block.rows)
