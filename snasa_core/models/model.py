@@ -64,7 +64,7 @@ class Model:
         out_of_scope = float(1 - scope(dev).mean()) if len(dev) else scope.missed(like)
         errors = data.confusion(fitted.held_out)
         confidence = held_out[np.arange(len(held_out)), fitted.held_out.argmax(axis=1)]
-        about = {
+        about: dict[str, Any] = {
             "history": fitted.history,
             "members": fitted.members,
             "tried": fitted.tried,
