@@ -75,6 +75,7 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
+        """Not always the likeliest class of `predict_proba`, so that rare classes are found."""
         probabilities = self.predict_proba(X)
         return self.classes_[self.model_.decide(probabilities)]
 
