@@ -16,26 +16,32 @@ FEWEST = 10  # rows in a slice or a bin
 Rows = list[dict[str, Any]]
 
 
-def _accuracy(right: np.ndarray) -> dict[str, Any]:
-    return {"n": len(right)} | metrics.share_with_interval("accuracy", right.sum(), len(right))
+def _accuracy(right: np.ndarray, cross_validated: bool) -> dict[str, Any]:
+    return {"n": len(right)} | metrics.share_with_interval(
+        "accuracy", right.sum(), len(right), cross_validated
+    )
 
 
-def reliability(right: np.ndarray, confidence: np.ndarray) -> Rows:
+def reliability(right: np.ndarray, confidence: np.ndarray, cross_validated: bool = False) -> Rows:
     """Accuracy against mean confidence, in bins of equal size."""
     bins = np.array_split(np.argsort(confidence), np.clip(len(right) // FEWEST, 1, BINS))
-    return [{"confidence": confidence[rows].mean()} | _accuracy(right[rows]) for rows in bins]
+    return [
+        {"confidence": confidence[rows].mean()} | _accuracy(right[rows], cross_validated)
+        for rows in bins
+    ]
 
 
-def coverage(right: np.ndarray, confidence: np.ndarray) -> Rows:
+def coverage(right: np.ndarray, confidence: np.ndarray, cross_validated: bool = False) -> Rows:
     """What trusting only the labels at or above a confidence would give."""
     return [
-        {"threshold": float(least), "coverage": kept.mean()} | _accuracy(right[kept])
+        {"threshold": float(least), "coverage": kept.mean()}
+        | _accuracy(right[kept], cross_validated)
         for least in THRESHOLDS
         if (kept := confidence >= least).any()
     ]
 
 
-def slices(rows: pa.Table, right: np.ndarray) -> Rows:
+def slices(rows: pa.Table, right: np.ndarray, cross_validated: bool = False) -> Rows:
     words = Words.split(rows["clean"])
     mixing, lengths = rows["mixing"].to_numpy(), Words.split(rows["text"]).texts.lengths
     short, long = np.quantile(lengths, [1 / 3, 2 / 3]).astype(int)
@@ -56,7 +62,7 @@ def slices(rows: pa.Table, right: np.ndarray) -> Rows:
         },
     }
     return [
-        {"by": by, "slice": name} | _accuracy(right[mask])
+        {"by": by, "slice": name} | _accuracy(right[mask], cross_validated)
         for by, masks in found.items()
         for name, mask in masks.items()
         if mask.sum() >= FEWEST

@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 
 RESAMPLES = 2000
 _TAIL = 0.025
+# What a row of cross-validation is worth as evidence, beside a test row. It was scored by another
+# model than the one that is served, and the models of the folds share their training rows.
+_FOLD_ROW_WORTH = 2 / 3
 
 
 def positions(labels: pa.Array | pa.ChunkedArray, classes: list[str]) -> np.ndarray:
@@ -53,39 +56,54 @@ def scores(matrix: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def scores_with_intervals(matrix: np.ndarray) -> dict[str, float]:
-    """Each score, with its 95% interval as `<name>_low` and `<name>_high`."""
+def scores_with_intervals(
+    matrix: np.ndarray, *, cross_validated: bool = False, constant: bool = False
+) -> dict[str, float]:
+    """Each score, with its 95% interval as `<name>_low` and `<name>_high`.
+
+    A `constant` system is known to give one class only, so it cannot be right about another.
+    """
     counts = _without_absent_classes(matrix)
     right = np.eye(len(counts), dtype=bool)
-    found = _with_intervals(scores, counts, worse=~right, better=right)
-    return found | share_with_interval("accuracy", np.trace(matrix), matrix.sum())
+    better = right & counts.any(axis=0) if constant else right
+    found = _with_intervals(scores, counts, ~right, better, cross_validated)
+    return found | share_with_interval("accuracy", np.trace(matrix), matrix.sum(), cross_validated)
 
 
-def class_with_intervals(matrix: np.ndarray, position: int) -> dict[str, float]:
+def class_with_intervals(
+    matrix: np.ndarray, position: int, cross_validated: bool = False
+) -> dict[str, float]:
     """One class's precision, recall and F1, each with its 95% interval."""
     right = matrix[position, position]
     support, predicted = matrix[position].sum(), matrix[:, position].sum()
     # F1 is 2s / (1 + s), where s is the share that is right of all the rows that involve the class.
-    shares = share_with_interval("f1", right, support + predicted - right)
+    shares = share_with_interval("f1", right, support + predicted - right, cross_validated)
     return (
-        share_with_interval("precision", right, predicted)
-        | share_with_interval("recall", right, support)
+        share_with_interval("precision", right, predicted, cross_validated)
+        | share_with_interval("recall", right, support, cross_validated)
         | {name: 2 * share / (1 + share) for name, share in shares.items()}
     )
 
 
-def share_with_interval(name: str, count: int, n: int) -> dict[str, float]:
+def share_with_interval(
+    name: str, count: int, n: int, cross_validated: bool = False
+) -> dict[str, float]:
     """The exact (Clopper-Pearson) 95% interval. With no rows it is 0 to 1, and the share is 0."""
     from scipy.special import betaincinv  # a slow import, which scoring alone does not need
 
     share = count / max(n, 1)
-    low = betaincinv(count, n - count + 1, _TAIL) if count else 0
-    high = betaincinv(count + 1, n - count, 1 - _TAIL) if count < n else 1
+    hits, misses = _evidence(np.array([count, n - count]), cross_validated)
+    low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
+    high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1
     return {name: float(share), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
 def paired_difference(
-    truth: np.ndarray, ours: np.ndarray, theirs: np.ndarray, classes: int
+    truth: np.ndarray,
+    ours: np.ndarray,
+    theirs: np.ndarray,
+    classes: int,
+    cross_validated: bool = False,
 ) -> dict[str, float]:
     """Our macro-F1 less theirs on the same rows, with a paired 95% interval."""
     joint = np.zeros((classes,) * 3, np.int64)  # (true class, our label, their label)
@@ -104,6 +122,7 @@ def paired_difference(
         joint,
         worse=they_are_right & ~we_are_right,
         better=we_are_right & ~they_are_right,
+        cross_validated=cross_validated,
     )
 
 
@@ -138,6 +157,7 @@ def _with_intervals(
     counts: np.ndarray,
     worse: np.ndarray,
     better: np.ndarray,
+    cross_validated: bool,
 ) -> dict[str, float]:
     """The Clopper-Pearson interval, carried over from one share to a table of counts.
 
@@ -146,15 +166,20 @@ def _with_intervals(
     high end for one more over the `better` cells. Each end is a quantile of Dirichlet draws.
     """
     rng, shape = np.random.default_rng(0), (RESAMPLES, *counts.shape)
+    evidence = _evidence(counts, cross_validated)
     # No score depends on the total, so gamma draws need not be divided by their sum.
-    lower = measure(rng.gamma(counts + worse / worse.sum(), size=shape))
-    upper = measure(rng.gamma(counts + better / better.sum(), size=shape))
+    lower = measure(rng.gamma(evidence + worse / worse.sum(), size=shape))
+    upper = measure(rng.gamma(evidence + better / better.sum(), size=shape))
     found = {}
     for name, value in measure(counts).items():
         found[name] = float(value)
         found[f"{name}_low"] = min(float(np.quantile(lower[name], _TAIL)), found[name])
         found[f"{name}_high"] = max(float(np.quantile(upper[name], 1 - _TAIL)), found[name])
     return found
+
+
+def _evidence(counts: np.ndarray, cross_validated: bool) -> np.ndarray:
+    return counts * _FOLD_ROW_WORTH if cross_validated else counts
 
 
 def _without_absent_classes(counts: np.ndarray) -> np.ndarray:

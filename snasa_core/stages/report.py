@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.evaluation import charts, metrics
-from snasa_core.evaluation.pages import render
+from snasa_core.evaluation.pages import cross_validated, render
 from snasa_core.lake import Manifest, fingerprint
 from snasa_core.project import Project
 from snasa_core.stages.results import (
@@ -92,7 +92,7 @@ def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict
     classes, matrix = confusion_of(lake, evaluation, result["corpus"])
     section["per_class"] = [
         {"label": label, "n": matrix[position].sum()}
-        | metrics.class_with_intervals(matrix, position)
+        | metrics.class_with_intervals(matrix, position, cross_validated(result))
         for position, label in enumerate(classes)
     ]
     wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))

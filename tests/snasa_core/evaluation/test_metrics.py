@@ -94,3 +94,15 @@ def test_the_paired_interval_sees_a_small_consistent_lead_and_no_lead_between_eq
     assert 0 < metrics.paired_difference(truth, ours, theirs, 3)["difference_low"] < 0.03
     equals = metrics.paired_difference(truth, theirs, theirs, 3)
     assert -0.01 < equals["difference_low"] < equals["difference"] == 0 < equals["difference_high"]
+
+
+def test_cross_validation_gives_the_same_scores_and_the_intervals_of_fewer_rows():
+    matrix = np.array([[30, 9, 6], [12, 24, 9], [3, 6, 21]])
+    found = metrics.scores_with_intervals(matrix, cross_validated=True)
+    assert found == pytest.approx(metrics.scores_with_intervals(matrix * 2 // 3))
+
+
+def test_the_majority_class_is_not_credited_with_classes_that_it_never_gives():
+    matrix = np.array([[900, 0, 0], [600, 0, 0], [500, 0, 0]])
+    found = metrics.scores_with_intervals(matrix, constant=True)
+    assert found["precision"] == pytest.approx(0.15) and found["precision_high"] < 0.16
