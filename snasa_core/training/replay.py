@@ -5,6 +5,7 @@ running them. A graph launches them all at once, but only on arrays of the shape
 with. So `Room` pads a step's arrays to sizes that seldom change.
 """
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,7 @@ from snasa_core.models.network import Arrays, Tensors
 
 HEADROOM = 1.2
 MOST_GRAPHS = 32
+log = logging.getLogger(__name__)
 
 
 class Room:
@@ -49,6 +51,7 @@ class Replayer:
         self.recorder = Recorder()
         self.seen: set[tuple] = set()
         self.graphs: dict[tuple, _Graph] = {}
+        self.most_graphs = MOST_GRAPHS
 
     def run(self, step: Callable[[Tensors], Tensor], arrays: Arrays) -> Tensor:
         shapes = tuple((name, array.shape) for name, array in arrays.items())
@@ -59,11 +62,17 @@ class Replayer:
             return graph.replay()
         inputs = {name: one.to(self.device, non_blocking=True) for name, one in pinned.items()}
         # Libraries set themselves up for a shape on its first use, which must not be recorded.
-        if shapes not in self.seen or len(self.graphs) == MOST_GRAPHS:
-            self.seen.add(shapes)
-            return self.recorder.rehearse(lambda: step(inputs))
-        self.graphs[shapes] = _Graph(inputs, self.recorder.record(lambda: step(inputs)))
-        return self.graphs[shapes].replay()
+        if shapes in self.seen and len(self.graphs) < self.most_graphs:
+            try:
+                replay = self.recorder.record(lambda: step(inputs))
+            except RuntimeError as error:
+                log.warning("Training goes on without CUDA graphs, and so more slowly: %s", error)
+                self.most_graphs = 0
+            else:
+                self.graphs[shapes] = _Graph(inputs, replay)
+                return replay()
+        self.seen.add(shapes)
+        return self.recorder.rehearse(lambda: step(inputs))
 
 
 class Recorder:

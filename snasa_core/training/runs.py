@@ -136,6 +136,7 @@ class PairedRun(Run):
         assert isinstance(network, Recurrent)
 
         def step(inputs: Tensors) -> Tensor:
+            network.zero_grad()  # a recording that failed may have left gradients
             # AdamW is recorded only with this flag, and warns if it has it at any other time.
             for group in self.optimizers[0].param_groups:
                 group["capturable"] = torch.cuda.is_current_stream_capturing()

@@ -95,11 +95,12 @@ class _Recorder:
         return work()
 
     def record(self, work):
-        def replay():
+        def run():
             with patch.object(self.card, "in_graph", True):
                 return work()
 
-        return replay
+        results = [run()]  # it cannot record without running, so this run is the first replay
+        return lambda: results.pop() if results else run()
 
 
 @contextmanager
@@ -108,7 +109,7 @@ def pretend_card():
     replacements = {
         "torch.cuda.is_available": lambda: True,
         "torch.cuda.is_bf16_supported": lambda **_: False,
-        "torch.cuda.is_current_stream_capturing": lambda: False,
+        "torch.cuda.is_current_stream_capturing": lambda: card.in_graph,
         "torch.cuda.current_device": lambda: 0,
         "torch.cuda.get_device_capability": lambda device=None: (9, 0),
         "torch.cuda.get_rng_state": lambda device=0: None,

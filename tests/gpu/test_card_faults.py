@@ -11,6 +11,7 @@ from snasa_core.errors import SnasaError
 from snasa_core.models import encoder
 from snasa_core.training import devices
 from snasa_core.training.devices import choose_device
+from snasa_core.training.optimizers import RowAdagrad
 from snasa_core.training.runs import Run
 
 pytestmark = pytest.mark.usefixtures("card")
@@ -89,6 +90,19 @@ def test_a_model_that_does_not_fit_on_the_card_stays_on_the_cpu(fit, rows, monke
         model.to("cuda")
     assert places(network) == {"cpu"}
     np.testing.assert_array_equal(model.to("auto").predict_proba(rows.text[:5]), expected)
+
+
+def test_training_goes_on_if_a_step_cannot_be_recorded(fit, rows, monkeypatch, caplog):
+    step = RowAdagrad.step
+
+    def refuse_to_be_recorded(optimizer):
+        if torch.cuda.is_current_stream_capturing():
+            raise RuntimeError("not permitted when stream is capturing")
+        step(optimizer)
+
+    monkeypatch.setattr(RowAdagrad, "step", refuse_to_be_recorded)
+    assert (fit("snasa").predict(rows.text) == rows.label).mean() > 0.8
+    assert caplog.text.count("without CUDA graphs") == 1
 
 
 def test_only_one_worker_of_a_machine_scores_on_the_card(tmp_path, monkeypatch):

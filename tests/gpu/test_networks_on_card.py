@@ -57,13 +57,14 @@ def test_every_kind_with_a_network_is_tested():
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_model_trained_on_the_card_scores_alike_on_the_cpu(
-    name, fit, save, rows, bert, monkeypatch
+    name, fit, save, rows, bert, monkeypatch, caplog
 ):
     monkeypatch.setattr(mv_rnn, "Parser", ChainParser)
     kind, values = NETWORKS[name]
     if "encoder" in values:
         values = values | {"encoder": values["encoder"] | {"model": bert}}
     folder = save(fit(kind, **values))
+    assert "without CUDA graphs" not in caplog.text
     cpu, cuda = snasa_core.load(folder), snasa_core.load(folder, "cuda")
     members = getattr(cuda.classifier, "members", {kind: cuda.classifier}).values()
     assert {one.network.device.type for one in members if hasattr(one, "network")} == {"cuda"}
