@@ -39,6 +39,7 @@ bench: $(READY)
 # It installs nothing, so that it runs on a machine with its own PyTorch and no network.
 gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu: export HF_HUB_OFFLINE := 1
+gpu: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 gpu:
 	$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch sees no CUDA card.")'
 	SNASA_TEST_CARD=real $(GPU_PYTHON) -m pytest --confcutdir=tests/gpu tests/gpu
