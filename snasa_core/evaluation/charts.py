@@ -27,6 +27,7 @@ class Line:
     y: Sequence[float]
     low: Sequence[float] = ()
     high: Sequence[float] = ()
+    dashed: Sequence[float] = ()  # other values of y, to compare with
 
 
 def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
@@ -62,8 +63,10 @@ def trend_chart(trend: list[dict[str, Any]]) -> str:
     lines = []
     for name in dict.fromkeys(row["class"] for row in rows):
         own = [row for row in rows if row["class"] == name]
-        series = ([row[key] for row in own] for key in ("share", "low", "high"))
-        lines.append(Line(name, [row["period"].toordinal() for row in own], *series))
+        share, low, high = ([row[key] for row in own] for key in ("share", "low", "high"))
+        raw_shares = [row["raw_count"] / row["n"] for row in own]
+        days = [row["period"].toordinal() for row in own]
+        lines.append(Line(name, days, share, low, high, dashed=raw_shares))
     ticks = {row["period"].toordinal(): str(row["period"]) for row in rows[:1] + rows[-1:]}
     return _chart("Share of each class over time", lines, ticks) if rows else ""
 
@@ -128,6 +131,7 @@ def _chart(title: str, lines: list[Line], ticks: dict[Any, str], mark: int | Non
                 "name": line.name,
                 "colour": _colour(line.name, i),
                 "points": points(line.x, line.y),
+                "dashed": points(line.x, line.dashed),
                 "band": points(line.x, line.low) + points(line.x, line.high)[::-1],
             }
             for i, line in enumerate(lines)

@@ -7,67 +7,113 @@ import pyarrow.compute as pc
 from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.posts import extra_column
 from snasa_core.evaluation.metrics import positions
-from snasa_core.evaluation.shares import corrected_shares
-
-COLUMNS = ["corpus", "time", "label", "given_label", "in_scope", "extra"]
+from snasa_core.evaluation.shares import Cells, Sample, estimate_shares
 
 
 def trend(
-    posts: pa.Table, classes: list[str], errors: np.ndarray, every: str, by: str | None = None
+    posts: pa.Table,
+    classes: list[str],
+    held_out: pa.Table,
+    audit: pa.Table,
+    every: str,
+    by: str | None = None,
 ) -> pa.Table:
-    """A row per period, group and class. A post that came with a label counts as that label.
+    """A row per period, group and class.
 
-    `n` is the posts counted, of which `labelled` came with a label, and `raw_count` has this
-    class by that label or the model's. Unlabelled posts that are out of scope are not in `n`.
+    `posts` are stored predictions. `held_out` and `audit` are randomly drawn rows with a
+    `given_label`, and `p_` columns from a model that did not learn from them.
+
+    A labelled post counts as its label, and the share among the others is estimated. Unlabelled
+    posts that are out of scope are left out of `n`.
     """
+    cells, cell = _cells(posts, every, by)
+    labels = pa.concat_tables(table.select(["given_label"]) for table in (posts, held_out, audit))
+    names = ordered([*classes, *pc.unique(labels["given_label"].drop_null()).to_pylist()])
+
+    def count(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        at = cell[rows] * len(names) + labels[rows]
+        return np.bincount(at, minlength=len(cells) * len(names)).reshape(-1, len(names))
+
+    given, predicted = (positions(posts[name], names) for name in ("given_label", "label"))
+    labelled, in_scope = given >= 0, posts["in_scope"].to_numpy()
+    counted = labelled | in_scope
+    known = _with_copies(given, posts["text_key"].to_numpy())
+    unknown = (known < 0) & in_scope
+
+    # Only random labels speak for the other posts of their cell. A review's were picked, and
+    # labels without a time were not drawn from the posts that happen to lack one too.
+    audited = pc.equal(posts["label_source"], "audit").fill_null(False).to_numpy()
+    from_file = pc.and_(posts["file_label"].is_valid(), posts["time"].is_valid()).to_numpy()
+    evidence = Cells(
+        probabilities=_probabilities(posts, names)[unknown],
+        cell=cell[unknown],
+        given=count(given, from_file & labelled & ~audited & in_scope),
+        audited=count(given, audited & in_scope),
+    )
+    estimate = estimate_shares(evidence, _sample(held_out, names), _sample(audit, names))
+
+    raw = count(np.where(labelled, given, predicted), counted)
+    certain = count(known, counted & ~unknown)
+    n = raw.sum(axis=1, keepdims=True)
+
+    def column(values: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(values, raw.shape).ravel()
+
+    def share(counts: np.ndarray) -> pa.Array:
+        return pa.array(column(counts / np.maximum(n, 1)).round(4), mask=column(n == 0))
+
+    def posts_where(rows: np.ndarray) -> np.ndarray:
+        return column(np.bincount(cell[rows], minlength=len(cells))[:, None])
+
+    at = np.repeat(np.arange(len(cells)), len(names))
+    return pa.table(
+        {key: cells[key].take(at) for key in cells.column_names}
+        | {
+            "class": pa.array(names * len(cells), pa.string()),
+            "share": share(certain + evidence.sizes * estimate.share),
+            "low": share(certain + evidence.sizes * estimate.low),
+            "high": share(certain + evidence.sizes * estimate.high),
+            "n": column(n),
+            "raw_count": column(raw),
+            "raw_share": share(raw),
+            "labelled": posts_where(labelled),
+            "out_of_scope": posts_where(~counted),
+        }
+    )
+
+
+def _cells(posts: pa.Table, every: str, by: str | None) -> tuple[pa.Table, np.ndarray]:
+    """The periods and groups in order, and each post's position among them."""
     keys = {"period": pc.floor_temporal(posts["time"], unit=every).cast(pa.date32())}
     if by:
         keys["group"] = extra_column(posts, by)
     grouped = pa.table(keys | {"row": np.arange(len(posts))})
     grouped = grouped.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
     grouped = grouped.sort_by([(key, "ascending") for key in keys]).combine_chunks()
-    group = np.empty(len(posts), np.int64)
-    group[pc.list_flatten(grouped["row_list"])] = pc.list_parent_indices(grouped["row_list"])
+    cell = np.empty(len(posts), np.int64)
+    cell[pc.list_flatten(grouped["row_list"])] = pc.list_parent_indices(grouped["row_list"])
+    return grouped.select(list(keys)), cell
 
-    names = ordered([*classes, *pc.unique(posts["given_label"].drop_null()).to_pylist()])
-    given, predicted = (positions(posts[name], names) for name in ("given_label", "label"))
-    in_scope = posts["in_scope"].to_numpy()
 
-    def count(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        cells = group[rows] * len(names) + labels[rows]
-        return np.bincount(cells, minlength=len(grouped) * len(names)).reshape(-1, len(names))
+def _with_copies(labels: np.ndarray, text_keys: np.ndarray) -> np.ndarray:
+    """An unlabelled copy of a labelled text, such as a retweet, takes that text's label.
 
-    known, guessed = count(given, given >= 0), count(predicted, (given < 0) & in_scope)
-    outside = count(predicted, (given < 0) & ~in_scope).sum(axis=1, keepdims=True)
-    own = [names.index(name) for name in classes]
-    shares, widths = np.zeros(known.shape), np.zeros(known.shape)
-    shares[:, own], widths[:, own] = corrected_shares(guessed[:, own], errors)
-    best = np.clip(shares, 0, None)
-    best /= np.maximum(best.sum(axis=1, keepdims=True), 1e-12)
-    low, high = np.clip(shares - widths, 0, best), np.clip(shares + widths, best, 1)
-    # An estimate past 0 or 1 must not squeeze its interval to nothing.
-    low = np.minimum(low, np.clip(1 - widths, 0, 1))
-    high = np.maximum(high, np.clip(widths, 0, 1))
+    The model may know the text by heart, so its probabilities are not those of a new post.
+    """
+    labelled = labels >= 0
+    original = pc.index_in(text_keys, pa.array(text_keys[labelled]))
+    copied = pa.array(labels[labelled]).take(original).fill_null(-1).to_numpy()
+    return np.where(labelled, labels, copied)
 
-    labelled, scored = known.sum(axis=1, keepdims=True), guessed.sum(axis=1, keepdims=True)
-    n = labelled + scored
 
-    def column(values: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(values, known.shape).ravel()
+def _probabilities(rows: pa.Table, names: list[str]) -> np.ndarray:
+    """A class that the model lacks gets a constant, so that labels alone tell its share."""
+    found = np.full((len(rows), len(names)), 1 / len(names))
+    for position, name in enumerate(names):
+        if f"p_{name}" in rows.column_names:
+            found[:, position] = rows[f"p_{name}"].to_numpy()
+    return found
 
-    def overall(share: np.ndarray, unknown: np.ndarray | bool = False) -> pa.Array:
-        values = (known + scored * share) / np.maximum(n, 1)
-        return pa.array(column(values).round(4), mask=column((n == 0) | unknown))
 
-    at = np.repeat(np.arange(len(grouped)), len(names))
-    return pa.table(
-        {key: grouped[key].take(at) for key in keys}
-        | {"class": pa.array(names * len(grouped), pa.string())}
-        | {
-            "share": overall(best, (scored > 0) & (high - low >= 1)),
-            "low": overall(low),
-            "high": overall(high),
-        }
-        | {"n": column(n), "raw_count": column(known + guessed), "labelled": column(labelled)}
-        | {"out_of_scope": column(outside)}
-    )
+def _sample(rows: pa.Table, names: list[str]) -> Sample:
+    return Sample(_probabilities(rows, names), positions(rows["given_label"], names))

@@ -8,14 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.evaluation import trends
 from snasa_core.lake import Part, fingerprint
 from snasa_core.registry import Registry
 from snasa_core.stages.scoring import Batch, batches, score
-from snasa_core.stages.trend import trend_of
+from snasa_core.stages.trend import columns_needed, trend_of
 from snasa_core.stages.work import Jobs, Stage, Work
 
-VERSION = 2
+VERSION = 3
 _DAILY_UP_TO = timedelta(days=90)
 
 
@@ -37,14 +36,16 @@ def jobs(work: Work) -> Jobs:
 
 def build(work: Work) -> None:
     version = work.found("promoted")["version"]
-    about = Registry(work.project, work.name).about(version)
+    registry = Registry(work.project, work.name)
     work.do_jobs("scoring")
-    posts = work.lake.read(work.manifest(), "posts", [*trends.COLUMNS[:-1], "confidence"])
-    work.write("drift", pa.Table.from_pylist(_drift(posts, about)))
-    dated = posts.filter(posts["time"].is_valid())
-    first, last = pc.min_max(dated["time"]).as_py().values()
-    every = "week" if len(dated) and last - first > _DAILY_UP_TO else "day"
-    work.write("trend", trend_of(dated, about, every))
+    posts = work.lake.read(
+        work.manifest(), "posts", [*columns_needed(registry, version), "confidence"]
+    )
+    work.write("drift", pa.Table.from_pylist(_drift(posts, registry.about(version))))
+    first, last = pc.min_max(posts["time"]).as_py().values()
+    every = "week" if first and last - first > _DAILY_UP_TO else "day"
+    trend = trend_of(registry, version, posts, every)
+    work.write("trend", trend.filter(pc.field("period").is_valid()))
     work.facts |= {"model": work.name, "version": version, "posts": len(posts), "every": every}
 
 

@@ -1,64 +1,97 @@
 from datetime import UTC, date, datetime
 
-import numpy as np
 import pyarrow as pa
 import pytest
 
-from snasa_core.evaluation.shares import corrected_shares
+from snasa_core.evaluation.charts import trend_chart
 from snasa_core.evaluation.trends import trend
 
-RATES = np.array([[0.7, 0.2, 0.1], [0.2, 0.6, 0.2], [0.1, 0.2, 0.7]])
 CLASSES = ["negative", "positive"]
+SCHEMA = pa.schema(
+    dict.fromkeys(["label", "given_label", "label_source", "file_label"], pa.string())
+    | dict.fromkeys(["p_negative", "p_positive"], pa.float64())
+    | {"time": pa.timestamp("us", "UTC"), "extra": pa.map_(pa.string(), pa.string())}
+    | {"in_scope": pa.bool_(), "text_key": pa.int64()}
+)
 
 
-@pytest.mark.parametrize("negative", [0.05, 0.3, 0.6])
-@pytest.mark.parametrize(("posts", "held_out"), [(200, 3000), (5000, 300)])
-def test_corrected_shares_are_unbiased_and_their_intervals_cover(negative, posts, held_out):
-    rng = np.random.default_rng(0)
-    true = (
-        (posts * np.array([negative, (1 - negative) / 2, (1 - negative) / 2])).round().astype(int)
-    )
-    found = []
-    for _ in range(600):
-        errors = np.array([rng.multinomial(held_out // 3, row) for row in RATES])
-        counts = sum(map(rng.multinomial, true, RATES))
-        found.append([value[0, 0] for value in corrected_shares(counts[None], errors)])
-    shares, widths = np.array(found).T
-    assert shares.mean() == pytest.approx(negative, abs=0.02)
-    assert 0.92 < np.mean(abs(shares - negative) <= widths) < 0.985
+def some(count, guess, given=None, source="given", day=2, brand="a", **columns):
+    """Posts as a model that is right four times in five scores them."""
+    negative = 0.8 if guess == "negative" else 0.2
+    row = {"label": guess, "p_negative": negative, "p_positive": 1 - negative, "in_scope": True}
+    row |= {"time": day and datetime(2024, 1, day, 12, tzinfo=UTC), "extra": [("brand", brand)]}
+    if given:
+        row |= {"given_label": given, "label_source": source}
+    if given and source == "given":
+        row["file_label"] = given
+    return [row | columns] * count
 
 
-def posts(*groups):
-    rows = [
-        {"corpus": "c", "label": label, "given_label": given, "in_scope": in_scope}
-        | {"time": day and datetime(2024, 1, day, 12, tzinfo=UTC), "extra": [("brand", brand)]}
-        for count, day, brand, label, given, in_scope in groups
-        for _ in range(count)
-    ]
-    types = {"time": pa.timestamp("us", "UTC"), "extra": pa.map_(pa.string(), pa.string())}
-    schema = dict.fromkeys(["corpus", "label", "given_label"], pa.string()) | types
-    return pa.Table.from_pylist(rows, pa.schema(schema | {"in_scope": pa.bool_()}))
+def table(rows):
+    return pa.Table.from_pylist([{"text_key": i} | row for i, row in enumerate(rows)], SCHEMA)
+
+
+HELD_OUT = table(
+    some(400, "negative", "negative")
+    + some(100, "positive", "negative")
+    + some(100, "negative", "positive")
+    + some(400, "positive", "positive")
+)
+STREAM = some(320, "negative") + some(680, "positive")  # what a fifth of negatives would give
+
+
+def shares(rows, name="negative", by=None):
+    found = trend(table(rows), CLASSES, HELD_OUT, HELD_OUT[:0], "week", by).to_pylist()
+    return [row for row in found if row["class"] == name]
 
 
 def test_a_trend_corrects_guesses_takes_given_labels_as_they_are_and_counts_the_rest_apart():
-    table = posts(
-        (26, 2, "a", "negative", None, True),
-        (74, 3, "a", "positive", None, True),
-        (7, 3, "a", "negative", None, False),
-        (10, 9, "b", "positive", "negative", False),
-        (5, None, "b", "negative", None, False),
+    a, b, undated = shares(
+        STREAM
+        + some(7, "negative", in_scope=False)
+        + some(10, "positive", "negative", day=9, brand="b", in_scope=False)
+        + some(5, "negative", day=None, in_scope=False),
+        by="brand",
     )
-    errors = np.array([[8000, 2000], [2000, 8000]])
-    rows = trend(table, CLASSES, errors, "week", "brand").to_pylist()
-    a, b, undated = (row for row in rows if row["class"] == "negative")
     assert (a["period"], a["group"]) == (date(2024, 1, 1), "a")
-    assert (a["n"], a["raw_count"], a["out_of_scope"]) == (100, 26, 7)
-    assert a["low"] < a["share"] == pytest.approx(0.1, abs=0.001) and a["high"] > 0.2
-    assert (b["share"], b["low"], b["labelled"], b["out_of_scope"]) == (1, 1, 10, 0)
+    assert (a["n"], a["raw_count"], a["raw_share"], a["out_of_scope"]) == (1000, 320, 0.32, 7)
+    assert a["low"] < a["share"] == pytest.approx(0.2, abs=0.015)
+    assert a["share"] < a["high"] < 0.35
+    assert (b["share"], b["low"], b["raw_share"], b["labelled"]) == (1, 1, 1, 10)
     assert (undated["period"], undated["share"], undated["out_of_scope"]) == (None, None, 5)
 
 
-def test_a_useless_model_gives_the_widest_interval():
-    table = posts((50, 1, "a", "negative", None, True))
-    row = trend(table, CLASSES, np.array([[50, 0], [50, 0]]), "day").to_pylist()[0]
-    assert (row["share"], row["low"], row["high"]) == (None, 0, 1)
+@pytest.mark.parametrize(
+    ("source", "day", "speaks_for_others"),
+    [("audit", 2, True), ("given", 2, True), ("review", 2, False), ("given", None, False)],
+)
+def test_only_random_labels_speak_for_other_posts(source, day, speaks_for_others):
+    stream = some(320, "negative", day=day) + some(680, "positive", day=day)
+    labels = some(28, "negative", "negative", source, day)
+    labels += some(72, "positive", "positive", source, day)
+    (before,), (after,) = shares(stream), shares(stream + labels)
+    among_others = (after["share"] * 1100 - 28) / 1000
+    assert (abs(among_others - before["share"]) > 0.001) == speaks_for_others
+
+
+def test_copies_of_a_labelled_text_count_as_its_label():
+    original = some(1, "positive", "negative", day=None, text_key=-1)
+    day, _ = shares(some(30, "positive", text_key=-1) + original)
+    assert (day["share"], day["low"], day["raw_share"], day["labelled"]) == (1, 1, 0, 0)
+
+
+def test_an_audit_tells_the_share_of_a_class_that_the_model_lacks():
+    audit = some(20, "negative", "negative", "audit") + some(50, "positive", "positive", "audit")
+    audit += some(10, "negative", "neutral", "audit") + some(20, "positive", "neutral", "audit")
+    found = trend(table(STREAM + audit), CLASSES, HELD_OUT, table(audit), "week").to_pylist()
+    (neutral,) = (row for row in found if row["class"] == "neutral")
+    assert neutral["share"] == pytest.approx(0.3, abs=0.08)
+    assert neutral["low"] < 0.3 < neutral["high"]
+
+
+def test_no_posts_give_no_rows():
+    assert shares([]) == []
+
+
+def test_the_chart_shows_the_raw_share_beside_the_estimate():
+    assert trend_chart(shares(STREAM)).count("stroke-dasharray") == 1
