@@ -27,14 +27,17 @@ def review_answers_are_used(stored: Stored) -> str | None:
     return (
         f"Model {stored.step.name} does not use {len(unused):,} review answers, such as "
         f"{'; '.join(unused[:3])}. Either copies of one sheet disagree (remove the older copy), or "
-        "the text is now audited, in dev or test, or gone."
+        "the text is now audited, held out, or gone."
     )
 
 
 def _metadata(stored: Stored) -> dict[str, Any]:
     facts = stored.facts
+    splits = [
+        {"split": s} | counts for s, counts in facts["balance"].items() if any(counts.values())
+    ]
     return {
-        "class balance": records([{"split": s} | counts for s, counts in facts["balance"].items()]),
+        "class balance": records(splits),
         "labels from reviews": facts["reviewed"],
         "left out": records([{"reason": why, "rows": n} for why, n in facts["left_out"].items()]),
         "input files": records(facts["inputs"]),

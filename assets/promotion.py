@@ -5,10 +5,12 @@ from assets.metadata import figures
 
 
 def every_class_is_recognized(stored: Stored) -> str | None:
-    """The candidate labels at least one dev row of each class rightly."""
+    """The candidate labels at least one held-out row of each class rightly."""
     lost = ", ".join(stored.facts["never_right"])
     return (
-        f"Model {stored.step.name} gets no dev row of {lost} right. Add labels." if lost else None
+        f"Model {stored.step.name} gets no held-out row of {lost} right. Add labels."
+        if lost
+        else None
     )
 
 
@@ -26,8 +28,9 @@ def newest_candidate_is_served(stored: Stored) -> str | None:
 
 VIEWS = {
     "validation": View(
-        "One row each for the candidate, the promoted version and the best one, on the same dev "
-        "rows. The gate decides from these, and cannot read test rows.",
+        "One row each for the candidate, the promoted version and the best one, on the same "
+        "held-out rows: dev rows, or those of cross-validation. The gate decides from these, and "
+        "cannot read test rows.",
         "scores",
         lambda stored: figures(stored.facts | stored.facts["scores"]),
         warnings=[every_class_is_recognized],

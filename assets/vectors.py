@@ -5,12 +5,13 @@ from assets.metadata import figures
 
 
 def dev_words_have_vectors(stored: Stored) -> str | None:
-    """At least half of the running words of the dev rows have a vector."""
-    if (coverage := stored.facts["dev_coverage"]) >= 0.5:
+    """At least half of the running words have a vector: of the dev rows, or if none, of train."""
+    split = "train" if stored.facts["dev_coverage"] is None else "dev"
+    if (coverage := stored.facts[f"{split}_coverage"]) >= 0.5:
         return None
     return (
-        f"Only {coverage:.0%} of the dev words of {stored.step.name} have a vector. Add unlabelled "
-        "texts, or a file of vectors in this language and script."
+        f"Only {coverage:.0%} of the {split} words of {stored.step.name} have a vector. Add "
+        "unlabelled texts, or a file of vectors in this language and script."
     )
 
 

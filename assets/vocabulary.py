@@ -5,7 +5,7 @@ from assets.metadata import figures, records
 
 
 def dev_trigrams_are_known(stored: Stored) -> str | None:
-    """The vocabulary covers at least half of the trigrams in each corpus's dev rows."""
+    """The vocabulary covers at least half of the trigrams in a corpus's dev rows, if it has any."""
     poor = [
         f"Only {row['dev_coverage']:.0%} of the dev trigrams of {row['corpus']} occur in training."
         for row in stored.facts["corpora"]

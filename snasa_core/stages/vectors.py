@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.errors import SnasaError
@@ -39,15 +40,22 @@ def build(work: Work) -> None:
     work.write("vectors", vectors)
     work.write("train", train.filter(train["label"].is_valid()))
     words = vectors.filter(~pc.field("subword"))["word"].combine_chunks()
-    dev = Words.split(work.read("dev")["clean"])
-    known = pc.is_in(dev.table, words).to_numpy(zero_copy_only=False)
     work.facts |= {
         "source": file.name if file else model.vector_method,
         "words": len(words),
         "dimensions": vectors["vector"].type.list_size,
         "texts": len(texts),
-        "dev_coverage": round(float(np.mean(known[dev.texts.values])), 4),
+        "dev_coverage": _coverage(Words.split(work.read("dev")["clean"]), words),
+        "train_coverage": _coverage(texts, words),
     }
+
+
+def _coverage(texts: Words, words: pa.Array) -> float | None:
+    """The share of the running words that are among `words`, if there are any."""
+    if not len(texts.texts.values):
+        return None
+    known = pc.is_in(texts.table, words).to_numpy(zero_copy_only=False)
+    return round(float(np.mean(known[texts.texts.values])), 4)
 
 
 def _file(project: Project, name: str) -> Path | None:
@@ -55,4 +63,4 @@ def _file(project: Project, name: str) -> Path | None:
     return project.path(file) if file else None
 
 
-VECTORS = Stage("vectors", 1, build, settings)
+VECTORS = Stage("vectors", 2, build, settings)
