@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from snasa_core import add_notes
-from snasa_core.config import FileConfig, validate
+from snasa_core.config import CorpusConfig, validate
 from snasa_core.corpus.folders import is_litter
 from snasa_core.corpus.ingestion import supplied_split
 from snasa_core.corpus.labels import THREE_CLASSES, ordered
@@ -22,7 +22,9 @@ from snasa_core.files import sha256
 from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.project import Project, section
 from snasa_core.settings import ModelSettings
-from snasa_core.stages.inbox import listing
+from snasa_core.stages.inbox import hashes
+from snasa_core.stages.outdated import note_change
+from snasa_core.stages.superseded import flagged_contents, superseded_files
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
 # hold for files that are dropped into its inbox later.
@@ -44,19 +46,21 @@ def add(project: Project, addition: Addition) -> list[str]:
     # In this order, so that a sensor or a crash never meets a file without its options, nor a
     # superseded file without its successor.
     with project.lock("adding"):
+        before = Project.open(project.root)
         with project.editing() as document:
             _declare(document, addition)
             project = replace(project, config=validate(document.unwrap(), "Cannot add this"))
             if addition.model:
                 project.model(name).require_extras()
             inbox = _Inbox(project, name)
-            lines, superseded = _admit(project, document, addition, inbox)
+            lines, retired = _admit(project, document, addition, inbox)
+        admitted = Project.open(project.root)
+        note_change(before, admitted, name)
         for file, path in inbox.copies.items():
             project.lake.write(f"inbox/{name}/{file}", path)
-        if superseded:
-            with project.editing() as document:
-                for file in superseded:
-                    section(document, "corpora", name, "files", file)["superseded"] = True
+        with project.editing() as document:
+            _record_superseded(document, admitted.corpus(name), inbox, retired)
+        note_change(admitted, Project.open(project.root), name)
     return lines
 
 
@@ -83,9 +87,7 @@ def _admit(
     places, sheets = {}, {}
     for source in addition.sources:
         if said := _sheet(source, name, corpus.read):
-            sheets[file := inbox.place(source.path, "train")] = said
-            if corpus.file(file).superseded:
-                del section(document, "corpora", name, "files")[file]
+            sheets[inbox.place(source.path, "train")] = said
             continue
         split = supplied_split(old) if old and source.split == "train" else source.split
         labels = inbox.place(source.labels, split) if source.labels else None
@@ -133,8 +135,8 @@ def _admit(
         section(document, "corpora", name)["read"] = shared.model_dump(exclude_defaults=True)
     for file, (_, labels) in places.items():
         own = options[file].model_copy(update=classes)
-        accepted = corpus.file(file).accepted
-        settings = FileConfig(read=None if own == shared else own, labels=labels, accepted=accepted)
+        changes = {"read": None if own == shared else own, "labels": labels}
+        settings = corpus.file(file).model_copy(update=changes)
         if settings != corpus.file(file):
             values = settings.model_dump(exclude_defaults=True)
             section(document, "corpora", name, "files")[file] = values
@@ -142,6 +144,28 @@ def _admit(
     in_use |= {corpus.file(file).labels for file in inbox.current - touched}
     retired = {file for file in touched - in_use if file}
     return [*sheets.values(), *lines, add_notes.summary(posts)], retired
+
+
+def _record_superseded(
+    document: Any, corpus: CorpusConfig, inbox: "_Inbox", retired: set[str]
+) -> None:
+    """List the content of retired files, and exempt the files just added that have such content.
+
+    Marks by name are turned into content too.
+    """
+    leaving = [*inbox.flagged.values(), *(inbox.hashes.get(file, "") for file in sorted(retired))]
+    contents = [digest for digest in dict.fromkeys([*corpus.superseded, *leaving]) if digest]
+    table = section(document, "corpora", inbox.name)
+    if contents:
+        table["superseded"] = contents
+    for key, files in (("superseded", inbox.flagged), ("restored", retired)):
+        for file in corpus.files.keys() & files:
+            table["files"][file].pop(key, None)
+            if not table["files"][file]:
+                del table["files"][file]
+    for file, digest in inbox.placed.items():
+        if digest in contents:
+            section(table, "files", file)["restored"] = digest
 
 
 def _sheet(source: Source, name: str, options: ReadOptions) -> str | None:
@@ -157,25 +181,27 @@ def _sheet(source: Source, name: str, options: ReadOptions) -> str | None:
 
 class _Inbox:
     def __init__(self, project: Project, name: str) -> None:
-        self._lake, self._name = project.lake, name
-        self.files = {file: state[0] for file, state in listing(project, name).items()}
-        self.current = {
-            file for file in self.files if not project.corpus(name).file(file).superseded
-        }
+        self.name, self.hashes = name, hashes(project, name)
+        corpus, raw = project.corpus(name), project.lake.manifest(f"corpora/{name}/raw")
+        self.flagged = flagged_contents(project.lake, corpus, raw, self.hashes)
+        self.current = self.hashes.keys() - superseded_files(corpus, self.flagged, self.hashes)
         self.copies: dict[str, Path] = {}
+        self.placed: dict[str, str] = {}  # the files of this addition, with their hashes
 
     def place(self, path: Path, split: str) -> str:
         """Where a file is or will be, noting it in `copies` if new. Nothing is overwritten."""
         digest = sha256(path)
-        for file, size in self.files.items():
-            if size == path.stat().st_size and supplied_split(file) == split:
-                with self._lake.local(f"inbox/{self._name}/{file}") as copy:
-                    if sha256(copy) == digest:
-                        return file
+        same = [f for f, one in self.hashes.items() if one == digest and supplied_split(f) == split]
+        in_use = [file for file in same if file in self.current]
+        file = (in_use or same)[0] if same else self._new_place(path, split, digest)
+        self.placed[file] = digest
+        return file
+
+    def _new_place(self, path: Path, split: str, digest: str) -> str:
         if is_litter([path.name]):
             raise SnasaError(f"{path} has a hidden or temporary name, which is ignored. Rename it.")
         folder = "" if split == "train" else f"{split}/"
-        taken = {file.lower() for file in [*self.files, *self.copies]} | {"dev", "test"}
+        taken = {file.lower() for file in [*self.hashes, *self.copies]} | {"dev", "test"}
         if f"{folder}{path.name}".lower() in taken:
             folder += f"{digest[:8]}/"
         self.copies[folder + path.name] = path

@@ -33,7 +33,8 @@ Name = Annotated[str, AfterValidator(_name)]
 class FileConfig(Settings):
     read: ReadOptions | None = None  # in place of the corpus's
     labels: str | None = None  # the inbox file that holds this one's labels
-    superseded: bool = False
+    superseded: bool = False  # the content that the file had when this was first seen
+    restored: str | None = None  # the SHA-256 of superseded content that is used here all the same
     accepted: str | None = None  # the SHA-256 of content that is used although it was held
 
 
@@ -48,6 +49,7 @@ class CorpusConfig(Settings):
     spelling_variants: bool = True
     read: ReadOptions = ReadOptions()
     files: dict[str, FileConfig] = {}
+    superseded: list[str] = []  # the SHA-256 of each content that is no longer used
 
     def file(self, name: str) -> FileConfig:
         return self.files.get(name, FileConfig())

@@ -7,8 +7,11 @@ from snasa_core.project import Project, section
 from snasa_core.settings import choices
 
 
-def accept(project: Project, name: str, file: str) -> None:
-    """Use a held file's labels after all. The consent is for this content only."""
+def accept(project: Project, name: str, wanted: list[str] | None) -> list[str]:
+    """Use the labels of these held files after all, or of all with None. Gives their names.
+
+    The consent is for their present content only.
+    """
     project.corpus(name)
 
     def files(stage: str) -> list[dict[str, str]]:
@@ -19,11 +22,16 @@ def accept(project: Project, name: str, file: str) -> None:
     held = {
         row["file"]: hashes.get(row["file"], "") for row in files("raw") if row["status"] == "held"
     }
-    file = file.rpartition(f"inbox/{name}/")[2]
-    if file not in held:
-        raise SnasaError(f"Corpus {name} has no held file {file!r}. {choices(file, held)}.")
+    if wanted is None and not held:
+        raise SnasaError(f"Corpus {name} has no held files.")
+    chosen = [file.rpartition(f"inbox/{name}/")[2] for file in wanted or held]
+    for file in chosen:
+        if file not in held:
+            raise SnasaError(f"Corpus {name} has no held file {file!r}. {choices(file, held)}.")
     with project.editing() as document:
-        section(document, "corpora", name, "files", file)["accepted"] = held[file]
+        for file in chosen:
+            section(document, "corpora", name, "files", file)["accepted"] = held[file]
+    return chosen
 
 
 def allow_classes(project: Project, name: str, classes: list[str]) -> None:

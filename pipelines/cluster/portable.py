@@ -10,6 +10,7 @@ from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
 from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
 
 from pipelines.environment import named_project
+from snasa_core import libraries
 from snasa_core.config import validate
 from snasa_core.errors import SnasaError
 from snasa_core.lake import fingerprint
@@ -47,7 +48,8 @@ def project_with(settings: str) -> Project:
 def _installed(project: Project) -> dict[str, str]:
     local = (step for step in steps(project.config) if step.stage.name in _LOCAL)
     found = {step.path: fingerprint(step.stage.settings(project, step.name)) for step in local}
-    return {"snasa's version": metadata.version("snasa")} | found
+    readers = {"the libraries that read files": fingerprint(libraries.for_reading())}
+    return {"snasa's version": metadata.version("snasa")} | readers | found
 
 
 def portable_job(project: Project, name: str, rebuild: Rebuild) -> ReconstructableJob:

@@ -170,14 +170,17 @@ def read(file: Path, labels: Path | None, **given: Any) -> None:
 
 @click.command()
 @click.argument("name", metavar="CORPUS")
-@click.argument("file")
-def accept(name: str, file: str) -> None:
-    """Use the labels of a file that was held."""
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="Every held file of the corpus.")
+def accept(name: str, files: tuple[str, ...], every: bool) -> None:
+    """Use the labels of files that were held."""
     from snasa_core import editing
     from snasa_core.project import Project
 
-    editing.accept(Project.open(), name, file)
-    say(f"Accepted {file}. The next training will use it.")
+    if every == bool(files):
+        raise SnasaError("Name the held files to accept, or else pass --all.")
+    accepted = editing.accept(Project.open(), name, list(files) or None)
+    say(*(f"Accepted {file}." for file in accepted), "The next training will use the labels.")
 
 
 COMMANDS = [init, add, fetch, read, accept]

@@ -20,6 +20,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     from snasa_core.reporting import out_of_date_notices
     from snasa_core.stages import graph
     from snasa_core.stages.inbox import strays
+    from snasa_core.stages.outdated import is_outdated
     from snasa_core.stages.raw import unused_files
     from snasa_core.stages.results import results
 
@@ -30,6 +31,11 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
         raise SnasaError("This project is empty. Add data: snasa add NAME FILE --language CODE")
     steps = graph.around(steps, list(names)) if names else steps
     errors, warnings = bring_up_to_date(project, graph.scoring(steps) if no_train else steps)
+    changed = errors and Project.open().config != project.config
+    if changed and any(is_outdated(project, name) for name in project.config.corpora):
+        say("The settings changed during this run, so it starts again.")
+        click.get_current_context().invoke(run, names=names, no_train=no_train)
+        return
     say(*(f"Warning: {warning}" for warning in warnings))
     for step in steps:
         if step.stage.name == "raw" and (raw := project.lake.manifest(step.path)):

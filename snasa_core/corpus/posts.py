@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
 from snasa_core.errors import SnasaError
 from snasa_core.settings import choices
@@ -14,6 +15,12 @@ def first_of_each(keys: np.ndarray) -> np.ndarray:
     first = np.zeros(len(keys), bool)
     first[np.unique(keys, return_index=True)[1]] = True
     return first
+
+
+def label_keys(rows: pa.Table) -> np.ndarray:
+    """A key for each text with its label."""
+    labels = pc.dictionary_encode(rows["label"].fill_null("").combine_chunks())
+    return rows["text_key"].to_numpy() ^ digest(labels.dictionary)[labels.indices.to_numpy()]
 
 
 def class_counts(labels: pa.ChunkedArray) -> dict[str, int]:

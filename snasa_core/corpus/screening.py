@@ -1,4 +1,8 @@
-"""Tell when a new file's labels look shuffled or swapped."""
+"""Tell when labels that arrive together look shuffled or swapped.
+
+A matrix counts rows by (their label, the model's label). `expected` is the model's own on rows
+that it did not learn from, which shows how far honest labels agree with it.
+"""
 
 from itertools import combinations
 
@@ -7,29 +11,92 @@ import numpy as np
 SIZEABLE = 100  # labelled rows
 _FEWEST_OF_A_CLASS = 10
 _SURE = 2.5  # standard errors
+_SURE_AMONG_MANY = 3.5  # for one file of a batch, where each file is another chance to be wrong
 
 
-def suspicion(matrix: np.ndarray, classes: list[str]) -> str | None:
-    """Why the labels are not to be trusted, from counts of (file's label, model's label)."""
-    sizes = matrix.sum(axis=1)
-    if sizes.sum() < SIZEABLE:
+def suspicion(matrix: np.ndarray, expected: np.ndarray, classes: list[str]) -> str | None:
+    """Why these labels are not to be trusted."""
+    if matrix.sum() < SIZEABLE:
         return None
-    present = np.flatnonzero(sizes >= min(_FEWEST_OF_A_CLASS, sizes.max()))
-    for a, b in combinations(present, 2):
+    return _swapped(matrix, classes, _SURE) or _shuffled(matrix, expected)
+
+
+def suspects(
+    matrices: dict[str, np.ndarray], expected: np.ndarray, classes: list[str]
+) -> dict[str, str]:
+    """The files of one batch that are not to be trusted, each with the reason.
+
+    The batch is judged as a whole, so that no size of file is too small. Each file is judged too,
+    so that good files neither hide a bad one nor are held for it.
+    """
+    if sum(matrix.sum() for matrix in matrices.values()) < SIZEABLE:
+        return {}
+    found = {}
+    for file, matrix in matrices.items():
+        alone = suspicion(matrix, expected, classes) or _swapped(matrix, classes, _SURE_AMONG_MANY)
+        if alone:
+            found[file] = f"its labels {alone}"
+    rest = [file for file in matrices if file not in found]
+    for batch in (list(matrices), rest):
+        unclear = [file for file in batch if file not in found and not _agrees(matrices[file])]
+        if not unclear:
+            break
+        pooled = np.sum([matrices[file] for file in batch], axis=0)
+        if together := suspicion(pooled, expected, classes):
+            reason = f"it arrived in a batch of {len(batch):,} files, whose labels {together}"
+            found |= dict.fromkeys(unclear, reason)
+    return found
+
+
+def _swapped(matrix: np.ndarray, classes: list[str], sure: float) -> str | None:
+    for a, b in combinations(_present(matrix), 2):
         crossed, straight = matrix[a, b] + matrix[b, a], matrix[a, a] + matrix[b, b]
-        if crossed - straight > _SURE * np.sqrt(crossed + straight) and (
-            matrix[a, b] > matrix[a, a] and matrix[b, a] > matrix[b, b]
-        ):
-            return f"its labels {classes[a]} and {classes[b]} look swapped"
-    # Mean recall, so that a file that is mostly one class does not agree by luck. Under chance, a
-    # class's recall is how often the model gives that class at all.
-    recall = np.mean(matrix[present, present] / sizes[present])
-    given = matrix.sum(axis=0)[present] / sizes.sum()
-    chance = given if len(present) > 1 else np.array([1 / len(classes)])
-    error = np.sqrt(np.sum(chance * (1 - chance) / sizes[present])) / len(present)
-    if recall <= chance.mean() + _SURE * error:
+        both_ways = matrix[a, b] > matrix[a, a] and matrix[b, a] > matrix[b, b]
+        if both_ways and crossed - straight > sure * np.sqrt(crossed + straight):
+            return f"{classes[a]} and {classes[b]} look swapped"
+    return None
+
+
+def _shuffled(matrix: np.ndarray, expected: np.ndarray) -> str | None:
+    """A weak model agrees little with honest labels too, so they must also fall short of it."""
+    recall, chance, error = _agreement(matrix)
+    present = _present(matrix)
+    # One more right and one more wrong row keep a handful of held-out rows from seeming certain.
+    sizes = expected.sum(axis=1)[present] + 2
+    recalls = (expected[present, present] + 1) / sizes
+    usual = recalls.mean()
+    usual_error = np.sqrt(np.sum(recalls * (1 - recalls) / sizes)) / len(present)
+    like_chance = recall <= min(chance + _SURE * error, (chance + usual) / 2)
+    if like_chance and usual - recall > np.hypot(_SURE * error, usual_error):
         return (
-            f"its labels agree with the promoted model no better than chance ({recall:.0%} "
-            f"against {chance.mean():.0%})"
+            f"agree with the promoted model no better than chance ({recall:.0%}, where chance "
+            f"gives {chance:.0%} and its held-out rows {usual:.0%})"
         )
     return None
+
+
+def _agrees(matrix: np.ndarray) -> bool:
+    """Whether the labels are clearly right: better than chance, and so for every class."""
+    recall, chance, error = _agreement(matrix)
+    used = np.flatnonzero(matrix.sum(axis=1))
+    mostly_own = matrix[used].argmax(axis=1) == used
+    return bool(recall > chance + _SURE * error and mostly_own.all())
+
+
+def _agreement(matrix: np.ndarray) -> tuple[float, float, float]:
+    """Mean recall, what chance would give, and the standard error of that.
+
+    By recall, a file that is mostly one class does not agree by luck. Under chance, a class's
+    recall is how often the model gives that class at all.
+    """
+    present, sizes = _present(matrix), matrix.sum(axis=1)
+    recall = np.mean(matrix[present, present] / sizes[present])
+    given = matrix.sum(axis=0)[present] / sizes.sum()
+    chance = given if len(present) > 1 else np.array([1 / len(matrix)])
+    error = np.sqrt(np.sum(chance * (1 - chance) / sizes[present])) / len(present)
+    return recall, chance.mean(), error
+
+
+def _present(matrix: np.ndarray) -> np.ndarray:
+    sizes = matrix.sum(axis=1)
+    return np.flatnonzero(sizes >= min(_FEWEST_OF_A_CLASS, sizes.max()))

@@ -10,11 +10,11 @@ from snasa_core.corpus.posts import first_of_each
 from snasa_core.corpus.splits import places
 from snasa_core.errors import SnasaError
 from snasa_core.labelling.picking import most_useful
-from snasa_core.labelling.sheets import ANSWER, TICKET, Purpose, settled, tickets
+from snasa_core.labelling.sheets import ANSWER, TICKET, settled, stored_answers, tickets
 from snasa_core.project import Project
 from snasa_core.registry import Registry
 from snasa_core.settings import choices
-from snasa_core.stages.answered import audited, corrected, usable_posts
+from snasa_core.stages.answered import CLOCK_SLACK, audit_answers, audited, corrected, usable_posts
 from snasa_core.stages.step import stored
 
 MOST_SCORED = 50_000  # unlabelled texts to pick from
@@ -40,7 +40,7 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Tab
     posts = posts.filter(
         (places(posts, project.corpus(corpus)) == "train")
         & ~np.isin(posts["near_key"], pa.concat_tables(held)["near_key"])
-        & ~np.isin(posts["text_key"], settled(lake.read(clean, "answers"), "review")["key"])
+        & ~np.isin(posts["text_key"], settled(stored_answers(lake, clean), "review")["key"])
     )
     doubted = lake.read(doubts, "doubts", _COLUMNS)
     doubted = doubted.filter(np.isin(doubted["text_key"], posts["text_key"]))
@@ -58,7 +58,7 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Tab
         raise SnasaError(f"Corpus {corpus} has no doubtful labels and no unlabelled texts left.")
     shown = {"why": rows["why"], "current": rows["label"], "suggested": rows["suggested"]}
     shown["confidence"] = pc.round(rows["confidence"], 2)
-    return _sheet("review", corpus, rows["text"], rows["text_key"], shown)
+    return _sheet(rows["text"], shown, tickets("review", corpus, rows["text_key"].to_pylist()))
 
 
 def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
@@ -66,10 +66,10 @@ def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
     lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
     # Reviewed posts stay in the draw. They are the hard ones, and without them it would flatter.
     posts = _unlike_any_labelled(usable_posts(lake, clean, "all", "time"))
-    dated = posts.filter(pc.field("time") < datetime.now(UTC) + timedelta(days=1))
+    dated = posts.filter(pc.field("time") < datetime.now(UTC) + CLOCK_SLACK)
     if len(dated):
         posts = dated.filter(pc.field("time") > pc.max(dated["time"]).as_py() - RECENT)
-    answered = settled(lake.read(clean, "answers"), "audit")["key"]
+    answered = audit_answers(lake, clean)["row_key"]
     posts = posts.filter(
         first_of_each(posts["row_key"].to_numpy()) & ~np.isin(posts["row_key"], answered)
     )
@@ -78,7 +78,8 @@ def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
             f"Corpus {corpus} has no recent unlabelled posts left to audit. Add new ones."
         )
     rows = posts.take(np.random.default_rng().permutation(len(posts))[:count])
-    return _sheet("audit", corpus, rows["text"], rows["row_key"], {})
+    keys = (rows[key].to_pylist() for key in ("row_key", "text_key"))
+    return _sheet(rows["text"], {}, tickets("audit", corpus, *keys))
 
 
 def _unlike_any_labelled(posts: pa.Table) -> pa.Table:
@@ -86,11 +87,9 @@ def _unlike_any_labelled(posts: pa.Table) -> pa.Table:
     return posts.filter(~np.isin(posts["near_key"], labelled))
 
 
-def _sheet(
-    purpose: Purpose, corpus: str, texts: pa.ChunkedArray, keys: pa.ChunkedArray, shown: dict
-) -> pa.Table:
+def _sheet(texts: pa.ChunkedArray, shown: dict, row_tickets: list[str]) -> pa.Table:
     return pa.table(
         {"text": pc.utf8_slice_codeunits(texts, 0, _SHOWN), ANSWER: pa.nulls(len(texts), "string")}
         | shown
-        | {TICKET: tickets(purpose, corpus, keys.to_pylist())}
+        | {TICKET: row_tickets}
     )

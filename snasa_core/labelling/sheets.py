@@ -11,10 +11,12 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from snasa_core.corpus.keys import text_keys
 from snasa_core.corpus.labels import DROP, SENTIMENTS, fold, is_missing, meanings
 from snasa_core.corpus.options import ReadOptions, Source
 from snasa_core.corpus.reading import Reading, read
 from snasa_core.errors import SnasaError
+from snasa_core.lake import Lake, Manifest
 
 Purpose = Literal["review", "audit"]
 ANSWER, TICKET = "your_label", "snasa_ticket"
@@ -27,14 +29,27 @@ ANSWERS = pa.schema(
         "drawn": pa.timestamp("ms", "UTC"),
         "file": pa.string(),
         "line": pa.int64(),
+        "text_key": pa.int64(),  # finds an audited post whose row key has changed
     }
 )
-_TICKET = re.compile(r"(review|audit) (\S+) (\d{13}) k([0-9a-f]{16})")
+_TICKET = re.compile(r"(review|audit) (\S+) (\d{13}) k([0-9a-f]{16})(?: t([0-9a-f]{16}))?")
 
 
-def tickets(purpose: Purpose, corpus: str, keys: list[int]) -> list[str]:
+def tickets(
+    purpose: Purpose, corpus: str, keys: list[int], texts: list[int] | None = None
+) -> list[str]:
+    """An audit's keys are those of posts, so its tickets also carry the keys of their `texts`."""
     now = round(datetime.now(UTC).timestamp() * 1000)
-    return [f"{purpose} {corpus} {now} k{key % 2**64:016x}" for key in keys]
+    made = [f"{purpose} {corpus} {now} k{key % 2**64:016x}" for key in keys]
+    if texts is None:
+        return made
+    return [f"{ticket} t{key % 2**64:016x}" for ticket, key in zip(made, texts, strict=True)]
+
+
+def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
+    """The `answers` table. Parts that release 0.1.0 wrote have no `text_key`."""
+    tables = [lake.read_part(part) for part in manifest.tables["answers"]]
+    return pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
 
 
 def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.Table | None:
@@ -59,12 +74,27 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
             raise SnasaError(f"line {row['line']} has a label, but its {TICKET} is changed or gone")
         if ticket[2] != corpus:
             raise SnasaError(f"it is a sheet of the corpus {ticket[2]}. Move it to that inbox")
-        key = int.from_bytes(bytes.fromhex(ticket[4]), signed=True)
+        key = _key(ticket[4])
+        text_key = key if ticket[1] == "review" else _audited_text(ticket[5], dict(row["extra"]))
         label = _class_of(label, options, row["line"])
-        rows.append([ticket[1], key, label, int(ticket[3]), file, row["line"]])
+        rows.append([ticket[1], key, label, int(ticket[3]), file, row["line"], text_key])
     if not rows:
         raise SnasaError(f"it is a review sheet, and nothing is filled in under {ANSWER} yet")
     return pa.table(list(zip(*rows, strict=True)), schema=ANSWERS)
+
+
+def _key(digits: str) -> int:
+    return int.from_bytes(bytes.fromhex(digits), signed=True)
+
+
+def _audited_text(digits: str | None, cells: dict[str, str]) -> int | None:
+    """Tickets of release 0.1.0 do not name the text, so there the sheet's own copy stands in."""
+    if digits:
+        return _key(digits)
+    if "text" not in cells:
+        return None
+    unescaped = re.sub(r"^'(?=[-=+@\t])", "", cells["text"])
+    return int(text_keys(pa.array([unescaped]))[0][0])
 
 
 def _class_of(label: str, options: ReadOptions, line: int) -> str:

@@ -1,21 +1,24 @@
 """A corpus's posts as a model may use them: without held files, and with the answers of sheets."""
 
+from collections import defaultdict
+from datetime import timedelta
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.corpus.copies import merge_copies
 from snasa_core.corpus.ingestion import KEYS
 from snasa_core.corpus.labels import DROP
-from snasa_core.corpus.posts import first_of_each
 from snasa_core.corpus.splits import places
-from snasa_core.labelling.sheets import settled
+from snasa_core.labelling.sheets import settled, stored_answers
 from snasa_core.lake import Lake, Manifest
 from snasa_core.project import Project
 from snasa_core.text.emoji_map import may_have_emoji
 
 Unlabelled = Literal["none", "with emoji", "all"]
+CLOCK_SLACK = timedelta(days=1)  # a time without a zone may seem to lie so far ahead
 _COLUMNS = ["id", "text", "clean", "label", "file", "line", "mixing", *KEYS]
 
 
@@ -42,7 +45,7 @@ def corrected(project: Project, corpus: str, clean: Manifest, posts: pa.Table) -
     posts = posts.append_column(
         "label_source", pc.if_else(posts["label"].is_valid(), "given", None)
     )
-    answers = settled(project.lake.read(clean, "answers"), "review")
+    answers = settled(stored_answers(project.lake, clean), "review")
     if not len(answers):
         return posts
     at = pc.index_in(posts["text_key"], answers["key"].combine_chunks())
@@ -54,23 +57,52 @@ def corrected(project: Project, corpus: str, clean: Manifest, posts: pa.Table) -
     return posts.filter(pc.not_equal(posts["label"], DROP).fill_null(True))
 
 
-def audited(lake: Lake, clean: Manifest) -> pa.Table:
-    """The audited posts, with the label given there. One with no time has that of its sheet."""
-    answers = settled(lake.read(clean, "answers"), "audit").filter(pc.field("label") != DROP)
-    columns, tables = ["id", "text", "time", "row_key", "near_key"], []
+def audit_answers(lake: Lake, clean: Manifest) -> pa.Table:
+    """The posts that audit sheets answer, each once, with its `label` there, which may be `drop`.
+
+    A post with no time has that of its sheet.
+    """
+    answers = settled(stored_answers(lake, clean), "audit")
+    columns, tables = ["id", "text", "time", "extra", *KEYS], []
     for part in clean.tables["posts"][: None if len(answers) else 1]:
         posts = lake.read_part(part, columns)
-        tables.append(posts.filter(np.isin(posts["row_key"], answers["key"])))
-    posts = pa.concat_tables(tables)
-    posts = posts.filter(first_of_each(posts["row_key"].to_numpy()))
-    answers = answers.take(pc.index_in(posts["row_key"], answers["key"].combine_chunks()))
+        wanted = np.isin(posts["row_key"], answers["key"])
+        tables.append(
+            posts.filter(wanted | np.isin(posts["text_key"], answers["text_key"].drop_null()))
+        )
+    posts = merge_copies(pa.concat_tables(tables)).drop_columns("extra")
+    at = pa.array(_answer_of_each(posts, answers), pa.int64())
+    posts, answers = posts.filter(at.is_valid()), answers.take(at.drop_null())
     time = pc.coalesce(posts["time"], answers["drawn"].cast(posts["time"].type, safe=False))
     return posts.set_column(2, "time", time).append_column("label", answers["label"])
 
 
+def _answer_of_each(posts: pa.Table, answers: pa.Table) -> list[int | None]:
+    """The position of each post's answer, if it has one.
+
+    An answer whose post has changed its id goes to a post with the same text that was already there
+    when the sheet was drawn.
+    """
+    found = pc.index_in(posts["row_key"], answers["key"].combine_chunks()).to_pylist()
+    taken, free = set(found), defaultdict(list)
+    for at, answer in enumerate(answers.select(["text_key", "drawn"]).to_pylist()):
+        if at not in taken:
+            free[answer["text_key"]].append((at, answer["drawn"] + CLOCK_SLACK))
+    for row, post in enumerate(posts.select(["text_key", "time"]).to_pylist()):
+        waiting = free[post["text_key"]]
+        if found[row] is None and waiting and (not post["time"] or post["time"] < waiting[-1][1]):
+            found[row] = waiting.pop()[0]
+    return found
+
+
+def audited(lake: Lake, clean: Manifest) -> pa.Table:
+    """The audited posts, with the label given there."""
+    return audit_answers(lake, clean).filter(pc.field("label") != DROP)
+
+
 def unused_answers(lake: Lake, clean: Manifest, train: pa.Table) -> list[str]:
     """Where the review answers are that neither label a training row nor drop one."""
-    answers = lake.read(clean, "answers")
+    answers = stored_answers(lake, clean)
     dropped = settled(answers, "review").filter(pc.field("label") == DROP)["key"]
     used = train.filter(pc.field("label_source") == "review")["text_key"]
     unused = ~np.isin(answers["key"], np.concatenate([dropped, used]))

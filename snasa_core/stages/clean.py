@@ -37,7 +37,7 @@ def settings(project: Project, name: str) -> object:
 
 def jobs(work: Work) -> Jobs:
     cleaner = cleaner_for(work.project, [work.name])
-    rules = fingerprint([VERSION, cleaner.settings()])
+    rules = fingerprint([VERSION, cleaner.settings(), work.step.libraries(work.project)])
     parts = {fingerprint([rules, part.path]): part for part in work.inputs[0].tables["posts"]}
 
     def make(source: str) -> dict[str, list[Part]]:

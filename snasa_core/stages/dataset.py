@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core import libraries
 from snasa_core.config import ModelConfig
 from snasa_core.corpus.ingestion import KEYS
 from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
-from snasa_core.corpus.posts import class_counts, extra_column
+from snasa_core.corpus.posts import class_counts, extra_column, label_keys
 from snasa_core.corpus.splits import SPLITS, Dataset, sampled, split
 from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
@@ -48,7 +49,7 @@ def settings(project: Project, name: str) -> object:
     model = project.model(name)
     split = model.corpora + model.helpers * may_borrow(model)
     shares = [project.corpus(c).model_dump(include={"dev_share", "test_share"}) for c in split]
-    cleaner = cleaner_for(project, model.corpora).settings()
+    cleaner = [cleaner_for(project, model.corpora).settings(), libraries.for_text()]
     own = model.model_dump(include={"corpora", "helpers", "parallel", "sample"})
     return [own, shares, cleaner, _wanted(model), may_borrow(model), bool(model.teacher)]
 
@@ -108,12 +109,6 @@ def build(work: Work) -> None:
         "left_out": dict(dataset.left_out + Counter({"a class that the target lacks": other})),
         "inputs": _inputs(work.lake, cleaned, dataset),
     }
-
-
-def label_keys(rows: pa.Table) -> np.ndarray:
-    """A key for each text with its label. A row whose key is not `known` is new to the model."""
-    labels = pc.dictionary_encode(rows["label"].fill_null("").combine_chunks())
-    return rows["text_key"].to_numpy() ^ digest(labels.dictionary)[labels.indices.to_numpy()]
 
 
 def rows_fingerprint(rows: pa.Table) -> str:

@@ -26,7 +26,8 @@ def listing(project: Project, name: str) -> dict[str, list[Any]]:
 
 def build(work: Work) -> None:
     project, last = work.project, work.last.memo if work.last else {}
-    before = listing(project, work.name)
+    with project.lock("adding", quiet=True):  # the files of one `add` arrive together
+        before = listing(project, work.name)
     now = time.time()
     # An object store gives no times here. Its files appear whole, and need not settle.
     times = (t for _, *marks in before.values() for t in marks if isinstance(t, float))
@@ -37,7 +38,7 @@ def build(work: Work) -> None:
         if state == before.get(file) and not (
             known and known["state"] == state and known["sha256"]
         ):
-            known = {"state": state, "sha256": _hash(work, file)}
+            known = {"state": state, "sha256": _hash(project, work.name, file)}
         if known:  # a file that is still growing counts as it was, or not yet
             work.memo[file] = known
     rows = [
@@ -48,10 +49,21 @@ def build(work: Work) -> None:
     work.facts["files"] = len(rows)
 
 
-def _hash(work: Work, file: str) -> str:
+def hashes(project: Project, name: str) -> dict[str, str]:
+    """The SHA-256 of each file as it is now. Only those changed since the last run are read."""
+    stored = project.lake.manifest(f"corpora/{name}/inbox")
+    found = {}
+    for file, state in listing(project, name).items():
+        known = stored.memo.get(file) if stored else None
+        unchanged = known and known["state"] == state
+        found[file] = known["sha256"] if known and unchanged else _hash(project, name, file)
+    return found
+
+
+def _hash(project: Project, name: str, file: str) -> str:
     """Empty for a file that cannot be opened, which must not stop the others."""
     try:
-        with work.lake.local(f"inbox/{work.name}/{file}") as path:
+        with project.lake.local(f"inbox/{name}/{file}") as path:
             return sha256(path)
     except (OSError, SnasaError):
         return ""

@@ -1,30 +1,27 @@
-"""One inbox file on its way into `raw`: parsed if it is new, then used, held or set aside."""
+"""One inbox file on its way into `raw`: parsed if it is new, and refused if it is unusable."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from snasa_core.corpus import screening
+from snasa_core import libraries
+from snasa_core.corpus import identity
+from snasa_core.corpus.identity import EarlierIds
 from snasa_core.corpus.ingestion import ingest, supplied_split
 from snasa_core.corpus.options import Source
-from snasa_core.corpus.posts import class_counts
 from snasa_core.corpus.reading import Reading, read
 from snasa_core.errors import SnasaError, WriteError
-from snasa_core.evaluation.metrics import confusion, positions
 from snasa_core.files import sha256
 from snasa_core.labelling.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.lake import Part, fingerprint
-from snasa_core.models.model import Model
 from snasa_core.project import Project
-from snasa_core.registry import Registry
 from snasa_core.stages.work import Work
 
-_SCREENED_ROWS = 5000
+Parts = dict[str, list[Part]]  # by table
 
 
 class FileChanged(SnasaError):
@@ -35,10 +32,10 @@ class FileChanged(SnasaError):
 class Parsed:
     """One version of a file."""
 
-    source: str = ""  # the key of its content and options
+    source: str = ""  # the key of its content, its options and the libraries that read it
     sha256: str = ""
     doubt: str | None = None  # why its labels are not trusted
-    parts: dict[str, list[Part]] = field(default_factory=dict)
+    parts: Parts = field(default_factory=dict)
 
     def rows(self, table: str) -> int:
         return sum(part.rows for part in self.parts.get(table, []))
@@ -69,79 +66,79 @@ def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
     own = corpus.file(file)
     options = (own.read or corpus.read).model_dump(exclude_defaults=True)
     given = [file, hashes[file], hashes.get(own.labels or ""), options]
-    return fingerprint([work.step.stage.version, given])
+    return fingerprint([work.step.stage.version, libraries.for_reading(), given])
 
 
-def take_in(work: Work, file: str, hashes: dict[str, str]) -> dict[str, Any]:
-    """Add a file's parts to the output, and give its row of the `files` table."""
-    own, source = work.project.corpus(work.name).file(file), source_of(work, file, hashes)
-
-    def trusted(version: Parsed) -> bool:
-        return bool(version.parts) and (not version.doubt or own.accepted == version.sha256)
-
-    memo = work.last.memo.get(file) if work.last else None
-    used = last = Parsed(**memo, parts=work.kept(memo["source"])) if memo else Parsed()
-    try:
-        if not last.parts or last.source != source:
-            used = _judged(work, file, hashes[file], source)
-        status, reason = ("used", None) if trusted(used) else ("held", used.doubt)
-    except (WriteError, FileChanged):
-        raise
-    except SnasaError as error:
-        status = "set aside"
-        reason = str(error)
-    if reason and trusted(last):  # a file that went bad must not shrink the training set
-        used, reason = last, f"{reason.rstrip('.')}. Its last good version is still in use"
-
-    if used.parts:
-        work.append(used.parts)
-        work.memo[file] = {"source": used.source, "sha256": used.sha256, "doubt": used.doubt}
-        if not trusted(used):
-            work.facts.setdefault("held", []).append(file)
+def last_versions(work: Work) -> dict[str, Parsed]:
+    """The files that gave rows to the last output, as they were then."""
+    if not work.last:
+        return {}
     return {
-        "status": status,
-        "reason": reason,
-        "sha256": used.sha256 if used.parts else hashes[file],
-        "rows": sum(map(used.rows, used.parts)),
-        "rejected": used.rows("rejected"),
+        file: Parsed(**memo, parts=work.kept(memo["source"]))
+        for file, memo in work.last.memo.items()
+        if not file.startswith("/")
     }
 
 
-def parse(work: Work, file: str, digest: str, source: str) -> dict[str, list[Part]]:
+def parse(work: Work, file: str, digest: str, source: str, earlier: list[Part]) -> Parts:
+    """`earlier` are the posts whose ids its rows take, if they have none."""
     if not digest:
         raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
+
+    @cache
+    def ids() -> EarlierIds:
+        tables = (work.lake.read_part(part, identity.COLUMNS) for part in earlier)
+        return EarlierIds(pa.concat_tables(tables))
+
     with work.lake.local(f"inbox/{work.name}/{file}") as path:
         try:
-            return work.parts(source, _batches(work.project, work.name, file, path, digest))
+            batches = _batches(work, file, path, digest, ids if earlier else None)
+            return work.parts(source, batches)
         finally:
             if not path.is_file() or sha256(path) != digest:
                 raise FileChanged(f"inbox/{work.name}/{file} changed while in use. Run again.")
 
 
-def _judged(work: Work, file: str, digest: str, source: str) -> Parsed:
-    parts = work.kept(source) or parse(work, file, digest, source)
-    if not parts:
-        raise SnasaError("it has no rows")
-    _require_mostly_usable(work, Parsed(parts=parts))
-    return Parsed(source, digest, _screen(work, parts.get("posts", [])), parts)
+def earlier_posts(
+    file: str, digest: str, last: dict[str, Parsed], staying: Collection[str]
+) -> list[Part]:
+    """The posts of the files that this one may be a new version of.
+
+    That is its own last version, or else a file with the same content. Failing both, it is those
+    that have just left or been superseded, and those that `add` put it beside for having its name.
+    """
+    before = [file] if file in last else [one for one in last if last[one].sha256 == digest]
+    if not before:
+        name = _as_added(file, digest)
+        namesakes = {one for one in last if _as_added(one, last[one].sha256) == name}
+        before = [one for one in last if one not in staying or one in namesakes]
+    return [part for one in before for part in last[one].parts.get("posts", [])]
+
+
+def _as_added(file: str, digest: str) -> str:
+    """Without the folder in which `add` puts a second file of one name."""
+    return file.replace(f"{digest[:8]}/", "")
 
 
 def _batches(
-    project: Project, name: str, file: str, path: Path, digest: str
+    work: Work, file: str, path: Path, digest: str, earlier: Callable[[], EarlierIds] | None
 ) -> Iterator[dict[str, pa.Table]]:
+    project, name = work.project, work.name
     answers = read_sheet(path, name, project.corpus(name).read, file)
     if answers is None:
         with open_file(project, name, file, path) as reading:
             refuse_damaged_sheet(reading)
-            yield from ingest(reading, file, digest)
+            yield from ingest(reading, file, digest, earlier)
     elif supplied_split(file) == "train":
         yield {"answers": answers}
     else:
         raise SnasaError("a review sheet is no dev or test set. Move it up, out of that folder")
 
 
-def _require_mostly_usable(work: Work, file: Parsed) -> None:
+def require_mostly_usable(work: Work, file: Parsed) -> None:
     """Refuse a file that is mostly faults, or would stop a corpus that has been running."""
+    if not file.parts:
+        raise SnasaError("it has no rows")
     faults = [
         row
         for part in file.parts.get("rejected", [])
@@ -161,33 +158,3 @@ def _require_mostly_usable(work: Work, file: Parsed) -> None:
             f"{faulty:,} of its {rows:,} rows are unusable, which is more than max_rejected "
             f"allows; line {faults[0]['line']}, for one: {faults[0]['reason']}"
         )
-
-
-def _screen(work: Work, posts: list[Part]) -> str | None:
-    labelled = [work.lake.read_part(part, ["text", "label"]).drop_null() for part in posts]
-    if sum(map(len, labelled)) < screening.SIZEABLE or (model := _judge(work)) is None:
-        return None
-    rows = pa.concat_tables(labelled)
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SCREENED_ROWS])
-    classes = list(dict.fromkeys([*model.classes_, *class_counts(rows["label"])]))
-    guesses = model.decide(model.predict_proba(rows["text"]))
-    matrix = confusion(positions(rows["label"], classes), guesses, len(classes))
-    return screening.suspicion(matrix, classes)
-
-
-def _judge(work: Work) -> Model | None:
-    """A promoted model that has learned this corpus: as a target, or else as a helper in pairs."""
-    models = work.project.config.models
-    targeting = [name for name, model in models.items() if work.name in model.corpora]
-    helped = [name for name, model in models.items() if work.name in model.helpers]
-    for name in targeting + helped:
-        try:
-            model = Registry(work.project, name).load()
-        except SnasaError:  # not trained yet, or it no longer opens
-            continue
-        learned = any(file["corpus"] == work.name for file in model.about["inputs"])
-        errors = np.array(model.about["held_out"]["confusion"])
-        learned &= screening.suspicion(errors, list(model.classes_)) is None  # better than chance
-        if learned and (name in targeting or "pairs" in model.about["stages"]):
-            return model
-    return None

@@ -28,8 +28,9 @@ def jobs(work: Work) -> Jobs:
         return {"posts": [work.lake.write_part(f"{work.step.path}/posts", table, source)]}
 
     corpora = dict(zip(work.project.model(work.name).corpora, cleaned, strict=True))
+    rules = [VERSION, version, work.step.libraries(work.project)]
     for batch in batches(work.lake, corpora):
-        source = fingerprint([VERSION, version, batch.corpus, batch.part.path, batch.digest()])
+        source = fingerprint([rules, batch.corpus, batch.part.path, batch.digest()])
         found[source] = partial(make, source, batch)
     return found
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from snasa_core.corpus.copies import agreed_labels, look_up, merge_copies
 from snasa_core.corpus.labels import DROP
-from snasa_core.labelling.sheets import settled
+from snasa_core.labelling.sheets import settled, stored_answers
 from snasa_core.lake import Lake, Manifest, Part
 from snasa_core.models.model import Model
 from snasa_core.stages.answered import audited
@@ -88,7 +88,7 @@ def _labels(lake: Lake, clean: Manifest, rows: pa.Table) -> pa.Table:
     """An audit's label wins over a review's, and a review's over a file's."""
     held = pa.array(clean.facts["raw"].get("held", []), pa.string())
     trusted = agreed_labels(rows.filter(~pc.field("file").isin(held)))
-    reviews = settled(lake.read(clean, "answers"), "review")
+    reviews = settled(stored_answers(lake, clean), "review")
     found = {
         "given": look_up(trusted, "row_key", "label", rows["row_key"]),
         "review": look_up(reviews, "key", "label", rows["text_key"]),

@@ -5,9 +5,7 @@ import logging
 import time
 from contextlib import nullcontext
 from datetime import UTC, datetime
-from functools import cache
 from importlib import metadata
-from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 
@@ -16,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from snasa_core import libraries
 from snasa_core.corpus.keys import digest
 from snasa_core.lake import fingerprint
 from snasa_core.models.explaining import examples_file
@@ -36,27 +35,19 @@ HISTORY = pa.schema(
     | dict.fromkeys(["loss", "pair_accuracy", "accuracy", "macro_f1", "log_loss"], pa.float64())
     | {"chosen": pa.bool_()}
 )
-_LIBRARIES = ("emoji", "ftfy", "indic-nlp-library", "pyarrow", "regex", "torch")
 log = logging.getLogger(__name__)
 
 
 def settings(project: Project, name: str) -> object:
-    libraries = _libraries(bool(project.model(name).encoder_name))
-    return [fitting_settings(project, name), libraries, baseline_settings(project, name)]
+    versions = libraries.for_model(project.model(name))
+    return [fitting_settings(project, name), versions, baseline_settings(project, name)]
 
 
 def baseline_settings(project: Project, name: str) -> object:
     """With the libraries: after an upgrade, the old version may refuse to load."""
     model = project.model(name)
     cleaner = cleaner_for(project, model.corpora).settings()
-    return [model.seed, cleaner, lexicon_hashes(project, name), _libraries()]
-
-
-@cache
-def _libraries(encoder: bool = False) -> dict[str, str]:
-    extra = ("tokenizers", "transformers") if encoder and find_spec("transformers") else ()
-    # Without a suffix like +cpu, in which the machines of one cluster may differ.
-    return {name: metadata.version(name).partition("+")[0] for name in (*_LIBRARIES, *extra)}
+    return [model.seed, cleaner, lexicon_hashes(project, name), libraries.for_model()]
 
 
 def build(work: Work) -> None:
@@ -129,7 +120,7 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         seed=config.seed,
         seconds=round(time.process_time() - start, 2),
         code=_code_version(),
-        libraries=_libraries(bool(config.encoder_name)),
+        libraries=libraries.for_model(config),
         inputs=work.found("dataset")["inputs"],
         stages=work.inputs[0].facts,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from snasa_core import libraries
 from snasa_core.lake import Manifest, Part, fingerprint
 from snasa_core.progress import progress
 from snasa_core.project import Project
@@ -40,7 +41,19 @@ class Step:
     def key(self, project: Project, inputs: Mapping[str, Manifest | None]) -> str:
         given = [found.fingerprint if (found := inputs[n.path]) else None for n in self.needs]
         settings = self.stage.settings(project, self.name)
-        return fingerprint([self.path, self.stage.version, settings, given])
+        return fingerprint(
+            [self.path, self.stage.version, settings, self.libraries(project), given]
+        )
+
+    def libraries(self, project: Project) -> dict[str, str | None]:
+        """The versions of the libraries that its output depends on."""
+        if self.stage.name == "raw":
+            return libraries.for_reading()
+        if self.stage.name in ("clean", "dataset"):
+            return libraries.for_text()
+        if self.area == "models" and self.stage.name != "promoted":
+            return libraries.for_model(project.model(self.name))
+        return {}
 
 
 class Work:

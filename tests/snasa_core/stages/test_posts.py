@@ -1,6 +1,7 @@
 """A post is one post, with all that is known of it, whatever happens to the files that hold it."""
 
 import csv
+import shutil
 
 import pytest
 
@@ -74,3 +75,57 @@ def test_the_labels_of_sheets_reach_predictions_and_trends(trained, stream):
     answered = sum(row["text"] in audit | review for row in stream)
     trend = [row for row in trained.lines("trend", "en") if row["class"] == "neutral"]
     assert sum(row["labelled"] for row in trend if row["period"]) == answered > 8
+
+
+def audited_texts(workspace):
+    posts = workspace.table(PREDICTIONS, "posts")
+    return sorted(row["text"] for row in posts if row["label_source"] == "audit")
+
+
+def test_a_post_without_an_id_stays_itself_whatever_happens_to_its_file(trained, stream):
+    stream += [stream[0], stream[0] | {"date": "2024-03-20 08:00:00"}]
+    path = trained.drop("en", "posts.csv", stream)
+    rescore(trained)
+    texts = sorted(row["text"] for row in answer(trained, "audit.csv", "neutral", "--audit", 20))
+    before = {key: row["text"] for key, row in dated(trained).items()}
+    assert len(before) == len(stream)
+
+    def unchanged(but=0):
+        rescore(trained)
+        now = {key: row["text"] for key, row in dated(trained).items()}
+        assert before.items() <= now.items() and len(now) == len(before) + but
+        assert audited_texts(trained) == texts
+
+    new = stream[0] | {"text": "one more post"}
+    trained.drop("en", "posts.csv", [new, *stream])
+    unchanged(but=1)
+    resaved = [row | {"date": row["date"][:-3], "note": "seen"} for row in reversed(stream)]
+    trained.drop("en", "posts.csv", resaved)
+    unchanged()
+    path.rename(path.with_name("moved.csv"))
+    unchanged()
+    trained.add("en", [*stream, new], "--replace", "moved.csv", file="export.csv")
+    unchanged(but=1)
+    trained.add("en", [*stream, new, new], file="export.csv")
+    unchanged(but=2)
+
+
+def test_audited_posts_stay_out_of_training_even_if_the_lake_is_rebuilt(trained, stream):
+    trained.drop("en", "posts.csv", stream)
+    rescore(trained)
+    texts = sorted(row["text"] for row in answer(trained, "audit.csv", "neutral", "--audit", 20))
+    trained.drop("en", "posts.csv", [row | {"label": "positive"} for row in reversed(stream)])
+    shutil.rmtree(trained.root / "data_lake/corpora")
+    trained.build(until="dataset")
+    rescore(trained)
+    assert audited_texts(trained) == texts
+    train = {row["text"] for row in trained.table("models/en/dataset", "train")}
+    assert train & {row["text"] for row in stream} and not train & set(texts)
+
+
+def test_the_same_words_in_another_file_are_another_post(trained, stream):
+    trained.drop("en", "a.csv", stream[:1])
+    rescore(trained)
+    trained.drop("en", "b.csv", [stream[0] | {"brand": "z"}])
+    rescore(trained)
+    assert len(dated(trained)) == 2

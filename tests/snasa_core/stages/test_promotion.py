@@ -6,11 +6,13 @@ FLIP = {"positive": "negative", "negative": "neutral", "neutral": "positive"}
 
 
 def poison(workspace):
-    """Wrong labels for the training rows, in files too small to be held."""
+    """Wrong labels for the training rows, accepted although they were held."""
     rows = workspace.table("models/en/dataset", "train")
     wrong = [{"text": row["text"], "label": FLIP[row["label"]]} for row in rows] * 2
     for start in range(0, len(wrong), 90):
         workspace.drop("en", f"wrong/{start}.csv", wrong[start : start + 90])
+    workspace.build(until="raw")
+    workspace.snasa("accept", "en", "--all")
 
 
 def reseed(workspace, seed):
@@ -72,6 +74,8 @@ def test_wrong_labels_in_small_files_cannot_vouch_for_themselves_through_dev(tra
     ]
     for start in range(0, len(wrong), 90):
         trained.drop("en", f"{start}.csv", wrong[start : start + 90])
+    trained.build(until="raw")
+    trained.snasa("accept", "en", "--all")
     trained.build()
     assert trained.versions("en").promoted == served
     assert "on earlier dev rows" in trained.facts("models/en/promoted")["decision"]
