@@ -99,7 +99,7 @@ def _read(source: Traversable) -> Iterable[tuple[str, int]]:
         for entry, tokens in zip(written, cleaned.lists().to_pylist(), strict=True):
             if len(tokens) == 1:
                 yield tokens[0] + "*" * entry.endswith("*"), LISTS.index(name) + 1
-            else:
+            elif "_" not in entry:  # a phrase, which only the ready model reads
                 log.warning("%s: %r is not one word, and is left out", source.name, entry)
 
 

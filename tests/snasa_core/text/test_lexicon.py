@@ -64,8 +64,9 @@ def test_most_entries_of_a_bundled_list_are_found_as_they_are_written(code):
     file, *_ = found = lexicon_files(["bundled"], [code], Path())
     lexicon, lists = Lexicon.of(found), tomllib.loads(file.read_text("utf-8"))
     for tag, name in enumerate(LISTS[:4], 6 if code == "signs" else 1):
-        found = tags(lexicon, lists[name].replace("*", ""))
-        assert found.count(tag) > 0.85 * len(lists[name].split())
+        words = [entry for entry in lists[name].split() if "_" not in entry]
+        found = tags(lexicon, " ".join(words).replace("*", ""))
+        assert found.count(tag) > 0.85 * len(words)
 
 
 def test_an_entry_follows_its_word_to_the_standard_spelling(tmp_path, caplog):
