@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,19 +14,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from snasa_core.config import CorpusConfig, explain
+from snasa_core.corpus.groups import group_keys
+from snasa_core.corpus.splits import FEWEST_DEV
 from snasa_core.files import export_files
 from snasa_core.fitting import examples, fit_model
 from snasa_core.models.kinds import DEFAULT_KIND
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of
 from snasa_core.settings import ModelSettings
+from snasa_core.training.data import FOLDS
 
 DEV_EVERY = 10
-FEWEST = 4  # distinct texts of each class: one for dev, and one for each fold
 
 
 class SentimentClassifier(ClassifierMixin, BaseEstimator):
-    """Raw texts in, labels out. A tenth of the texts is held out, to stop training and to blend.
+    """Raw texts in, labels out. It stops training and blends by held-out texts.
 
     `language` is a code like `te` or `hi-en`, and chooses the spelling data and the lexicon.
     `encoder` is a Hugging Face name, a folder, or "default".
@@ -39,9 +41,10 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         kind: str = DEFAULT_KIND,
         encoder: str | None = None,
         random_state: int | None = 0,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
     ) -> None:
         self.language, self.kind, self.encoder = language, kind, encoder
-        self.random_state = random_state
+        self.random_state, self.device = random_state, device
 
     def fit(
         self,
@@ -60,7 +63,9 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         classes, labels = np.unique(y, return_inverse=True)
         names = [str(one) for one in classes]
         rows = examples(texts, np.array(names)[labels], languages[0])
-        held = _dev_rows(rows["near_key"].to_numpy(), labels, names, settings.seed)
+        groups = group_keys(rows)
+        rows = rows.drop_columns("near_key").append_column("near_key", pa.array(groups))
+        held = _dev_rows(groups, labels, names, settings.seed)
         train, dev = rows.filter(~held), rows.filter(held)
         if helper:
             check_consistent_length(extra := strings(helper[0]), helper[1])
@@ -69,7 +74,8 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
             if not usable.any():
                 raise ValueError(f"No label of the helper is one of {', '.join(names)}.")
             usable &= ~np.isin(extra["near_key"], rows["near_key"])
-            train = pa.concat_tables([train, extra.filter(usable).sort_by("text_key")])
+            extra = extra.filter(usable).sort_by("text_key")
+            train = pa.concat_tables([train, extra.select(train.column_names)])
         self.model_ = fit_model(train, dev, names, languages, settings)
         self.classes_ = classes
         return self
@@ -108,6 +114,7 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         values = {
             "kind": self.kind,
             "seed": seed,
+            "training": {"device": self.device},
             "encoder": {"model": self.encoder and str(self.encoder)},
         }
         try:
@@ -118,14 +125,15 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _dev_rows(groups: np.ndarray, labels: np.ndarray, names: list[str], seed: int) -> np.ndarray:
-    """A mask of every tenth group of near-duplicates in each class."""
+    """A mask of every tenth group of near-duplicates in each class; empty if they are few."""
     keys, first = np.unique(groups, return_index=True)
     rng, chosen = np.random.default_rng(seed), []
     if len(names) < 2:
         raise ValueError(f"At least two classes are needed, but the labels are {names}.")
     for label, name in enumerate(names):
         own = keys[labels[first] == label]
-        if len(own) < FEWEST:
-            raise ValueError(f"Class {name} has {len(own)} distinct texts, and needs {FEWEST}.")
+        if len(own) < FOLDS:
+            raise ValueError(f"Class {name} has {len(own)} distinct texts, and needs {FOLDS}.")
         chosen.append(rng.permutation(own)[::DEV_EVERY])
-    return np.isin(groups, np.concatenate(chosen))
+    dev = np.concatenate(chosen)
+    return np.isin(groups, dev if len(dev) >= FEWEST_DEV else [])

@@ -28,10 +28,11 @@ def examples(
     """Rows with those of `dataset`'s columns that training reads."""
     array = strings(texts).cast(pa.string())
     text_key, near_key = text_keys(array)
+    label = pa.array(labels, pa.string(), from_pandas=True)
     constant = {"label_source": "given", "weight": np.float32(1), "helper": helper}
     return pa.table(
         {"text": array, "clean": cleaner_of(language)(array).join()}
-        | {"label": pa.array(labels, pa.string(), from_pandas=True)}
+        | {"label": label, "given_label": label}
         | {"text_key": text_key, "near_key": near_key, "corpus": pa.repeat(language, len(array))}
         | {name: pa.repeat(value, len(array)) for name, value in constant.items()}
     )

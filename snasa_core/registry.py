@@ -3,23 +3,18 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel
 
 from snasa_core.errors import SnasaError
-from snasa_core.lake import FORMAT, Part
+from snasa_core.lake import FORMAT
 from snasa_core.project import Project
 from snasa_core.settings import choices
 
 if TYPE_CHECKING:
+    from snasa_core.judging import Judge, Seen
     from snasa_core.models.model import Model
-
-# Beside a version's model, for the gate. They stay in the lake.
-SEEN = "seen.npz"  # the near-duplicate keys of its training rows
-DEV = "dev.parquet"
 
 
 class Version(BaseModel):
@@ -97,13 +92,15 @@ class Registry:
 
         return json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))["about"]
 
-    def seen(self, version: str, rows: Literal["all", "by_people"] = "all") -> np.ndarray:
-        """`by_people` leaves out the rows that emoji or a teacher labelled."""
-        with self.lake.open(f"{self.folder(version)}/{SEEN}") as file:
-            return np.load(file)[rows]
+    def seen(self, version: str) -> "Seen":
+        from snasa_core.judging import Seen
 
-    def dev(self, version: str) -> pa.Table:
-        return self.lake.read_part(Part(path=f"{self.folder(version)}/{DEV}", rows=0))
+        return Seen.read(self.lake, self.folder(version))
+
+    def judge(self, version: str) -> "Judge":
+        from snasa_core.judging import Judge
+
+        return Judge.read(self.lake, self.folder(version), self.load(version, scoring=True))
 
     def hold(self, version: str | None) -> None:
         """Serve this version until released; None releases."""

@@ -133,7 +133,7 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     assert last is not None
     wanted: Unlabelled = "with emoji" if dataset.uses_emoji(project.model(step.name)) else "none"
     posts = pa.concat_tables(
-        corrected(project, need.name, clean, usable_posts(lake, clean, wanted))
+        corrected(project, step.name, need.name, clean, usable_posts(lake, clean, wanted))
         for need in step.needs
         if (clean := lake.manifest(need.path))
     )

@@ -24,13 +24,26 @@ def text_keys(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     near-duplicate key also ignores punctuation, emoji and all after the opening words, so that a
     truncated retweet shares it with its original.
     """
+    plain = _without_noise(texts)
+    whole = pc.replace_substring_regex(plain, r"[\s\pZ]+", "")
+    words = pc.split_pattern(_words_of(plain), " ")
+    opening = pc.binary_join(pc.list_slice(words, 0, OPENING_WORDS), " ")
+    return digest(whole), digest(pc.if_else(pc.equal(opening, ""), whole, opening))
+
+
+def plain_words(texts: pa.Array) -> pa.Array:
+    """The words that the near-duplicate key reads, with a space between each two."""
+    return _words_of(_without_noise(texts))
+
+
+def _without_noise(texts: pa.Array) -> pa.Array:
     plain = pc.utf8_lower(pc.utf8_normalize(repair(texts), "NFKD"))
     plain = pc.replace_substring_regex(plain, _INVISIBLE, "")
-    plain = pc.replace_substring_regex(plain, _NOISE, " ")
-    whole = pc.replace_substring_regex(plain, r"[\s\pZ]+", "")
-    words = pc.utf8_trim(pc.replace_substring_regex(plain, r"[^\pL\pM\pN]+", " "), " ")
-    opening = pc.binary_join(pc.list_slice(pc.split_pattern(words, " "), 0, OPENING_WORDS), " ")
-    return digest(whole), digest(pc.if_else(pc.equal(opening, ""), whole, opening))
+    return pc.replace_substring_regex(plain, _NOISE, " ")
+
+
+def _words_of(plain: pa.Array) -> pa.Array:
+    return pc.utf8_trim(pc.replace_substring_regex(plain, r"[^\pL\pM\pN]+", " "), " ")
 
 
 def row_keys(ids: pa.Array, text_key: np.ndarray) -> np.ndarray:

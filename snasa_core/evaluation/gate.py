@@ -7,56 +7,68 @@ import numpy as np
 
 from snasa_core.evaluation.metrics import confusion, log_loss, scores
 
-_KNOWS_A_CLASS = 3  # dev rows of it labelled rightly
+_KNOWS_A_CLASS = 3  # rows of it labelled rightly
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One version's results on the rows that all are compared on."""
+class Scores:
+    """One version's results on the rows that two are compared on."""
 
-    log_loss: float
+    log_loss: float  # with the classes weighed equally
     macro_f1: float
     accuracy: float
     right: dict[str, int]  # for each class that it has
+    effective_rows: float  # fewer than the rows where a rare class carries much of the weight
 
     @classmethod
-    def of(cls, labels: list[str], probabilities: np.ndarray, classes: list[str]) -> Self:
+    def of(cls, labels: list[str], balanced: np.ndarray, classes: list[str]) -> Self:
+        """From class-balanced probabilities, so that a change in the mix of classes is no loss."""
         every = list(dict.fromkeys([*classes, *labels]))
         truth = np.array([every.index(label) for label in labels])
-        probabilities = np.pad(probabilities, ((0, 0), (0, len(every) - len(classes))))
-        matrix = confusion(truth, probabilities.argmax(axis=1), len(every))
+        balanced = np.pad(balanced, ((0, 0), (0, len(every) - len(classes))))
+        matrix = confusion(truth, balanced.argmax(axis=1), len(every))
         measured = scores(matrix)
+        weights = 1 / np.bincount(truth)[truth]
         return cls(
-            log_loss(truth, probabilities),
-            float(measured["macro_f1"]),
-            float(measured["accuracy"]),
-            {name: int(matrix[i, i]) for i, name in enumerate(classes)},
+            log_loss=log_loss(truth, balanced, weights),
+            macro_f1=float(measured["macro_f1"]),
+            accuracy=float(measured["accuracy"]),
+            right={name: int(matrix[i, i]) for i, name in enumerate(classes)},
+            effective_rows=float(weights.sum() ** 2 / (weights**2).sum()),
         )
 
 
-def margins(rows: int) -> tuple[float, float]:
-    """For log loss and macro-F1. They shrink as dev grows, as does the noise between equals."""
-    return 0.015 + 0.5 / rows**0.5, 0.005 + 0.8 / rows**0.5
+def loss_margin(rows: float) -> float:
+    """The margins shrink as the rows grow, as does the noise between equal models."""
+    return 0.015 + 0.5 / rows**0.5
 
 
-def objections(candidate: Standing, others: dict[str, Standing], rows: int) -> list[str]:
-    """Why the candidate is worse than one of `others`; empty if it may be promoted."""
-    loss_margin, f1_margin = margins(rows)
+def f1_margin(rows: float) -> float:
+    return 0.005 + 0.8 / rows**0.5
+
+
+def objections(candidate: Scores, rival: Scores, name: str) -> list[str]:
+    """Why the candidate is worse than the rival of this name; empty if it is not."""
     found = []
-    for name, other in others.items():
-        if candidate.log_loss > other.log_loss + loss_margin:
-            found.append(
-                f"its log loss is {candidate.log_loss:.3f}, against {other.log_loss:.3f} for "
-                f"{name} (margin {loss_margin:.3f})"
-            )
-        if candidate.macro_f1 < other.macro_f1 - f1_margin:
-            found.append(
-                f"its macro-F1 is {candidate.macro_f1:.3f}, against {other.macro_f1:.3f} for "
-                f"{name} (margin {f1_margin:.3f})"
-            )
-        for label, right in other.right.items():
-            if label not in candidate.right or (
-                right >= _KNOWS_A_CLASS and not candidate.right[label]
-            ):
-                found.append(f"it has lost the class {label}, which {name} has")
+    margin = loss_margin(candidate.effective_rows)
+    if candidate.log_loss > rival.log_loss + margin:
+        found.append(
+            f"its log loss is {candidate.log_loss:.3f}, against {rival.log_loss:.3f} for "
+            f"{name} (margin {margin:.3f})"
+        )
+    found += f1_objections(candidate, rival.macro_f1, name)
+    for label, right in rival.right.items():
+        forgotten = right >= _KNOWS_A_CLASS and candidate.right.get(label) == 0
+        if label not in candidate.right or forgotten:
+            found.append(f"it has lost the class {label}, which {name} has")
     return found
+
+
+def f1_objections(candidate: Scores, rival_f1: float, name: str) -> list[str]:
+    margin = f1_margin(candidate.effective_rows)
+    if candidate.macro_f1 >= rival_f1 - margin:
+        return []
+    return [
+        f"its macro-F1 is {candidate.macro_f1:.3f}, against {rival_f1:.3f} for {name} "
+        f"(margin {margin:.3f})"
+    ]

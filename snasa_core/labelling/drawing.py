@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.corpus.groups import group_keys
 from snasa_core.corpus.posts import first_of_each
-from snasa_core.corpus.splits import places
 from snasa_core.errors import SnasaError
 from snasa_core.labelling.picking import most_useful
 from snasa_core.labelling.sheets import ANSWER, TICKET, settled, stored_answers, tickets
@@ -33,12 +33,12 @@ def target_corpus(project: Project, name: str, corpus: str | None) -> str:
 def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Table:
     """Half doubtful labels and half unlabelled texts, or more of one if the other runs short."""
     lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
-    posts = corrected(project, corpus, clean, usable_posts(lake, clean, "all"))
+    posts = corrected(project, name, corpus, clean, usable_posts(lake, clean, "all"))
     dataset, doubts = (stored(project, f"models/{name}/{stage}") for stage in ("dataset", "doubts"))
     held = [lake.read(dataset, split, ["near_key"]) for split in ("dev", "test")]
     held += [audited(lake, clean).select(["near_key"])]
     posts = posts.filter(
-        (places(posts, project.corpus(corpus)) == "train")
+        (posts["split"].to_numpy() == "train")
         & ~np.isin(posts["near_key"], pa.concat_tables(held)["near_key"])
         & ~np.isin(posts["text_key"], settled(stored_answers(lake, clean), "review")["key"])
     )
@@ -83,8 +83,8 @@ def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
 
 
 def _unlike_any_labelled(posts: pa.Table) -> pa.Table:
-    labelled = posts["near_key"].filter(posts["label"].is_valid())
-    return posts.filter(~np.isin(posts["near_key"], labelled))
+    groups = group_keys(posts)
+    return posts.filter(~np.isin(groups, groups[posts["label"].is_valid()]))
 
 
 def _sheet(texts: pa.ChunkedArray, shown: dict, row_tickets: list[str]) -> pa.Table:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from snasa_core.corpus.copies import merge_copies
 from snasa_core.corpus.ingestion import KEYS
 from snasa_core.corpus.labels import DROP
-from snasa_core.corpus.splits import places
+from snasa_core.corpus.splits import Draw, placed, supplied_splits
 from snasa_core.labelling.sheets import settled, stored_answers
 from snasa_core.lake import Lake, Manifest
 from snasa_core.project import Project
@@ -36,11 +36,15 @@ def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str
     return pa.concat_tables(tables)
 
 
-def corrected(project: Project, corpus: str, clean: Manifest, posts: pa.Table) -> pa.Table:
-    """With a `label_source`, and the `given_label` that each row came with in its file.
+def corrected(
+    project: Project, model: str, corpus: str, clean: Manifest, posts: pa.Table
+) -> pa.Table:
+    """With a `split`, a `label_source`, and the `given_label` that each row has in its file.
 
-    A review wins over every label of its text, but only in train.
+    A review wins over every label of its text, but only in train. A text whose only label is from a
+    review was picked and not drawn, so it always trains.
     """
+    posts = placed(posts, _draw(project, model, corpus))
     posts = posts.append_column("given_label", posts["label"])
     posts = posts.append_column(
         "label_source", pc.if_else(posts["label"].is_valid(), "given", None)
@@ -49,12 +53,25 @@ def corrected(project: Project, corpus: str, clean: Manifest, posts: pa.Table) -
     if not len(answers):
         return posts
     at = pc.index_in(posts["text_key"], answers["key"].combine_chunks())
-    reviewed = pc.and_(at.is_valid(), pa.array(places(posts, project.corpus(corpus)) == "train"))
+    picked = posts["label"].is_null().to_numpy() & (supplied_splits(posts) == "train")
+    reviewed = at.is_valid().to_numpy() & (picked | (posts["split"].to_numpy() == "train"))
     new = {name: answers[name].take(at) for name in ("label", "file", "line")}
-    for name, values in (new | {"label_source": "review"}).items():
+    for name, values in (new | {"label_source": "review", "split": "train"}).items():
         column = pc.if_else(reviewed, values, posts[name])
         posts = posts.set_column(posts.column_names.index(name), name, column)
     return posts.filter(pc.not_equal(posts["label"], DROP).fill_null(True))
+
+
+def _draw(project: Project, model: str, corpus: str) -> Draw:
+    config = project.corpus(corpus)
+    last = project.lake.manifest(f"models/{model}/dataset")
+    if not last or not project.lake.has_all(last.paths()):
+        return Draw(config.dev_share, config.test_share)
+    own = (pc.field("corpus") == corpus) & pc.field("label").is_valid()
+    columns = ["corpus", "file", "label", "text_key"]
+    train, test = (project.lake.read(last, name, columns).filter(own) for name in ("train", "test"))
+    was_drawn = bool((supplied_splits(test) == "train").any())
+    return Draw(config.dev_share, config.test_share, was_drawn, train["text_key"].to_numpy())
 
 
 def audit_answers(lake: Lake, clean: Manifest) -> pa.Table:

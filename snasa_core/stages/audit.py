@@ -30,7 +30,7 @@ def build(work: Work) -> None:
     registry, work.facts["left_out"] = Registry(work.project, work.name), 0
     for corpus, every in found.items():
         # A post that also came with a label, or was reviewed, may have trained this version.
-        rows = every.filter(~np.isin(every["near_key"], registry.seen(version, "by_people")))
+        rows = every.filter(~registry.seen(version).includes_labels_of(every))
         work.facts["left_out"] += len(every) - len(rows)
         if not len(rows):
             continue

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from snasa_core.corpus.ingestion import KEYS
 from snasa_core.corpus.keys import digest
 from snasa_core.corpus.labels import ordered
 from snasa_core.corpus.posts import class_counts, extra_column, label_keys
-from snasa_core.corpus.splits import SPLITS, Dataset, sampled, split
+from snasa_core.corpus.splits import SPLITS, sampled, split
 from snasa_core.lake import Lake, Manifest, fingerprint
 from snasa_core.project import Project
 from snasa_core.stages.answered import Unlabelled, audited, corrected, unused_answers, usable_posts
@@ -29,6 +30,7 @@ EXAMPLES = pa.schema(
         "text": pa.string(),
         "clean": pa.string(),
         "label": pa.string(),
+        "given_label": pa.string(),  # as its file has it; null if only a review labelled it
         "label_source": pa.string(),  # given, review, emoji or teacher; null with no label
         "weight": pa.float32(),
         "corpus": pa.string(),
@@ -40,7 +42,7 @@ EXAMPLES = pa.schema(
     }
     | dict.fromkeys(KEYS, pa.int64())
 )
-VERSION = 2
+VERSION = 3
 GROWTH = 0.1
 log = logging.getLogger(__name__)
 
@@ -75,9 +77,7 @@ def build(work: Work) -> None:
     require_labels(work, cleaned, rows, classes, leading)
     in_classes = pc.field("label").isin(classes) | pc.field("label").is_null()
     usable = {name: table.filter(in_classes) for name, table in rows.items()}
-    targets = [
-        (usable[name], project.corpus(name)) for name in (cleaned if borrows else model.corpora)
-    ]
+    targets = [usable[name] for name in (cleaned if borrows else model.corpora)]
     dataset = split(targets, [] if borrows else [usable[name] for name in model.helpers], audits)
     if borrows:
         dataset = borrowed(work, dataset)
@@ -107,7 +107,7 @@ def build(work: Work) -> None:
         ],
         "reviewed": len(dataset.splits["train"].filter(pc.field("label_source") == "review")),
         "left_out": dict(dataset.left_out + Counter({"a class that the target lacks": other})),
-        "inputs": _inputs(work.lake, cleaned, dataset),
+        "inputs": with_counts(_files(work.lake, cleaned), dataset.splits),
     }
 
 
@@ -153,7 +153,7 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
         wanted = "all" if corpus in targets else "none"
     parallel = model.parallel if corpus in targets else None
     posts = usable_posts(work.lake, clean, wanted, *["extra"] * bool(parallel))
-    posts = corrected(project, corpus, clean, posts)
+    posts = corrected(project, work.name, corpus, clean, posts)
     columns = dict(zip(posts.column_names, posts.columns, strict=True)) | {
         "weight": pa.repeat(1.0, len(posts)),
         "corpus": pa.repeat(corpus, len(posts)),
@@ -164,22 +164,29 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
     cleaner = cleaner_for(project, targets)
     if corpus in targets and cleaner.settings() != cleaner_for(project, [corpus]).settings():
         columns["clean"] = cleaner(posts["text"].combine_chunks()).join()
-    return pa.table([columns[name] for name in EXAMPLES.names], schema=EXAMPLES)
+    examples = pa.table([columns[name] for name in EXAMPLES.names], schema=EXAMPLES)
+    return examples.append_column("split", posts["split"])
 
 
-def _inputs(lake: Lake, cleaned: dict[str, Manifest], dataset: Dataset) -> list[dict[str, object]]:
-    """The files that gave rows, and how many to each split."""
-    used: dict[tuple[str, str], dict[str, int]] = {}
-    for name, table in dataset.splits.items():
-        for row in table.group_by(["corpus", "file"]).aggregate([([], "count_all")]).to_pylist():
-            counts = used.setdefault((row["corpus"], row["file"]), dict.fromkeys(SPLITS, 0))
-            counts[name] = row["count_all"]
+def _files(lake: Lake, cleaned: dict[str, Manifest]) -> list[dict[str, Any]]:
     return [
-        {"corpus": corpus, **file, **used[corpus, file["file"]]}
+        {"corpus": corpus, **file}
         for corpus, clean in cleaned.items()
         for file in lake.read(clean, "files", ["file", "sha256", "rows"]).to_pylist()
-        if (corpus, file["file"]) in used
     ]
+
+
+def with_counts(files: list[dict[str, Any]], splits: dict[str, pa.Table]) -> list[dict[str, Any]]:
+    """Each file with how many rows it gives to these splits, less the files that give none."""
+    counts = {
+        name: Counter(zip(rows["corpus"].to_pylist(), rows["file"].to_pylist(), strict=True))
+        for name, rows in splits.items()
+    }
+    counted = [
+        file | {name: found[file["corpus"], file["file"]] for name, found in counts.items()}
+        for file in files
+    ]
+    return [file for file in counted if any(file[name] for name in SPLITS)]
 
 
 DATASET = Stage("dataset", VERSION, build, settings)

@@ -9,8 +9,10 @@ from snasa_core.errors import SnasaError
 from snasa_core.lake import Manifest
 from snasa_core.stages.raw import unused_files
 from snasa_core.stages.work import Work
+from snasa_core.training.data import FOLDS
 
-FEWEST = 5  # training rows of each class, and dev and test rows of each target corpus
+FEWEST_OF_CLASS = FOLDS  # distinct training rows, so that every fold has one
+FEWEST_JUDGED = 5  # rows of each target corpus that can be held out
 
 
 def require_labels(
@@ -56,22 +58,18 @@ def require_enough(work: Work, dataset: Dataset, classes: list[str], targets: li
     left_out = "".join(f" Left out: {n:,} ({why})." for why, n in dataset.left_out.items())
     taught = bool(work.project.model(work.name).parallel)  # its training rows are labelled later
     for corpus in targets:
-        sizes = {
-            name: len(table.filter(pc.field("corpus") == corpus)["label"].drop_null())
-            for name, table in dataset.splits.items()
-        }
-        if min(sizes["dev"], sizes["test"], FEWEST if taught else sizes["train"]) < FEWEST:
+        own = (pc.field("corpus") == corpus) & pc.field("given_label").is_valid()
+        judged = sum(len(dataset.splits[name].filter(own)) for name in ("train", "dev"))
+        if judged < FEWEST_JUDGED:
             raise SnasaError(
-                f"Corpus {corpus} has too few labelled rows: {sizes['train']} train, "
-                f"{sizes['dev']} dev and {sizes['test']} test, and each split needs {FEWEST}."
-                f"{left_out} Add more (100 will do), or supply --dev and --test files. Texts that "
-                "open with the same eight words count as near-duplicates, and share a split."
+                f"Corpus {corpus} has too few labelled rows: {judged} apart from its test rows, "
+                f"and it needs {FEWEST_JUDGED}.{left_out} Add more with `snasa add {corpus} FILE`."
             )
     if not taught and (rare := rare_classes(dataset.splits["train"], classes)):
         label, count = next(iter(rare.items()))
         raise SnasaError(
             f"Model {work.name} has too few distinct training rows of class {label}: "
-            f"{count}, and it needs {FEWEST}. Add more, or merge or drop the "
+            f"{count}, and it needs {FEWEST_OF_CLASS}. Add more, or merge or drop the "
             f"class: add the file again with --label-map {label}=drop."
         )
 
@@ -80,4 +78,5 @@ def rare_classes(train: pa.Table, classes: list[str]) -> dict[str, int]:
     """Those of which the targets have too few rows."""
     own = train.filter(~pc.field("helper"))
     counts = class_counts(own.group_by(["label", "near_key"]).aggregate([])["label"])
-    return {label: counts.get(label, 0) for label in classes if counts.get(label, 0) < FEWEST}
+    counts = {label: counts.get(label, 0) for label in classes}
+    return {label: count for label, count in counts.items() if count < FEWEST_OF_CLASS}

@@ -6,24 +6,23 @@ import time
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from importlib import metadata
-from io import BytesIO
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from snasa_core import libraries
 from snasa_core.corpus.keys import digest
+from snasa_core.corpus.posts import label_keys
+from snasa_core.judging import HELD_OUT, SEEN, Seen, held_out_content
 from snasa_core.lake import fingerprint
 from snasa_core.models.explaining import examples_file
 from snasa_core.models.model import Model
 from snasa_core.models.storage import EXAMPLES, FILES, model_files
 from snasa_core.project import Project
-from snasa_core.registry import DEV, SEEN, Registry, Version
+from snasa_core.registry import Registry, Version
 from snasa_core.stages.clean import cleaner_for
-from snasa_core.stages.dataset import label_keys
+from snasa_core.stages.dataset import with_counts
 from snasa_core.stages.modelling import fitting_settings, lexicon_hashes, located, training_data
 from snasa_core.stages.sufficiency import rare_classes
 from snasa_core.stages.work import Stage, Work
@@ -59,7 +58,7 @@ def build(work: Work) -> None:
     with registry.editing() as state:
         if not state.get(version):
             created = datetime.now(UTC).isoformat(timespec="seconds")
-            inputs = work.found("dataset")["inputs"]
+            inputs = _inputs(work, rows)
             state.versions.append(Version(id=version, created=created, kind=kind, inputs=inputs))
     about = registry.about(version)
     history = about["history"]
@@ -87,6 +86,8 @@ def _version_id(work: Work, train: pa.Table) -> str:
         [
             digest(table["clean"]),
             label_keys(table),
+            digest(table["given_label"].fill_null("")),
+            table["near_key"].to_numpy(),
             table["weight"].to_numpy(),
             table["helper"].to_numpy(),
         ]
@@ -104,7 +105,7 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
     project, config = work.project, work.project.model(work.name)
     plain = {"kind": kind, "strict_cleaning": False} if work.step.stage is BASELINE else {}
     settings = located(project, work.name).model_copy(update=plain)
-    beside = () if plain else (SEEN, DEV, EXAMPLES)
+    beside = (SEEN, HELD_OUT) if plain else (SEEN, HELD_OUT, EXAMPLES)
     work.files = [f"{folder}/{name}" for name in (*beside, *FILES)]
     if work.lake.has_all(work.files):
         return
@@ -112,7 +113,8 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         log.info("%s: training %s on %s rows", work.name, kind, f"{len(train):,}")
         cleaner = cleaner_for(project, config.corpora)
         start = time.process_time()
-        model = Model.fit(cleaner, training_data(work, train), settings)
+        data = training_data(work, train)
+        model = Model.fit(cleaner, data, settings)
     model.about.update(
         name=work.name,
         version=version,
@@ -121,26 +123,28 @@ def _fit(work: Work, kind: str, train: pa.Table, folder: str, version: str) -> N
         seconds=round(time.process_time() - start, 2),
         code=_code_version(),
         libraries=libraries.for_model(config),
-        inputs=work.found("dataset")["inputs"],
+        inputs=_inputs(work, train),
         stages=work.inputs[0].facts,
     )
-    files = {} if plain else _beside_a_version(work, model, train)
+    rows = pa.concat_tables([train, work.read("dev")], promote_options="default")
+    files = {SEEN: _seen(work, train).content(), HELD_OUT: held_out_content(model, data, rows)}
+    if not plain:
+        by_people = train.filter(pc.field("label_source").isin(BY_PEOPLE))
+        files[EXAMPLES] = examples_file(model, by_people)
     for name, content in (files | model_files(model)).items():
         work.lake.write(f"{folder}/{name}", content)
 
 
-def _beside_a_version(work: Work, model: Model, train: pa.Table) -> dict[str, bytes]:
-    project, seen, dev = work.project, BytesIO(), BytesIO()
-    pq.write_table(work.read("dev", ["text", "label", "text_key", "near_key"]), dev)
-    by_people = train.filter(pc.field("label_source").isin(BY_PEOPLE))
-    keys = {"all": np.unique(train["near_key"]), "by_people": np.unique(by_people["near_key"])}
-    if taught := work.inputs[0].facts.get("teacher_labeled"):  # it knows what its teacher saw
-        teacher, version = Registry(project, taught["teacher"]), taught["teacher_version"]
-        for rows in ("all", "by_people"):
-            keys[rows] = np.union1d(keys[rows], teacher.seen(version, rows))
-    np.savez(seen, allow_pickle=False, **keys)
-    examples = examples_file(model, by_people)
-    return {SEEN: seen.getvalue(), DEV: dev.getvalue(), EXAMPLES: examples}
+def _inputs(work: Work, train: pa.Table) -> list[dict]:
+    """The dataset's files, without the rows that later stages left out."""
+    return with_counts(work.found("dataset")["inputs"], {"train": train})
+
+
+def _seen(work: Work, train: pa.Table) -> Seen:
+    if not (taught := work.inputs[0].facts.get("teacher_labeled")):
+        return Seen.of(train)
+    teacher = Registry(work.project, taught["teacher"])
+    return Seen.of(train, teacher.seen(taught["teacher_version"]))
 
 
 def _code_version() -> str:

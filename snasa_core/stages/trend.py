@@ -1,6 +1,5 @@
 """The trend of a model's posts, from its stored predictions or by any of its versions."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,7 +43,7 @@ def trend_of(
     classes = _classes(registry, version)
     held_out = _held_out(registry, version, classes)
     unseen = posts.filter(pc.field("given_label").is_valid() & pc.field("in_scope"))
-    unseen = unseen.filter(~np.isin(unseen["near_key"], registry.seen(version, "by_people")))
+    unseen = unseen.filter(~registry.seen(version).includes_labels_of(unseen))
     audit = unseen.filter(pc.field("label_source") == "audit")
     from_files = unseen.filter(pc.field("label_source") == "given").sort_by("text_key")
     from_files = from_files.select(held_out.column_names)[:MOST_CALIBRATION_ROWS]
@@ -58,9 +57,10 @@ def _classes(registry: Registry, version: str) -> list[str]:
 
 
 def _held_out(registry: Registry, version: str, classes: list[str]) -> pa.Table:
-    """The version's dev rows. The order of their keys is a random one."""
-    rows = registry.dev(version).sort_by("text_key")[:MOST_CALIBRATION_ROWS]
-    probabilities = registry.load(version, scoring=True).predict_proba(rows["text"])
+    """The version's dev and out-of-fold rows. The order of their keys is a random one."""
+    judge = registry.judge(version)
+    rows = judge.held_out.sort_by("text_key")[:MOST_CALIBRATION_ROWS]
+    probabilities = judge.probabilities(rows)[1]
     return pa.table(
         {"text_key": rows["text_key"], "given_label": rows["label"]}
         | {f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}

@@ -1,25 +1,34 @@
-"""validation: the gate's verdict on a candidate, from dev rows alone."""
+"""validation: the gate's verdict on a candidate, from held-out rows and never from test rows."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from snasa_core.corpus.posts import label_keys
 from snasa_core.errors import SnasaError
-from snasa_core.evaluation.gate import Standing, objections
-from snasa_core.models.model import Model
+from snasa_core.evaluation.gate import Scores, f1_objections, objections
+from snasa_core.judging import CROSS_VALIDATION, HELD_OUT, Judge, method_of, read_held_out
 from snasa_core.project import Project
 from snasa_core.registry import Registry
-from snasa_core.stages.dataset import label_keys, rows_fingerprint
+from snasa_core.stages.dataset import rows_fingerprint
 from snasa_core.stages.work import Stage, Work
+
+FEWEST_COMPARED = 5  # rows
+MOST_CORRECTED = 0.1  # of a rival's held-out rows; a larger change is not taken on trust
+CURRENT, EARLIER = "dev", "earlier dev"
 
 
 @dataclass(frozen=True)
-class _Entrant:
-    model: Model
-    seen: np.ndarray  # the near-duplicate keys of its training rows
-    dev: pa.Table  # its dev rows when it was trained
+class Comparison:
+    """The candidate and one rival, on rows that neither has learned."""
+
+    set: str
+    rows: pa.Table
+    candidate: Scores
+    rival: Scores
 
 
 def settings(project: Project, name: str) -> int:
@@ -27,90 +36,146 @@ def settings(project: Project, name: str) -> int:
 
 
 def build(work: Work) -> None:
-    registry, candidate = Registry(work.project, work.name), work.found("trained")["version"]
-    state, dev = registry.read(), work.read("dev")
-    wanted = {"promoted": state.promoted, "best": state.best, "lowest-loss": state.lowest_loss}
-    roles, entrants, notes = {"candidate": candidate}, {candidate: _enter(registry, candidate)}, []
-    for role, version in wanted.items():
+    registry = Registry(work.project, work.name)
+    state = registry.read()
+    version = work.found("trained")["version"]
+    candidate = registry.judge(version)
+    held_out = candidate.held_out
+    own = _scores(candidate, held_out, candidate.probabilities(held_out)[1])
+
+    roles = {"promoted": state.promoted, "best": state.best, "lowest-loss": state.lowest_loss}
+    rivals = {role: rival for role, rival in roles.items() if rival and rival != version}
+    comparisons: dict[str, list[Comparison]] = {}
+    reasons, notes = [], []
+    for role, rival in rivals.items():
+        if rival in comparisons:
+            continue
+        name = f"the {role} version"
         try:
-            if version:
-                entrants[version] = entrants.get(version) or _enter(registry, version)
-                roles[role] = version
+            judge = registry.judge(rival)
         except SnasaError:
-            notes.append(f"the {role} version, {version}, no longer opens")
-    rivals = {v: f"the {role} version" for role, v in reversed(roles.items()) if v != candidate}
+            comparisons[rival] = []
+            reasons += _objections_from_record(registry, candidate, rival, name)
+            notes.append(f"{name}, {rival}, does not open, so its recorded score stood in")
+            continue
+        comparisons[rival] = _compare(candidate, judge)
+        reasons += _objections(comparisons[rival], name)
 
-    trials = _trials(dev, entrants, roles.get("promoted", candidate))
-    reasons = []
-    if not trials:
-        reasons = ["the splits have changed, and no dev rows are new to it and to the old versions"]
-        trials, roles, rivals = {"dev": dev}, {"candidate": candidate}, {}
-    standings = {
-        name: {version: _standing(entrants[version].model, rows) for version in roles.values()}
-        for name, rows in trials.items()
-    }
-    for name, found in standings.items():
-        others = {title: found[version] for version, title in rivals.items()}
-        raised = objections(found[candidate], others, len(trials[name]))
-        reasons += [f"{one} on {name} rows" for one in raised]
+    records = [_record(CURRENT, "candidate", version, held_out, own)]
+    for role, rival in rivals.items():
+        for one in comparisons[rival]:
+            records.append(_record(one.set, "candidate", version, one.rows, one.candidate))
+            records.append(_record(one.set, role, rival, one.rows, one.rival))
+    distinct = {(row["set"], row["role"], row["rows"]): row for row in records}
+    work.write("scores", pa.Table.from_pylist(list(distinct.values())))
 
-    scores = _scores(roles, trials, standings)
-    work.write("scores", pa.Table.from_pylist(scores))
-    name, found = next(iter(standings.items()))
-    own, labels = found[candidate], set(trials[name]["label"].to_pylist())
+    best = comparisons.get(state.best or "", [])[:1]
+    lowest = comparisons.get(state.lowest_loss or "", [])[:1]
     passed = "within the margins of the promoted and best versions" if rivals else "no rival yet"
+    labels = set(held_out["label"].to_pylist())
+    shown = {key: records[0][key] for key in ("n", "rows", "log_loss", "macro_f1")}
     work.facts |= {
-        "candidate": candidate,
+        "candidate": version,
         "accepted": not reasons,
         "reason": "; ".join([*(reasons[:3] or [passed]), *notes]),
-        "best": own.macro_f1 >= found[roles.get("best", candidate)].macro_f1,
-        "lowest_loss": own.log_loss <= found[roles.get("lowest-loss", candidate)].log_loss,
-        "scores": {key: scores[0][key] for key in ("n", "rows", "log_loss", "macro_f1")},
+        "best": all(one.candidate.macro_f1 >= one.rival.macro_f1 for one in best),
+        "lowest_loss": all(one.candidate.log_loss <= one.rival.log_loss for one in lowest),
+        "scores": shown | {"method": method_of(held_out)},
         "never_right": [label for label, n in own.right.items() if not n and label in labels],
     }
 
 
-def _enter(registry: Registry, version: str) -> _Entrant:
-    return _Entrant(
-        registry.load(version, scoring=True), registry.seen(version), registry.dev(version)
-    )
+def _compare(candidate: Judge, rival: Judge) -> list[Comparison]:
+    """On the candidate's held-out rows, and on the rival's if they differ.
 
-
-def _trials(dev: pa.Table, entrants: dict[str, _Entrant], promoted: str) -> dict[str, pa.Table]:
-    """The sets of rows on which all entrants are compared. None of them trained on any.
-
-    New data changes dev too: wrong labels that spoil the candidate would also vouch for it, and a
-    lost file would take its own evidence along. So the promoted version's dev rows are tried as
-    well, less any whose label has been corrected since.
+    New data changes the held-out rows too. Wrong labels that spoil the candidate would also vouch
+    for it, and a lost file would take its own evidence along.
     """
-    earlier = entrants[promoted].dev
-    same = np.isin(label_keys(earlier), label_keys(dev))
-    corrected = ~same & np.isin(earlier["text_key"].to_numpy(), dev["text_key"].to_numpy())
-    sets = {"dev": dev}
-    if same.sum() < len(dev) or not same.all():
-        sets["earlier dev"] = earlier.filter(~corrected)
-    seen = np.concatenate([entrant.seen for entrant in entrants.values()])
-    unseen = {name: ~np.isin(rows["near_key"].to_numpy(), seen) for name, rows in sets.items()}
-    return {
-        n: rows.filter(unseen[n]) for n, rows in sets.items() if 2 * unseen[n].sum() > len(rows)
-    }
+    current, earlier = candidate.held_out, rival.held_out
+    sets = {CURRENT: current}
+    if rows_fingerprint(current) != rows_fingerprint(earlier):
+        sets[EARLIER] = _without_corrections(earlier, current, list(rival.model.classes_))
+    found = []
+    for name, rows in sets.items():
+        ours_fair, ours = candidate.probabilities(rows)
+        theirs_fair, theirs = rival.probabilities(rows)
+        fair = ours_fair & theirs_fair
+        if fair.sum() < FEWEST_COMPARED:
+            continue
+        rows = rows.filter(fair)
+        # Whoever labelled the earlier rows could not choose a class that has been added since.
+        allowed = list(rival.model.classes_) if name == EARLIER else None
+        scores = _scores(candidate, rows, ours[fair], allowed), _scores(rival, rows, theirs[fair])
+        found.append(Comparison(name, rows, *scores))
+    return found
 
 
-def _standing(model: Model, rows: pa.Table) -> Standing:
-    probabilities = model.balanced(model.predict_proba(rows["text"]))
-    return Standing.of(rows["label"].to_pylist(), probabilities, list(model.classes_))
+def _without_corrections(earlier: pa.Table, current: pa.Table, classes: list[str]) -> pa.Table:
+    """Less the rows that have a new label now, unless so many have that it may be a mistake."""
+    still_there = np.isin(earlier["text_key"], current["text_key"])
+    relabelled = still_there & ~np.isin(label_keys(earlier), label_keys(current))
+    in_new_class = current.filter(~pc.field("label").isin(classes))["text_key"]
+    moved = relabelled & np.isin(earlier["text_key"], in_new_class)
+    if (relabelled & ~moved).mean() > MOST_CORRECTED:
+        return earlier.filter(~moved)
+    return earlier.filter(~relabelled)
 
 
-def _scores(
-    roles: dict[str, str], trials: dict[str, pa.Table], standings: dict[str, dict[str, Standing]]
-) -> list[dict[str, Any]]:
+def _objections(comparisons: list[Comparison], name: str) -> list[str]:
+    if not comparisons:
+        return [f"the splits have changed, and no held-out rows are new to both it and {name}"]
     return [
-        {"set": name, "role": role, "version": version}
-        | {"n": len(rows), "rows": rows_fingerprint(rows)}
-        | {k: getattr(standings[name][version], k) for k in ("log_loss", "macro_f1", "accuracy")}
-        for name, rows in trials.items()
-        for role, version in roles.items()
+        f"{objection} on {_described(one.set, one.rows)}"
+        for one in comparisons
+        for objection in objections(one.candidate, one.rival, name)
     ]
 
 
-VALIDATION = Stage("validation", 1, build, settings)
+def _described(name: str, rows: pa.Table) -> str:
+    kind = "cross-validation rows" if method_of(rows) == CROSS_VALIDATION else "dev rows"
+    return f"earlier {kind}" if name == EARLIER else kind
+
+
+def _objections_from_record(
+    registry: Registry, candidate: Judge, rival: str, name: str
+) -> list[str]:
+    """A rival that does not open still stands in the way, with the score that it once had."""
+    version = registry.read().get(rival)
+    if not version or "macro_f1" not in version.dev:
+        return [f"{name} does not open, and has no recorded score to compare with"]
+    rows = candidate.held_out
+    if registry.lake.exists(f"{registry.folder(rival)}/{HELD_OUT}"):
+        rows = read_held_out(registry.lake, registry.folder(rival))
+    fair, probabilities = candidate.probabilities(rows)
+    if fair.sum() < FEWEST_COMPARED:
+        return _objections([], name)
+    scores = _scores(candidate, rows.filter(fair), probabilities[fair])
+    return f1_objections(scores, float(version.dev["macro_f1"]), name)
+
+
+def _scores(
+    judge: Judge, rows: pa.Table, probabilities: np.ndarray, allowed: list[str] | None = None
+) -> Scores:
+    """With `allowed`, the model chooses among those of its classes alone."""
+    classes, balanced = judge.model.classes_, judge.model.balanced(probabilities)
+    if allowed and set(allowed) < set(classes):
+        kept = np.isin(classes, allowed)
+        classes, balanced = classes[kept], balanced[:, kept]
+        balanced = balanced / balanced.sum(axis=1, keepdims=True)
+    return Scores.of(rows["label"].to_pylist(), balanced, list(classes))
+
+
+def _record(name: str, role: str, version: str, rows: pa.Table, scores: Scores) -> dict[str, Any]:
+    return {
+        "set": name,
+        "role": role,
+        "version": version,
+        "n": len(rows),
+        "rows": rows_fingerprint(rows),
+        "log_loss": scores.log_loss,
+        "macro_f1": scores.macro_f1,
+        "accuracy": scores.accuracy,
+    }
+
+
+VALIDATION = Stage("validation", 2, build, settings)

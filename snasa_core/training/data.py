@@ -31,6 +31,7 @@ class TrainingData:
     dev: np.ndarray  # a mask
     sources: np.ndarray  # OWN, EMOJI, TEACHER, a helper corpus, or "emoji labels of" one
     given: np.ndarray  # a mask: the label came with the data, or from a review
+    drawn: np.ndarray  # a mask: it came with a label, and was not picked for a review
     groups: np.ndarray  # near-duplicates share a number, and stay in one fold
     emoji: np.ndarray  # a number for each emoji that could label a row; -1 for none
     seed: int
@@ -62,6 +63,7 @@ class TrainingData:
             dev=np.arange(len(rows)) >= len(train),
             sources=sources_of(rows),
             given=pc.is_in(rows["label_source"], pa.array(BY_PEOPLE)).to_numpy(),
+            drawn=rows["given_label"].is_valid().to_numpy(),
             groups=rows["near_key"].to_numpy(),
             emoji=positions(emoji, pc.unique(emoji.drop_null()).to_pylist()),
             seed=seed,
@@ -114,16 +116,19 @@ class TrainingData:
         """Masks of the rows on which choices are made: dev first, then folds of train.
 
         A small dev set is too noisy to choose on, so cross-validation folds are added until there
-        are SMALL_DEV rows in all. Each fold is scored by a model trained without it. A teacher has
-        seen every fold, so its student gets none.
+        are SMALL_DEV rows in all. With no dev rows, every fold is used. Each is scored by a model
+        trained without it. A teacher has seen every fold, so its student prefers dev alone.
         """
-        groups, first = np.unique(self.groups[self.own], return_index=True)
+        if self.dev.any() and TEACHER in self.sources:
+            return [self.dev]
+        eligible = self.own & self.drawn
+        groups, first = np.unique(self.groups[eligible], return_index=True)
         order = np.random.default_rng(self.seed).permutation(len(groups))
-        by_class = groups[order[np.argsort(self.labels[self.own][first][order], kind="stable")]]
+        by_class = groups[order[np.argsort(self.labels[eligible][first][order], kind="stable")]]
         masks = [self.dev]
-        for fold in range(0 if TEACHER in self.sources else FOLDS):
-            if sum(mask.sum() for mask in masks) < SMALL_DEV:
-                masks.append(self.own & np.isin(self.groups, by_class[fold::FOLDS]))
+        for fold in range(FOLDS):
+            if not self.dev.any() or sum(mask.sum() for mask in masks) < SMALL_DEV:
+                masks.append(eligible & np.isin(self.groups, by_class[fold::FOLDS]))
         return masks
 
     @cached_property

@@ -29,7 +29,8 @@ def gains(data: TrainingData, settings: ModelSettings) -> list[dict[str, Any]]:
     for label in range(len(data.classes)):  # a rare class must not be missed
         rare = np.unique(data.groups[data.own & (data.labels == label)])[:5]
         trained |= data.own & np.isin(data.groups, rare)
-    spare = np.concatenate([np.flatnonzero(data.dev), np.flatnonzero(data.own & ~trained)])
+    untrained = data.own & data.drawn & ~trained
+    spare = np.concatenate([np.flatnonzero(data.dev), np.flatnonzero(untrained)])
     data = replace(data, dev=np.isin(np.arange(len(trained)), spare[:JUDGED_ON]))
     # An aid's copy of a row that it is judged on would give the label away.
     unlike = ~np.isin(data.groups, data.groups[data.sources == OWN])

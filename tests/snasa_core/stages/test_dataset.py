@@ -18,7 +18,7 @@ def test_new_rows_never_move_old_ones(workspace, starter):
     workspace.add("en", rows[200:] + rows[:50], file="a.csv")
     after = membership(workspace)
     assert before.items() < after.items()
-    assert [round(list(after.values()).count(s) / 360, 1) for s in SPLITS] == [0.8, 0.1, 0.1]
+    assert [round(list(after.values()).count(s) / 360, 1) for s in SPLITS] == [0.9, 0, 0.1]
 
 
 def test_official_sets_are_kept_whole_and_leak_into_nothing(workspace, starter):
@@ -68,7 +68,7 @@ def test_a_helpers_extra_class_is_left_out(workspace, starter):
     ("change", "said"),
     [
         (lambda rows: [r for r in rows if r["label"] == "positive"], "single class, positive"),
-        (lambda rows: rows[:12], "too few labelled rows"),
+        (lambda rows: rows[:4], "too few labelled rows"),
         (lambda rows: [{"text": r["text"]} for r in rows], "no labelled rows"),
         (
             lambda rows: (

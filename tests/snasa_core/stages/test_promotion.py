@@ -1,5 +1,6 @@
 import shutil
 
+from snasa_core.errors import SnasaError
 from snasa_core.registry import Registry
 
 FLIP = {"positive": "negative", "negative": "neutral", "neutral": "positive"}
@@ -29,8 +30,9 @@ def test_a_worse_candidate_is_not_served_and_the_report_says_so(trained):
     assert (old["version"], old["promoted"], new["promoted"]) == (served, True, False)
     assert "not promoted: its log loss" in new["decision"] and new["decision"] in said
     scores = trained.table("models/en/validation", "scores")
-    assert [row["role"] for row in scores] == ["candidate", "promoted", "best", "lowest-loss"]
-    assert len({row["rows"] for row in scores}) == 1
+    earlier = [row for row in scores if row["set"] == "earlier dev"]
+    assert [row["role"] for row in earlier] == ["candidate", "promoted", "best", "lowest-loss"]
+    assert len({row["rows"] for row in earlier}) == 1
     assert trained.json("report")[0]["macro_f1"] == before[0]["macro_f1"]
     assert "was not promoted" in (trained.root / "data_lake/reports/en.html").read_text("utf-8")
 
@@ -78,34 +80,63 @@ def test_wrong_labels_in_small_files_cannot_vouch_for_themselves_through_dev(tra
     trained.snasa("accept", "en", "--all")
     trained.build()
     assert trained.versions("en").promoted == served
-    assert "on earlier dev rows" in trained.facts("models/en/promoted")["decision"]
+    assert "on earlier cross-validation rows" in trained.facts("models/en/promoted")["decision"]
 
 
 def test_a_version_gets_no_credit_for_rows_that_it_trained_on(trained):
-    tested = trained.json("report")[0]["n"]
-    trained.set("corpora.en", dev_share=0.4, test_share=0.4)
+    (before,) = trained.json("report")
+    trained.set("corpora.en", test_share=0.3)
     trained.build()
-    assert {row["set"] for row in trained.table("models/en/validation", "scores")} == {
-        "earlier dev"
-    }
-    trained.snasa("promote", "en", trained.versions("en").versions[0].id)
-    (result,) = trained.json("report")
-    assert result["n"] == tested and result["left_out"] > 0
+    trained.snasa("promote", "en", before["version"])
+    (after,) = trained.json("report")
+    assert after["left_out"] > 0
+    assert (after["n"], after["accuracy"]) == (before["n"], before["accuracy"])
 
 
-def test_with_no_fair_comparison_the_served_version_stays_until_the_user_overrules(trained):
-    served = trained.versions("en").promoted
-    carved = trained.table("models/en/dataset", "train")[:60]
-    trained.drop("en", "dev/d.csv", [{"text": r["text"], "label": r["label"]} for r in carved])
-    trained.build()
-    assert trained.versions("en").promoted == served
-    newest = trained.facts("models/en/promoted")["candidate"]
+def test_a_refused_candidate_becomes_the_one_to_beat_if_the_user_overrules(trained):
+    poison(trained)
+    newest = reseed(trained, 1)
     trained.snasa("promote", "en", newest)
     trained.snasa("promote", "en", "--release")
     state = trained.versions("en")
     assert state.promoted == state.best == newest
-    assert state.get(newest).decision.startswith("promoted: by hand, although the splits")
-    assert reseed(trained, 1) == trained.versions("en").promoted
+    assert state.get(newest).decision.startswith("promoted: by hand, although its log loss")
+    assert reseed(trained, 2) == trained.versions("en").promoted
+
+
+def test_a_rival_that_does_not_open_still_stops_a_worse_candidate(trained, monkeypatch):
+    served, load = trained.versions("en").promoted, Registry.load
+
+    def out_of_memory(registry, version=None, **options):
+        if version == served:
+            raise SnasaError("The GPU is out of memory.")
+        return load(registry, version, **options)
+
+    poison(trained)
+    monkeypatch.setattr(Registry, "load", out_of_memory)
+    trained.build(until="promoted")
+    assert trained.versions("en").promoted == served
+    assert "its macro-F1" in trained.facts("models/en/promoted")["decision"]
+
+
+def test_swapping_all_labels_does_not_remove_the_evidence_against_it(trained, starter):
+    served, swap = trained.versions("en").promoted, {"positive": "negative", "negative": "positive"}
+    rows = [row | {"label": swap.get(row["label"], row["label"])} for row in starter("english")]
+    trained.drop("en", "en.csv", rows)
+    trained.build(until="raw")
+    trained.snasa("accept", "en", "--all")
+    trained.build(until="promoted")
+    assert trained.versions("en").promoted == served
+    assert "on earlier" in trained.facts("models/en/promoted")["decision"]
+
+
+def test_a_model_can_gain_a_class(workspace, starter):
+    rows = starter("english")
+    workspace.add("en", [r for r in rows[:240] if r["label"] != "neutral"], "--kind", "linear")
+    workspace.build(until="promoted")
+    workspace.drop("en", "more.csv", rows[240:] + [r for r in rows if r["label"] == "neutral"])
+    workspace.build(until="promoted")
+    assert "neutral" in Registry(workspace.project, "en").load().classes_
 
 
 def test_a_damaged_version_is_trained_again_once_deleted_as_the_message_says(trained, starter):
