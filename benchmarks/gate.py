@@ -1,74 +1,87 @@
-"""How often the gate refuses an equal model, or accepts a worse one.
+"""What the gate decides, beside what a large test set shows afterwards.
 
 python benchmarks/gate.py [--from DIR]
 
-`snasa` models are trained on 4,000 English tweets: equal ones on the same rows with other seeds,
-worse ones with some labels made random. 30,000 other tweets give each model's true macro-F1, and
-dev sets are drawn from them. The promoted model of each trial is one of the equal ones, and the
-best versions are chosen on that dev set, from it and two others.
+Each trial builds a project on a random draw of English tweets, with the default model. Then its
+data changes in one of three ways, and the gate judges the new candidate. The screen for doubtful
+files is overruled, so that every change reaches the gate.
 """
 
+import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from harness import distinct, parser, public_rows, scratch
+import pyarrow.parquet as pq
+from harness import Scratch, distinct, parser, public_rows, scratch
+from sklearn.metrics import f1_score
 
-from snasa_core.evaluation.gate import Standing, objections
 from snasa_core.registry import Registry
+from snasa_core.stages.graph import needed_for, steps
+from snasa_core.stages.step import materialize
 
-EQUALS, NOISE, TRIALS = 6, (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7), 400
+TRIALS = {100: 10, 300: 6, 1000: 4}  # by the number of labels
+TESTED_ON = 5000
 CLASSES = ["negative", "neutral", "positive"]
+SWAP = {"negative": "positive", "neutral": "neutral", "positive": "negative"}
 
 
-def train(made, rows):
-    """Each model's probabilities for the pool, and the pool's labels."""
-    rng = np.random.default_rng(0)
-    rows = rows.take(rng.permutation(len(rows)))
-    train, dev, pool = rows[:4000], made.save("dev", rows[4000:4600]), rows[4700:34_700]
-    splits = ["--dev", dev, "--test", made.save("test", rows[4600:4700])]
-    for seed, noise in enumerate([0] * EQUALS + list(NOISE)):
-        labels = np.array(train["label"])
-        labels = np.where(rng.random(len(labels)) < noise, rng.choice(CLASSES, len(labels)), labels)
-        made.add(
-            f"m{seed}",
-            pa.table({"text": train["text"], "label": labels}),
-            "--kind",
-            "snasa",
-            "--language",
-            "en",
-            *splits,
-        )
-        made.set("models", f"m{seed}", seed=seed)
-    made.snasa("run")
-    models = (Registry(made.project, name).load() for name in made.project.config.models)
-    found = [model.balanced(model.predict_proba(pool["text"])) for model in models]
-    return found, np.array(pool["label"])
+def changes(old: pa.Table, new: pa.Table, seed: int) -> Iterator[tuple[str, str, pa.Table]]:
+    """What happens, the file that it writes, and that file's rows."""
+    yield "A fifth more labels", "new", new[: len(old) // 5]
+    random = np.random.default_rng(seed).choice(CLASSES, len(new))
+    yield "As many again, labelled at random", "new", new.set_column(1, "label", [random])
+    swapped = [SWAP[label] for label in old["label"].to_pylist()]
+    yield "Positive and negative swapped", "old", old.set_column(1, "label", [swapped])
 
 
-def simulate(probabilities, labels, size):
-    rng, accepted = np.random.default_rng(size), defaultdict(list)
-    true = [100 * Standing.of(list(labels), p, CLASSES).macro_f1 for p in probabilities]
-    for _ in range(TRIALS):
-        dev = rng.choice(len(labels), size, replace=False)
-        standings = [Standing.of(list(labels[dev]), p[dev], CLASSES) for p in probabilities]
-        equal, promoted, *earlier = (standings[i] for i in rng.permutation(EQUALS)[:4])
-        others = {
-            "promoted": promoted,
-            "best": max(promoted, *earlier, key=lambda one: one.macro_f1),
-            "lowest loss": min(promoted, *earlier, key=lambda one: one.log_loss),
-        }
-        accepted["equal"].append(not objections(equal, others, size))
-        for standing, score in zip(standings[EQUALS:], true[EQUALS:], strict=True):
-            loss = np.mean(true[:EQUALS]) - score
-            accepted[f"{loss:.1f} points worse"].append(not objections(standing, others, size))
-    print(f"{size} dev rows; equals score {min(true[:EQUALS]):.1f} to {max(true[:EQUALS]):.1f}")
-    for name, verdicts in accepted.items():
-        print(f"  {name}: {np.mean(verdicts):.1%} accepted")
+def candidate(made: Scratch, test: pa.Table) -> tuple[bool, float]:
+    """Train. Gives whether the gate promoted the candidate, and its macro-F1 on `test`."""
+    for step in needed_for(steps(made.project.config), {"models/en/promoted"}):
+        manifest, _ = materialize(made.project, step)
+        if step.stage.name == "raw" and manifest.facts["raw"].get("held"):
+            made.snasa("accept", "en", "--all")
+            materialize(made.project, step)
+    registry = Registry(made.project, "en")
+    newest = registry.read().versions[-1].id
+    labels = registry.load(newest).predict(test["text"])
+    score = 100 * f1_score(test["label"].to_pylist(), labels, average="macro")
+    return registry.resolve() == newest, score
+
+
+def trial(rows: pa.Table, size: int, seed: int) -> Iterator[tuple[str, bool, float]]:
+    test, rest = rows[:TESTED_ON], rows[TESTED_ON:]
+    drawn = rest.take(np.random.default_rng(seed).choice(len(rest), 2 * size, replace=False))
+    old, new = drawn[:size], drawn[size:]
+    with scratch() as first:
+        first.set("retrain", settle_seconds=0)
+        first.snasa("add", "en", first.save("old", old), "--language", "en")
+        _, before = candidate(first, test)
+        for change, file, content in changes(old, new, seed):
+            with scratch() as made:
+                shutil.copytree(first.root, made.root, dirs_exist_ok=True)
+                pq.write_table(content, made.root / f"data_lake/inbox/en/{file}.parquet")
+                promoted, after = candidate(made, test)
+            yield change, promoted, after - before
+
+
+def main() -> None:
+    rows = distinct(public_rows("semeval2017_4a", parser(__doc__).parse_args().mirror, "train"))
+    rows = rows.take(np.random.default_rng(0).permutation(len(rows)))
+    print("| Labels | Change | Mean gain in macro-F1 | Promoted | Lowest gain promoted |")
+    for size, count in TRIALS.items():
+        results = defaultdict(list)
+        for seed in range(count):
+            for change, promoted, gain in trial(rows, size, seed):
+                results[change].append((promoted, gain))
+        for change, found in results.items():
+            mean = np.mean([gain for _, gain in found])
+            passed = [gain for promoted, gain in found if promoted]
+            lowest = f"{min(passed):+.1f}" if passed else ""
+            cells = [f"{size:,}", change, f"{mean:+.1f}", f"{len(passed)} of {count}", lowest]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    with scratch(parser(__doc__).parse_args().mirror) as made:
-        found = train(made, distinct(public_rows("semeval2017_4a", made.mirror, "train")))
-    for size in (150, 3000):
-        simulate(*found, size)
+    main()

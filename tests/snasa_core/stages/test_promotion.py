@@ -134,7 +134,7 @@ def test_a_model_can_gain_a_class(workspace, starter):
     rows = starter("english")
     workspace.add("en", [r for r in rows[:240] if r["label"] != "neutral"], "--kind", "linear")
     workspace.build(until="promoted")
-    workspace.drop("en", "more.csv", rows[240:] + [r for r in rows if r["label"] == "neutral"])
+    workspace.add("en", rows[240:], "--classes", "negative,neutral,positive", file="more.csv")
     workspace.build(until="promoted")
     assert "neutral" in Registry(workspace.project, "en").load().classes_
 
