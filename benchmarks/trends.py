@@ -4,7 +4,7 @@ python benchmarks/trends.py [--from DIR] [--cache DIR] [--seeds 3]
 
 The default model is fitted on 200 and on 1,000 labels, as the pipeline fits it. Posts whose labels
 it never saw are then drawn into cells, and every method gets the same probabilities of that one
-model. The estimator's settings were chosen on other rows: dev, and the even rows of train.
+model. The estimator's settings were tuned on other rows: dev, and the even rows of train.
 """
 
 import pickle
