@@ -60,11 +60,11 @@ def _held_out(registry: Registry, version: str, classes: list[str]) -> pa.Table:
     """The version's dev and out-of-fold rows. The order of their keys is a random one."""
     judge = registry.judge(version)
     rows = judge.held_out.sort_by("text_key")[:MOST_CALIBRATION_ROWS]
-    probabilities = judge.probabilities(rows)[1]
+    honest, probabilities = judge.probabilities(rows)
     return pa.table(
         {"text_key": rows["text_key"], "given_label": rows["label"]}
         | {f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}
-    )
+    ).filter(honest)
 
 
 def _scored_posts(registry: Registry, version: str, columns: list[str]) -> pa.Table:

@@ -72,7 +72,9 @@ def test_an_audit_moves_the_share_of_the_posts_that_it_left_out(stream):
     assert among_others > 0.85
 
 
-def test_the_scores_of_texts_that_the_model_learned_from_never_calibrate(stream, monkeypatch):
+def test_a_text_that_the_model_learned_from_calibrates_by_its_out_of_fold_score(
+    stream, monkeypatch
+):
     calibration = []
     monkeypatch.setattr(stage, "trend", lambda posts, _, rows, *rest: calibration.append(rows))
     registry, version = Registry(stream.project, "en"), stream.versions("en").promoted
@@ -83,4 +85,4 @@ def test_the_scores_of_texts_that_the_model_learned_from_never_calibrate(stream,
     scored = {row["text_key"]: row["p_negative"] for row in posts.to_pylist()}
     for split, as_scored in (("train", False), ("test", True)):
         keys = [row["text_key"] for row in stream.table("models/en/dataset", split)]
-        assert {abs(used.get(key, -1) - scored[key]) < 1e-5 for key in keys} == {as_scored}
+        assert {abs(used[key] - scored[key]) < 1e-5 for key in keys} == {as_scored}
