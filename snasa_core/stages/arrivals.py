@@ -19,8 +19,10 @@ _SCREENED_ROWS = 5000  # of each file
 
 
 def doubts(work: Work, arrived: dict[str, list[Part]], in_use: list[Part]) -> dict[str, str]:
-    """Why the labels of some files are not trusted, given the posts of those that are new or
-    changed, and the posts that were in use before."""
+    """The files whose labels are not trusted, each with the reason.
+
+    `arrived` has the posts of each new or changed file, and `in_use` those that were used before.
+    """
     labelled = {file: _labelled(work, parts) for file, parts in arrived.items() if parts}
     labelled = {file: rows for file, rows in labelled.items() if len(rows)}
     if not labelled:
@@ -53,7 +55,7 @@ def _screen(work: Work, files: dict[str, pa.Table], known_texts: np.ndarray) -> 
     if sum(map(len, files.values())) < screening.SIZEABLE or (model := _judge(work)) is None:
         return {}
     classes = list(model.classes_)
-    new, known, whole = {}, {}, {}
+    new, known, whole = (dict[str, np.ndarray]() for _ in range(3))
     for file, rows in files.items():
         # The model can say nothing about a class that it has never seen.
         rows = rows.filter(positions(rows["label"], classes) >= 0)
@@ -62,7 +64,8 @@ def _screen(work: Work, files: dict[str, pa.Table], known_texts: np.ndarray) -> 
             if mask.any():
                 group[file] = _compare(model, rows.filter(mask))
                 whole[file] = whole.get(file, 0) + group[file]
-    expected, found = np.array(model.about["held_out"]["confusion"]), {}
+    expected = np.array(model.about["held_out"]["confusion"])
+    found: dict[str, str] = {}
     for group in (new, known, whole):
         found |= screening.suspects(group, expected, classes)
     return found
