@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from assets.metadata import table_metadata
 from assets.resource import RESOURCE_KEY, ProjectResource
-from snasa_core.errors import SnasaError, UnreachableError
-from snasa_core.lake import Lake, Manifest, fingerprint
+from snasa_core.base.errors import SnasaError, UnreachableError
+from snasa_core.engine.build import materialize
+from snasa_core.engine.work import Step
 from snasa_core.project import Project
+from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.stages.graph import scoring
-from snasa_core.stages.step import materialize
-from snasa_core.stages.work import Step
 
 ERROR_TAG = "snasa_error"  # marks a failure whose description is all that a user needs
 SCORING_TAG = "fits_nothing"

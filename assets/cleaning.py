@@ -2,7 +2,7 @@
 
 from assets.base import Stored, View
 from assets.metadata import balance, figures
-from snasa_core.stages.clean import wordless
+from snasa_core.stages.corpus.clean import wordless
 
 
 def texts_keep_their_words(stored: Stored) -> str | None:

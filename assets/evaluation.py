@@ -7,7 +7,7 @@ import dagster as dg
 from assets.base import Stored, View
 from assets.metadata import figures, records
 from assets.training import epoch_metadata
-from snasa_core.stages.results import guessing_warnings, scores_of
+from snasa_core.stages.publish.results import guessing_warnings, scores_of
 
 
 def model_beats_guessing(stored: Stored) -> str | None:

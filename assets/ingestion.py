@@ -4,7 +4,7 @@ from typing import Any
 
 from assets.base import Stored, View
 from assets.metadata import balance, figures, records
-from snasa_core.stages.raw import too_many_rejected, unused_files
+from snasa_core.stages.corpus.raw import too_many_rejected, unused_files
 
 
 def few_rows_are_rejected(stored: Stored) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 import pyarrow as pa
 
-from snasa_core.lake import Lake, Manifest
+from snasa_core.project.lake import Lake, Manifest
 
 PREVIEW_ROWS = 8
 _CELL = 160

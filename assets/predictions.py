@@ -4,7 +4,7 @@ from typing import Any
 
 from assets.base import Stored, View
 from assets.metadata import chart, figures, records
-from snasa_core.evaluation.charts import trend_chart
+from snasa_core.reports.charts import trend_chart
 
 
 def posts_are_in_scope(stored: Stored) -> str | None:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import dagster as dg
 from pydantic import Field
 
-from snasa_core.config import validate
+from snasa_core.engine.fanout import Recruit
 from snasa_core.project import Project
-from snasa_core.stages.sharing import Recruit
+from snasa_core.project.config import validate
 
 RESOURCE_KEY = "snasa"
 

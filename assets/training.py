@@ -4,7 +4,7 @@ from typing import Any
 
 from assets.base import Stored, View
 from assets.metadata import chart, figures, records
-from snasa_core.evaluation.charts import epoch_charts
+from snasa_core.reports.charts import epoch_charts
 
 
 def epoch_metadata(stored: Stored) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from accuracy_tables import print_tables
 from harness import STORE, parser
 from tasks import CORPORA, OTHER_LANGUAGES, load_task
 
-from snasa_core.corpus.labels import ordered
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
-from snasa_core.training.distillation import taught
+from snasa_core.fitting.distillation import taught
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.readers.labels import ordered
+from snasa_core.settings.model import ModelSettings
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TWO = ["umsab_spanish", "iitp_product_midas"]

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from tasks import CORPORA, OTHER_LANGUAGES
 
-from snasa_core.corpus.labels import ordered
-from snasa_core.evaluation.calibration import calibration_error
-from snasa_core.evaluation.metrics import RESAMPLES, confusion, scores
+from snasa_core.readers.labels import ordered
+from snasa_core.stats.calibration import calibration_error
+from snasa_core.stats.metrics import RESAMPLES, confusion, scores
 
 PEERS = ["tfidf", "fasttext", "fasttext-characters"]
 

@@ -17,9 +17,9 @@ import pyarrow.parquet as pq
 from harness import Scratch, distinct, parser, public_rows, scratch
 from sklearn.metrics import f1_score
 
-from snasa_core.registry import Registry
+from snasa_core.engine.build import materialize
+from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import needed_for, steps
-from snasa_core.stages.step import materialize
 
 TRIALS = {100: 10, 300: 6, 1000: 4}  # by the number of labels
 TESTED_ON = 5000

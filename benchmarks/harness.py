@@ -18,11 +18,11 @@ import emoji
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from snasa_core.corpus.catalogue import gather
-from snasa_core.corpus.keys import text_keys
-from snasa_core.corpus.posts import first_of_each
-from snasa_core.corpus.reading import read
+from snasa_core.catalogue.corpora import gather
+from snasa_core.data.keys import text_keys
+from snasa_core.data.posts import first_of_each
 from snasa_core.project import Project, section
+from snasa_core.readers.reading import read
 
 SNASA = Path(sysconfig.get_path("scripts"), "snasa")
 STORE = Path(__file__).parent / "results"

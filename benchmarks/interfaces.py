@@ -13,9 +13,9 @@ import pyarrow as pa
 from harness import Scratch, parser, samples, scratch, show
 from tasks import ENGLISH
 
-from snasa_core.corpus.writing import write_rows
-from snasa_core.registry import Registry
-from snasa_core.starter import create_starter
+from snasa_core.project.registry import Registry
+from snasa_core.readers.writing import write_rows
+from snasa_core.workflows.starter import create_starter
 
 MODEL = "sentimix_hinglish"
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from tabulate import tabulate
 
-from snasa_core.evaluation import metrics
+from snasa_core.stats import metrics
 
 SIZES = (10, 30, 100, 200)
 MIXES = ([0.5, 0.5], [0.9, 0.1], [1 / 3] * 3, [0.6, 0.3, 0.1], [0.8, 0.17, 0.03], [0.2] * 5)

@@ -7,13 +7,13 @@ import pyarrow as pa
 from harness import STORE, parser
 from tasks import Task, load_task
 
-from snasa_core.corpus.labels import ordered
-from snasa_core.evaluation import metrics
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.models.inputs import TrainingData
+from snasa_core.readers.labels import ordered
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats import metrics
 from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.spelling import Spelling
-from snasa_core.training.data import TrainingData
 
 # The worth of a row of cross-validation was chosen on other corpora.
 CORPORA = ("iitp_product_midas", "roman_urdu", "umsab_french")

@@ -12,12 +12,12 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_predict
 from tasks import load_task
 
-from snasa_core.fitting import cleaner_of, examples, fit_model
-from snasa_core.labelling.doubts import doubtful, second_opinion
-from snasa_core.labelling.picking import most_useful
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.doubts import doubtful, second_opinion
+from snasa_core.fitting.picking import most_useful
+from snasa_core.fitting.recipe import cleaner_of, examples, fit_model
+from snasa_core.models.inputs import TrainingData
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon, lexicon_files
-from snasa_core.training.data import TrainingData
 
 CLASSES = ["negative", "neutral", "positive"]
 START, ROUND, ROUNDS, SEEDS = 200, 200, 10, 5

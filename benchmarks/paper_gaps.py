@@ -15,9 +15,9 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from tasks import load_task
 
-from snasa_core.corpus.labels import THREE_CLASSES
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.readers.labels import THREE_CLASSES
+from snasa_core.settings.model import ModelSettings
 
 
 def show(what, model):
@@ -42,6 +42,6 @@ if __name__ == "__main__":
     for reads in ("fasttext", "weighted-fasttext"):
         ours("mlp", reads)
     ever_better = count(0, -1)  # so that the last epoch is kept
-    with patch("snasa_core.training.loop.merit", lambda *_: next(ever_better)):
+    with patch("snasa_core.models.neural.loop.merit", lambda *_: next(ever_better)):
         for reads in ("word2vec", "fasttext"):
             ours("lstm", reads, grid={"layers": [1], "rate": [1e-3]}, training={"epochs": 10})

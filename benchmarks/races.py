@@ -9,13 +9,13 @@ import time
 import numpy as np
 import textbook
 
-from snasa_core.corpus.labels import ordered
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.preparing import pairs_of
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural import loop
+from snasa_core.readers.labels import ordered
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon
-from snasa_core.training import loop
-from snasa_core.training.data import TrainingData
-from snasa_core.training.preparing import pairs_of
 
 
 def show(work, own, peer, theirs, unit):

@@ -15,8 +15,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from snasa_core.corpus.options import Source
-from snasa_core.corpus.reading import read
+from snasa_core.readers.options import Source
+from snasa_core.readers.reading import read
 
 WORDS = (
     "yaar film bahut achhi thi lekin ending bekaar, kya baat hai service slow nahi chala bagundi "

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from harness import parser, public_rows, scratch, show
 
-from snasa_core.corpus.writing import write_rows
+from snasa_core.readers.writing import write_rows
 from snasa_core.stages.graph import steps
 
 SOURCES = ["sentimix_hinglish", "sentimix_spanglish", "semeval2017_4a", "cmtet"]

@@ -11,10 +11,10 @@ import pyarrow as pa
 from harness import STORE, parser
 from tasks import load_task
 
-from snasa_core.corpus.screening import suspects
-from snasa_core.evaluation.metrics import confusion, positions
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
+from snasa_core.data.screening import suspects
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.metrics import confusion, positions
 
 CORPORA = ("sentimix_hinglish", "actsa", "cmtet", "umsab_spanish")
 CLASSES = ["negative", "neutral", "positive"]

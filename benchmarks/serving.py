@@ -15,7 +15,7 @@ from itertools import count
 import numpy as np
 from harness import SNASA, parser, public_rows, scratch
 
-from snasa_core.registry import Registry
+from snasa_core.project.registry import Registry
 
 MODEL, SECONDS = "sentimix_hinglish", 6
 

@@ -24,9 +24,9 @@ from tasks import load_task
 from threadpoolctl import threadpool_limits
 
 import snasa_core
-from snasa_core.files import export_files
-from snasa_core.models.kinds import DEFAULT_ENCODER
+from snasa_core.base.files import export_files
 from snasa_core.models.storage import model_files
+from snasa_core.settings.kinds import DEFAULT_ENCODER
 
 
 def seconds(work, times=1):

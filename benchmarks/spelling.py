@@ -10,13 +10,13 @@ import pyarrow as pa
 from harness import parser, scratch
 from sklearn.metrics import f1_score
 
-from snasa_core.corpus.labels import ordered
+from snasa_core.models.inputs import TrainingData
 from snasa_core.models.model import Model
-from snasa_core.settings import ModelSettings
+from snasa_core.readers.labels import ordered
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.spelling import Spelling
-from snasa_core.training.data import TrainingData
 
 CORPORA = {"sentimix_hinglish": "hi-en", "semeval2017_4a": "en"}
 FOLDS, MOST = 5, 15_000

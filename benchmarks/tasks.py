@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 from harness import scratch
 
-from snasa_core.corpus.catalogue import CATALOGUE
+from snasa_core.catalogue.corpora import CATALOGUE
+from snasa_core.engine.build import materialize
 from snasa_core.stages.graph import steps
-from snasa_core.stages.step import materialize
 
 CORPORA = ["sentimix_hinglish", "actsa", "cmtet", "iitp_product_midas", "umsab_spanish"]
 # No default of a trained model was chosen on these.

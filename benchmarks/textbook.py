@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from snasa_core.training.losses import contrastive
+from snasa_core.models.neural.losses import contrastive
 
 BATCH, MARGIN, REFERENCES = 64, 0.3, 100
 

@@ -19,12 +19,12 @@ from quapy.method.aggregative import EMQ, PACC, KDEyML
 from sklearn.base import BaseEstimator, ClassifierMixin
 from tasks import Task, load_task
 
-from snasa_core.corpus.labels import ordered
 from snasa_core.evaluation.shares import Cells, Sample, Shares, estimate_shares
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.models.inputs import TrainingData
+from snasa_core.readers.labels import ordered
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon
-from snasa_core.training.data import TrainingData
 
 CORPORA = ["sentimix_hinglish", "actsa", "cmtet", "iitp_product_midas"]
 BUDGETS = (200, 1000)

@@ -7,7 +7,7 @@ from assets.resource import RESOURCE_KEY, ProjectResource
 from pipelines.automation import inbox_sensor, retrain_schedule
 from pipelines.jobs import RETRAIN, project_jobs
 from pipelines.runs import LockingProjectResource
-from snasa_core.errors import require_extra
+from snasa_core.base.errors import require_extra
 from snasa_core.project import Project
 
 

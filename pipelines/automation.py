@@ -5,12 +5,12 @@ import dagster as dg
 from assets.base import asset_key
 from pipelines.jobs import RETRAIN, SCORE, Job
 from pipelines.runs import live_runs, owner_tags
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.engine.build import out_of_date
+from snasa_core.engine.work import Step
 from snasa_core.project import Project
 from snasa_core.stages.graph import steps
-from snasa_core.stages.step import out_of_date
-from snasa_core.stages.work import Step
-from snasa_core.triggers import Memory, Plan, plan_scoring, plan_training
+from snasa_core.workflows.triggers import Memory, Plan, plan_scoring, plan_training
 
 MODELS_TAG = "snasa/models"
 _RELOAD = "snasa.toml now has other assets. Reload the definitions."

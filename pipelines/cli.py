@@ -8,7 +8,7 @@ import sys
 import click
 
 from pipelines.commands import data, labels, models, pipeline
-from snasa_core.errors import SnasaError, UnreachableError
+from snasa_core.base.errors import SnasaError, UnreachableError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from snasa_core.project import CONFIG, Project
-from snasa_core.starter import create_starter
+from snasa_core.workflows.starter import create_starter
 
 PROJECT_VARIABLE = "SNASA_PROJECT"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import dagster as dg
 
-from snasa_core.errors import SnasaError, require_extra
-from snasa_core.locks import postgres_url
+from snasa_core.base.errors import SnasaError, require_extra
 from snasa_core.project import Project
+from snasa_core.project.locks import postgres_url
 
 _SETTINGS = """\
 telemetry:

@@ -5,9 +5,9 @@ from typing import Any
 import dagster as dg
 
 from assets.base import asset_key
+from snasa_core.engine.work import Step
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring, steps
-from snasa_core.stages.work import Step
 
 SCORE = "score"
 RETRAIN = "retrain"

@@ -14,10 +14,10 @@ from pipelines.assembly import definitions, rebuilt_on_worker
 from pipelines.instance import dagster_home
 from pipelines.jobs import RETRAIN, SCORE
 from pipelines.runs import live_runs, owner_tags
-from snasa_core.errors import SnasaError, require_extra
+from snasa_core.base.errors import SnasaError, require_extra
+from snasa_core.engine.work import Step
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
-from snasa_core.stages.work import Step
 
 
 def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list[str]]:

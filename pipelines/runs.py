@@ -11,9 +11,9 @@ from pydantic import Field
 
 from assets.resource import ProjectResource
 from pipelines.jobs import RETRAIN, SCORE
-from snasa_core.lake import fingerprint
-from snasa_core.locks import FileLocks, Held
 from snasa_core.project import Project
+from snasa_core.project.lake import fingerprint
+from snasa_core.project.locks import FileLocks, Held
 
 _OWNER = "snasa/project"
 # This tag says that the run has taken its lock. It holds the run's id, because a re-execution

@@ -13,7 +13,7 @@ from http.client import HTTPConnection
 from pipelines.assembly import definitions
 from pipelines.environment import PROJECT_VARIABLE
 from pipelines.instance import dagster_home
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 from snasa_core.project import CONFIG, Project
 
 HOST = "127.0.0.1"

@@ -7,7 +7,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 
 if TYPE_CHECKING:
     from snasa_core.estimator import SentimentClassifier

@@ -13,16 +13,16 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from snasa_core.config import CorpusConfig, explain
-from snasa_core.corpus.groups import group_keys
-from snasa_core.corpus.splits import FEWEST_DEV
-from snasa_core.files import export_files
-from snasa_core.fitting import examples, fit_model
-from snasa_core.models.kinds import DEFAULT_KIND
+from snasa_core.base.files import export_files
+from snasa_core.data.groups import group_keys
+from snasa_core.data.splits import FEWEST_DEV
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.models.inputs import FOLDS
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of
-from snasa_core.settings import ModelSettings
-from snasa_core.training.data import FOLDS
+from snasa_core.project.config import CorpusConfig, explain
+from snasa_core.settings.kinds import DEFAULT_KIND
+from snasa_core.settings.model import ModelSettings
 
 DEV_EVERY = 10
 

@@ -16,12 +16,12 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from pipelines.cli import cli
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.engine.build import materialize, out_of_date
 from snasa_core.project import Project, section
-from snasa_core.registry import Registry
+from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
-from snasa_core.stages.step import materialize, out_of_date
-from snasa_core.starter import FOLDER
+from snasa_core.workflows.starter import FOLDER
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

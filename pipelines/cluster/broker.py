@@ -7,8 +7,8 @@ from celery import Celery
 from dagster_celery.make_app import make_app
 
 from assets.base import QUEUES
-from snasa_core.credentials import server_url
-from snasa_core.errors import SnasaError, UnreachableError
+from snasa_core.base.credentials import server_url
+from snasa_core.base.errors import SnasaError, UnreachableError
 
 BROKER_VARIABLE = "SNASA_REDIS_URL"
 HELP_TASK = "snasa.help"

@@ -10,11 +10,11 @@ from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
 from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
 
 from pipelines.environment import named_project
-from snasa_core import libraries
-from snasa_core.config import validate
-from snasa_core.errors import SnasaError
-from snasa_core.lake import fingerprint
+from snasa_core.base.errors import SnasaError
 from snasa_core.project import Project
+from snasa_core.project.config import validate
+from snasa_core.project.lake import fingerprint
+from snasa_core.settings import libraries
 from snasa_core.stages.graph import steps
 
 # Their keys hash libraries' versions, and files in the project's folder.

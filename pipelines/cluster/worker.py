@@ -15,11 +15,11 @@ from pipelines.cluster.broker import HELP_TASK, celery_app, task_lock
 from pipelines.cluster.portable import project_with, settings_of
 from pipelines.environment import PROJECT_VARIABLE
 from pipelines.instance import name_the_storage
-from snasa_core.locks import Held
+from snasa_core.engine.build import help_with
+from snasa_core.engine.fanout import Recruit
 from snasa_core.project import Project
+from snasa_core.project.locks import Held
 from snasa_core.stages.graph import steps
-from snasa_core.stages.sharing import Recruit
-from snasa_core.stages.step import help_with
 
 
 class WorkerProjectResource(ProjectResource):

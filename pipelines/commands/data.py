@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
-from snasa_core.corpus.options import Source, Split
-from snasa_core.errors import SnasaError
-from snasa_core.models.kinds import DEFAULT_KIND, KINDS
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers.options import Source, Split
+from snasa_core.settings.kinds import DEFAULT_KIND, KINDS
 
 
 def model_options(command: Any) -> Any:
@@ -76,7 +76,7 @@ def _model(given: dict[str, Any]) -> dict[str, Any] | None:
 def init(folder: Path, starter: bool) -> None:
     """Make a project."""
     from snasa_core.project import Project
-    from snasa_core.starter import create_starter
+    from snasa_core.workflows.starter import create_starter
 
     project = create_starter(folder) if starter else Project.create(folder)
     step = "snasa run" if starter else "snasa add NAME FILE --language CODE"
@@ -101,8 +101,8 @@ def init(folder: Path, starter: bool) -> None:
 @reading_options
 def add(name: str, language: str | None, replace: str | None, **given: Any) -> None:
     """Copy files into corpus NAME, and declare its model NAME."""
-    from snasa_core import adding
     from snasa_core.project import Project
+    from snasa_core.workflows import adding
 
     project = Project.open()
     model = _model(given)
@@ -137,9 +137,9 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
     """Add a public corpus. Without NAME, list the catalogue."""
     from tabulate import tabulate
 
-    from snasa_core import adding
-    from snasa_core.corpus.catalogue import CATALOGUE
+    from snasa_core.catalogue.corpora import CATALOGUE
     from snasa_core.project import Project
+    from snasa_core.workflows import adding
 
     if name is None:
         rows = [(key, entry.language, entry.description) for key, entry in CATALOGUE.items()]
@@ -157,9 +157,9 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
 @reading_options
 def read(file: Path, labels: Path | None, **given: Any) -> None:
     """Show how a file is understood, as JSON Lines. Needs no project."""
-    from snasa_core.corpus import reading
-    from snasa_core.corpus.writing import write_rows
-    from snasa_core.file_rows import understood
+    from snasa_core.readers import reading
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.workflows.file_rows import understood
 
     options = read_options(given)
     with input_files(file) as files:
@@ -174,8 +174,8 @@ def read(file: Path, labels: Path | None, **given: Any) -> None:
 @click.option("--all", "every", is_flag=True, help="Every held file of the corpus.")
 def accept(name: str, files: tuple[str, ...], every: bool) -> None:
     """Use the labels of files that were held."""
-    from snasa_core import editing
     from snasa_core.project import Project
+    from snasa_core.workflows import editing
 
     if every == bool(files):
         raise SnasaError("Name the held files to accept, or else pass --all.")

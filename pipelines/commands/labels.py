@@ -10,8 +10,8 @@ import click
 
 from pipelines.commands.models import model_option, open_model
 from pipelines.commands.options import PATH, input_files, say
-from snasa_core.corpus.options import Source
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers.options import Source
 
 _COUNT = click.IntRange(min=1)
 
@@ -49,8 +49,8 @@ def explain(
 
 
 def _texts(argument: str) -> list[str]:
-    from snasa_core.corpus.reading import read
-    from snasa_core.file_rows import understood
+    from snasa_core.readers.reading import read
+    from snasa_core.workflows.file_rows import understood
 
     if argument == "-" or os.path.isfile(argument):  # noqa: PTH113 (Path fails on a long text)
         with input_files(Path(argument)) as (file,):
@@ -79,13 +79,13 @@ def _line(text: str) -> str:
 @click.option("--corpus", help="Which one, if the model has several.")
 def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | None) -> None:
     """Write a sheet of doubtful labels and texts worth labelling."""
-    from snasa_core.corpus.labels import DROP
-    from snasa_core.corpus.writing import write_rows
-    from snasa_core.editing import allow_classes
-    from snasa_core.labelling import drawing
-    from snasa_core.labelling.sheets import ANSWER, SUFFIXES
+    from snasa_core.data.sheets import ANSWER, SUFFIXES
+    from snasa_core.engine.build import stored
     from snasa_core.project import Project
-    from snasa_core.stages.step import stored
+    from snasa_core.readers.labels import DROP
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.workflows import drawing
+    from snasa_core.workflows.editing import allow_classes
 
     if output.suffix.lower() not in SUFFIXES:
         raise SnasaError(f"{output}: the name must end with one of {', '.join(SUFFIXES)}.")

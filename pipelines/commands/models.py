@@ -9,13 +9,12 @@ import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
 from pipelines.commands.results import bring_up_to_date
-from snasa_core.corpus.options import Source
-from snasa_core.errors import SnasaError, require_extra
-from snasa_core.settings import choices
+from snasa_core.base.errors import SnasaError, choices, require_extra
+from snasa_core.readers.options import Source
 
 if TYPE_CHECKING:
     from snasa_core.models.model import Model
-    from snasa_core.registry import Registry
+    from snasa_core.project.registry import Registry
 
 _output = click.option(
     "-o", "--output", metavar="OUT", type=PATH, help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."
@@ -33,7 +32,7 @@ _device = click.option(
 
 def _registry(name: str) -> "Registry":
     from snasa_core.project import Project
-    from snasa_core.registry import Registry
+    from snasa_core.project.registry import Registry
 
     return Registry(Project.open(), name)
 
@@ -68,9 +67,9 @@ def predict(file: Path, name: str | None, device: str, output: Path | None, **gi
     """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
     # Arrow's own allocator keeps about 70 MB more. It must be told before it is imported.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from snasa_core.corpus.reading import read
-    from snasa_core.corpus.writing import write_rows
-    from snasa_core.file_rows import scored
+    from snasa_core.readers.reading import read
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.workflows.file_rows import scored
 
     options = read_options(given)
     with input_files(file) as files:
@@ -87,7 +86,7 @@ def predict(file: Path, name: str | None, device: str, output: Path | None, **gi
 @click.option("--with-examples", is_flag=True, help="Include training texts, for `explain`.")
 def export(name: str, folder: Path, with_examples: bool) -> None:
     """Copy a model out, with its card. `snasa_core.load` opens the folder."""
-    from snasa_core import exporting
+    from snasa_core.workflows import exporting
 
     version = exporting.export(_registry(name), folder, with_examples)
     holds = "labelled training texts" if with_examples else "no training sentences"
@@ -123,8 +122,8 @@ def serve(name: str | None, host: str, port: int, device: str) -> None:
 @click.argument("name", required=False)
 def distill(teacher: str, name: str | None) -> None:
     """Declare a fast student of TEACHER. It is linear, and NAME defaults to TEACHER-fast."""
-    from snasa_core.editing import add_student
     from snasa_core.project import Project
+    from snasa_core.workflows.editing import add_student
 
     name = name or f"{teacher}-fast"
     add_student(Project.open(), teacher, name)
@@ -200,9 +199,9 @@ def promote(name: str, version: str | None, release: bool) -> None:
 @_output
 def trend(name: str, by: str | None, every: str, version: str | None, output: Path | None) -> None:
     """Show each class's share over time. It is corrected for the model's errors."""
-    from snasa_core.corpus.writing import write_rows
     from snasa_core.project import Project
-    from snasa_core.stages.trend import trend_table
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.stages.monitor.trend import trend_table
 
     write_rows([trend_table(Project.open(), name, every, by, version)], output)
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar, get_args, get_origin
 import click
 from pydantic import ValidationError
 
-from snasa_core.corpus.options import ReadOptions
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers.options import ReadOptions
 
 PATH = click.Path(path_type=Path, allow_dash=True)
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -27,7 +27,7 @@ def reading_options(command: Command) -> Command:
 
 
 def read_options(given: dict[str, Any]) -> ReadOptions:
-    from snasa_core.config import explain
+    from snasa_core.project.config import explain
 
     values = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():
@@ -47,7 +47,7 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
 @contextmanager
 def input_files(path: Path) -> Iterator[list[Path]]:
     """A file, the files of a folder, or for `-` a copy of standard input."""
-    from snasa_core.corpus.folders import files_in
+    from snasa_core.readers.folders import files_in
 
     if str(path) != "-":
         yield files_in(path)

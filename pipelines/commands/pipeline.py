@@ -8,7 +8,7 @@ import click
 
 from pipelines.commands.options import PATH, say
 from pipelines.commands.results import bring_up_to_date, show
-from snasa_core.errors import SnasaError, require_extra
+from snasa_core.base.errors import SnasaError, require_extra
 
 
 @click.command()
@@ -17,12 +17,12 @@ from snasa_core.errors import SnasaError, require_extra
 def run(names: tuple[str, ...], no_train: bool) -> None:
     """Update everything, or the named corpora and models."""
     from snasa_core.project import Project
-    from snasa_core.reporting import out_of_date_notices
     from snasa_core.stages import graph
-    from snasa_core.stages.inbox import strays
-    from snasa_core.stages.outdated import is_outdated
-    from snasa_core.stages.raw import unused_files
-    from snasa_core.stages.results import results
+    from snasa_core.stages.corpus.inbox import strays
+    from snasa_core.stages.corpus.outdated import is_outdated
+    from snasa_core.stages.corpus.raw import unused_files
+    from snasa_core.stages.publish.results import results
+    from snasa_core.workflows.reporting import out_of_date_notices
 
     project = Project.open()
     say(*(f"Warning: {stray}." for stray in strays(project)))
@@ -89,8 +89,8 @@ def worker(queues: tuple[str, ...], processes: int) -> None:
 def report(as_json: bool, output: Path | None) -> None:
     """Show the scores of the promoted versions."""
     from snasa_core.project import Project
-    from snasa_core.reporting import export_pages, out_of_date_notices
-    from snasa_core.stages.results import results
+    from snasa_core.stages.publish.results import results
+    from snasa_core.workflows.reporting import export_pages, out_of_date_notices
 
     project = Project.open()
     found = results(project)
@@ -111,11 +111,11 @@ def report(as_json: bool, output: Path | None) -> None:
 @click.option("--list", "only_list", is_flag=True, help="List the tables.")
 def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> None:
     """Rebuild the tables of the SNASA and SS-LSTM papers. All of them take hours on a CPU."""
-    from snasa_core.papers.declaring import declare
     from snasa_core.papers.experiments import TABLES
     from snasa_core.project import Project
     from snasa_core.stages import graph
-    from snasa_core.stages.papers import PAGE_PATH
+    from snasa_core.stages.publish.papers import PAGE_PATH
+    from snasa_core.workflows.reproducing import declare
 
     if only_list:
         click.echo("\n".join(f"{name:15} {table.title}" for name, table in TABLES.items()))

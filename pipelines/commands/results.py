@@ -7,13 +7,13 @@ import click
 from pipelines.commands.options import say
 
 if TYPE_CHECKING:
+    from snasa_core.engine.work import Step
     from snasa_core.project import Project
-    from snasa_core.stages.work import Step
 
 
 def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str], list[str]]:
     """Materialize those of the steps that are out of date, and give the errors and warnings."""
-    from snasa_core.stages.step import out_of_date
+    from snasa_core.engine.build import out_of_date
 
     stale = out_of_date(project, steps)
     if not stale:
@@ -32,9 +32,9 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str]
 def show(project: "Project", found: list[dict[str, Any]]) -> None:
     from tabulate import tabulate
 
-    from snasa_core.evaluation.pages import percent
-    from snasa_core.stages.report import OVERVIEW_PAGE
-    from snasa_core.stages.results import caveats, guessing_warnings
+    from snasa_core.reports.pages import percent
+    from snasa_core.stages.publish.report import OVERVIEW_PAGE
+    from snasa_core.stages.publish.results import caveats, guessing_warnings
 
     rows = [
         {"model": _title(row)}

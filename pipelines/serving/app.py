@@ -17,7 +17,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pipelines.serving.scorer import Scorer
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 
 MOST_BYTES, MOST_TEXTS, MOST_CHARACTERS = 2_000_000, 1000, 20_000
 

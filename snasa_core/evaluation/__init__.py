@@ -1,1 +1,1 @@
-"""Metrics and reports."""
+"""What scores mean: the gate's rule, a diagnosis of errors, and shares over time."""

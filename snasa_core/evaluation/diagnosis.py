@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from snasa_core.evaluation import metrics
-from snasa_core.evaluation.calibration import BINS
+from snasa_core.stats import metrics
+from snasa_core.stats.calibration import BINS
 from snasa_core.text.emoji_map import only_emoji
 from snasa_core.text.mixing import main_scripts
 from snasa_core.text.words import Words

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from snasa_core.evaluation.metrics import confusion, log_loss, scores
+from snasa_core.stats.metrics import confusion, log_loss, scores
 
 _KNOWS_A_CLASS = 3  # rows of it labelled rightly
 

@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtri
 
-from snasa_core.evaluation.calibration import softmax
+from snasa_core.stats.calibration import softmax
 
 # The variances that a cell's mix may have around the overall one. Each cell weighs them for
 # itself, so that one stormy day is not smoothed away among many calm ones.

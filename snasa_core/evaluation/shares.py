@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import helmert
 
-from snasa_core.evaluation.calibration import softmax
 from snasa_core.evaluation.share_posterior import Evidence, Posterior
+from snasa_core.stats.calibration import softmax
 
 # Held-out rows tell less of the posts' scores than their number suggests. A fold's model errs
 # otherwise than the final one, which costs as much as having this many times fewer rows.

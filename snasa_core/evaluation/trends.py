@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.labels import ordered
-from snasa_core.corpus.posts import extra_column
-from snasa_core.evaluation.metrics import positions
+from snasa_core.data.posts import extra_column
 from snasa_core.evaluation.shares import Cells, Sample, estimate_shares
+from snasa_core.readers.labels import ordered
+from snasa_core.stats.metrics import positions
 
 
 def trend(

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from snasa_core.evaluation.calibration import fit_weights, logits_of, softmax
-from snasa_core.evaluation.metrics import scores
-from snasa_core.models.kinds import KINDS
-from snasa_core.models.protocol import Classifier, Fitted, Matcher, State
-from snasa_core.settings import ModelSettings
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.protocol import Classifier, Fitted, Matcher, classifier_of
+from snasa_core.models.state import State
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.calibration import fit_weights, logits_of, softmax
+from snasa_core.stats.metrics import scores
 from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Blend:
         kinds = ["linear", "snasa", *(["encoder"] if settings.encoder_name else [])]
         if data.intended is not None:  # only an encoder can carry labels into another language
             kinds = ["encoder"]
-        fitted = {kind: KINDS[kind].classifier.fit(data, settings) for kind in kinds}
+        fitted = {kind: classifier_of(kind).fit(data, settings) for kind in kinds}
         guesses = [one.held_out for one in fitted.values()]
         weights, bias = fit_weights(data.truth, guesses)
         blend = cls({kind: one.classifier for kind, one in fitted.items()}, weights, bias)
@@ -61,7 +61,7 @@ class Blend:
     @classmethod
     def load(cls, state: State) -> Self:
         stored = state.part("members")
-        members = {kind: KINDS[kind].classifier.load(stored.part(kind)) for kind in stored.values}
+        members = {kind: classifier_of(kind).load(stored.part(kind)) for kind in stored.values}
         return cls(members, **state.part("mix").arrays)
 
     def _networks(self) -> list[Matcher]:

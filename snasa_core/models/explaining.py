@@ -1,25 +1,42 @@
 """Why a text got its label: the words that drove it, and the labelled texts nearest to it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from snasa_core.evaluation.calibration import logits_of
+from snasa_core.settings.kinds import Kind
+from snasa_core.stats.calibration import logits_of
+from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-
-if TYPE_CHECKING:
-    from snasa_core.models.model import Model
 
 MOST_EXAMPLES, MOST_SLOW_EXAMPLES = 10_000, 500  # of each corpus
 MOST_BYTES = 2_000_000  # of each corpus's examples
 MOST_TRIED = 300  # distinct words of a text, from its start
 _WORDS_PER_BATCH = 200_000
+
+
+class Explainable(Protocol):
+    """What an explanation needs of a `Model`."""
+
+    @property
+    def classes_(self) -> np.ndarray: ...
+    @property
+    def cleaner(self) -> Cleaner: ...
+    @property
+    def examples(self) -> bytes: ...
+    @property
+    def kinds(self) -> list[Kind]: ...
+    def probabilities(self, words: Words) -> np.ndarray: ...
+    def predict_proba(self, texts: Iterable[str]) -> np.ndarray: ...
+    def decide(self, probabilities: np.ndarray) -> np.ndarray: ...
+    def embed(self, texts: Iterable[str]) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -33,7 +50,7 @@ class Explanation:
     examples: list[dict[str, Any]]
 
 
-def explain(model: "Model", texts: pa.Array, words: int, examples: int) -> list[Explanation]:
+def explain(model: Explainable, texts: pa.Array, words: int, examples: int) -> list[Explanation]:
     known = read_examples(model)
     found = []
     for at, text in enumerate(texts.to_pylist()):
@@ -49,7 +66,7 @@ def explain(model: "Model", texts: pa.Array, words: int, examples: int) -> list[
     return found
 
 
-def _word_weights(model: "Model", text: Words, label: int) -> dict[str, float]:
+def _word_weights(model: Explainable, text: Words, label: int) -> dict[str, float]:
     """Score the text once without each of its words. It asks nothing of the kind of model."""
     tokens = text.texts.values
     tried = np.append(-1, np.unique(tokens)[:MOST_TRIED])  # first, the whole text
@@ -72,7 +89,7 @@ def _nearest(rows: pa.Table, vectors: np.ndarray, at: np.ndarray, count: int) ->
     return [row for table in each for row in table.to_pylist()]
 
 
-def examples_file(model: "Model", rows: pa.Table) -> bytes:
+def examples_file(model: Explainable, rows: pa.Table) -> bytes:
     """A sample of each corpus's labelled rows, with their places in the sentiment space."""
     slow = any(kind.own_threads for kind in model.kinds)
     tables = [rows[:0]]
@@ -88,7 +105,7 @@ def examples_file(model: "Model", rows: pa.Table) -> bytes:
     return file.getvalue()
 
 
-def read_examples(model: "Model") -> tuple[pa.Table, np.ndarray] | None:
+def read_examples(model: Explainable) -> tuple[pa.Table, np.ndarray] | None:
     if not model.examples or not len(rows := pq.ParquetFile(pa.py_buffer(model.examples)).read()):
         return None
     vectors = pc.list_flatten(rows["vector"]).to_numpy().reshape(len(rows), -1)

@@ -13,16 +13,17 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from snasa_core.evaluation.calibration import logits_of, merit, softmax
-from snasa_core.models.protocol import Fitted, State
-from snasa_core.settings import ModelSettings
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.protocol import Fitted
+from snasa_core.models.state import State
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.calibration import logits_of, merit, softmax
+from snasa_core.stats.evidence import log_ratios
 from snasa_core.text.counting import commonest, count
 from snasa_core.text.index import Index, pair_keys
 from snasa_core.text.lexicon import Lexicon, tallies
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
-from snasa_core.training.evidence import log_ratios
 
 STRENGTHS = (0.2, 0.6, 2.0, 6.0, 20.0)  # as scikit-learn's C
 MOST_FEATURES = 500_000  # of each sort

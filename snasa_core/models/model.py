@@ -11,17 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.errors import SnasaError
-from snasa_core.evaluation.calibration import Calibration, fit_calibration, logits_of
-from snasa_core.models.kinds import KINDS, Kind
-from snasa_core.models.protocol import Classifier, Embedder
-from snasa_core.settings import ModelSettings
+from snasa_core.base.errors import SnasaError
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.protocol import Classifier, Embedder, classifier_of
+from snasa_core.settings.kinds import KINDS, Kind
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.calibration import Calibration, fit_calibration, logits_of
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.scope import Scope
 from snasa_core.text.strict import stop_words, stripped
 from snasa_core.text.wording import unit, wording
 from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
 
 if TYPE_CHECKING:
     from snasa_core.models.explaining import Explanation
@@ -55,7 +55,7 @@ class Model:
                     "strict_cleaning leaves most of these texts empty: it removes Devanagari, "
                     "and is meant for romanized text. Turn it off."
                 )
-        fitted = KINDS[settings.kind].classifier.fit(data, settings)
+        fitted = classifier_of(settings.kind).fit(data, settings)
         calibration = fit_calibration(data.truth, fitted.held_out)
         like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
         scope = Scope.fit(like)
@@ -75,7 +75,7 @@ class Model:
             },
         }
         if settings.encoder_name and settings.takes_encoder:
-            from snasa_core.models.pretrained import revision_of
+            from snasa_core.models.neural.pretrained import revision_of
 
             about["encoder_revision"] = revision_of(settings.encoder_name)
         classes = np.array(data.classes, object)

@@ -10,11 +10,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from snasa_core.errors import SnasaError, check_format
-from snasa_core.evaluation.calibration import Calibration
-from snasa_core.models.kinds import KINDS
+from snasa_core.base.errors import SnasaError, check_format
 from snasa_core.models.model import Model, strings
-from snasa_core.models.protocol import State
+from snasa_core.models.protocol import classifier_of
+from snasa_core.models.state import State
+from snasa_core.settings.kinds import KINDS
+from snasa_core.stats.calibration import Calibration
 from snasa_core.text import cleaning
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.index import Index
@@ -87,7 +88,7 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
             summary["kind"],
             np.array(summary["classes"], object),
             Cleaner(Spelling(**summary["cleaner"]["spelling"]), summary["cleaner"]["stop_words"]),
-            KINDS[summary["kind"]].classifier.load(state.part("classifier")),
+            classifier_of(summary["kind"]).load(state.part("classifier")),
             Calibration(summary["temperature"], offsets),
             Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
             summary["about"],

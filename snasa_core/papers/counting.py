@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.ingestion import supplied_split
-from snasa_core.corpus.posts import class_counts
-from snasa_core.corpus.splits import SPLITS
+from snasa_core.data.ingestion import supplied_split
+from snasa_core.data.posts import class_counts
+from snasa_core.data.splits import SPLITS
 from snasa_core.text.emoji_map import PAPER_MAP, label_by_emoji, only_emoji
 from snasa_core.text.words import Words
 

@@ -1,29 +1,28 @@
 """The steps of a project, in an order in which they can be built."""
 
-from snasa_core.config import Config
-from snasa_core.errors import SnasaError
-from snasa_core.settings import choices
-from snasa_core.stages import papers
-from snasa_core.stages.aids import AIDS
-from snasa_core.stages.audit import AUDIT
-from snasa_core.stages.clean import CLEAN
-from snasa_core.stages.dataset import DATASET
-from snasa_core.stages.doubts import DOUBTS
-from snasa_core.stages.emoji_labeled import EMOJI_LABELED
-from snasa_core.stages.evaluation import EVALUATION
-from snasa_core.stages.inbox import INBOX
-from snasa_core.stages.pairs import PAIRS
-from snasa_core.stages.predictions import PREDICTIONS
-from snasa_core.stages.promoted import PROMOTED
-from snasa_core.stages.raw import RAW
-from snasa_core.stages.report import OVERVIEW, REPORT
-from snasa_core.stages.segmented import SEGMENTED
-from snasa_core.stages.teacher_labeled import TEACHER_LABELED
-from snasa_core.stages.trained import BASELINE, TRAINED
-from snasa_core.stages.validation import VALIDATION
-from snasa_core.stages.vectors import VECTORS
-from snasa_core.stages.vocabulary import VOCABULARY
-from snasa_core.stages.work import Stage, Step
+from snasa_core.base.errors import SnasaError, choices
+from snasa_core.engine.work import Stage, Step
+from snasa_core.project.config import Config
+from snasa_core.stages.corpus.clean import CLEAN
+from snasa_core.stages.corpus.inbox import INBOX
+from snasa_core.stages.corpus.raw import RAW
+from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.stages.model.evaluation import EVALUATION
+from snasa_core.stages.model.promoted import PROMOTED
+from snasa_core.stages.model.trained import BASELINE, TRAINED
+from snasa_core.stages.model.validation import VALIDATION
+from snasa_core.stages.monitor.audit import AUDIT
+from snasa_core.stages.monitor.doubts import DOUBTS
+from snasa_core.stages.monitor.predictions import PREDICTIONS
+from snasa_core.stages.prepare.aids import AIDS
+from snasa_core.stages.prepare.emoji_labeled import EMOJI_LABELED
+from snasa_core.stages.prepare.pairs import PAIRS
+from snasa_core.stages.prepare.segmented import SEGMENTED
+from snasa_core.stages.prepare.teacher_labeled import TEACHER_LABELED
+from snasa_core.stages.prepare.vectors import VECTORS
+from snasa_core.stages.prepare.vocabulary import VOCABULARY
+from snasa_core.stages.publish import papers
+from snasa_core.stages.publish.report import OVERVIEW, REPORT
 
 _OPTIONAL = {
     stage.name: stage for stage in (SEGMENTED, EMOJI_LABELED, AIDS, VOCABULARY, PAIRS, VECTORS)

@@ -1,19 +1,14 @@
 """Emoji as labels (paper, 7.3): which emoji stand for which class, and the texts they label."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import emoji
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.corpus.labels import SENTIMENTS, fold, meanings
-from snasa_core.corpus.options import ReadOptions, Source
-from snasa_core.corpus.reading import read
-from snasa_core.errors import SnasaError
 from snasa_core.text.ragged import Ragged
-from snasa_core.text.tokens import STRETCHED, is_emoticon, tokenize
+from snasa_core.text.tokens import STRETCHED, is_emoticon
 from snasa_core.text.words import Words
 
 _TABLE_6 = {"positive": "❤😄😊😁", "neutral": "😐😏😬😇", "negative": "😡😢😭😠"}
@@ -69,30 +64,3 @@ def label_by_emoji(found: Words, meaning: dict[str, str]) -> pa.Table:
     first = pa.array(np.append(texts.values, 0)[texts.offsets[:-1]], mask=votes.lengths != 1)
     columns = {"label": labels, "emoji": found.distinct}
     return pa.table({name: pa.array(c, pa.string()).take(first) for name, c in columns.items()})
-
-
-def read_map(path: Path, classes: list[str]) -> dict[str, str]:
-    """A table with an `emoji` column and a column per annotator. Only unanimous emoji count."""
-    options = ReadOptions(text_column="emoji", id_column="none", time_column="none", header=True)
-    reading = read(Source(path, options), labels=False)
-    if not reading.extra_columns:
-        raise SnasaError(f"{path} has only an emoji column. Add a column of labels per annotator.")
-    votes: dict[str, set[str]] = {}
-    examples: dict[str, str] = {}
-    for row in (row for batch in reading.batches() for row in batch.to_pylist()):
-        tokens = tokenize(pa.array([row["text"]], pa.string())).lists()[0].as_py()
-        if row["problem"] or len(tokens) != 1 or not is_emoji(tokens[0]):
-            raise SnasaError(f"{path}, line {row['line']}: {row['text']!r} is not one emoji.")
-        for annotator in reading.extra_columns:
-            vote = fold(dict(row["extra"]).get(annotator, ""))
-            votes.setdefault(tokens[0], set()).add(vote)
-            examples.setdefault(vote, f"line {row['line']}")
-    own_classes = not set(classes) <= set(SENTIMENTS)
-    try:
-        meaning = meanings(examples, ReadOptions(classes=classes if own_classes else []))
-    except SnasaError:
-        raise SnasaError(
-            f"{path} has the labels {', '.join(sorted(examples))}. Use only: {', '.join(classes)}."
-        ) from None
-    verdicts = {one: {meaning[vote] for vote in some} for one, some in votes.items()}
-    return {one: label for one, (label, *rest) in verdicts.items() if label and not rest}

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 import regex
 
-from snasa_core.errors import SnasaError
-from snasa_core.settings import choices
+from snasa_core.base.errors import SnasaError, choices
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.index import SEED, Index, extend, position
 from snasa_core.text.pieces import Pieces

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 from snasa_core.text.characters import LETTER, MARK, SORT, VIRAMA, decode, table_for
 from snasa_core.text.index import SEED, Index, extend, position
 from snasa_core.text.pieces import Pieces

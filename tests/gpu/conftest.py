@@ -10,10 +10,10 @@ import torch
 import transformers
 
 from benchmarks import generated
-from snasa_core.files import export_files
-from snasa_core.fitting import examples, fit_model
+from snasa_core.base.files import export_files
+from snasa_core.fitting.recipe import examples, fit_model
 from snasa_core.models.storage import model_files
-from snasa_core.settings import ModelSettings
+from snasa_core.settings.model import ModelSettings
 from tests.gpu.pretend_card import pretend_card
 
 TRAIN, DEV = 200, 500  # with so many dev rows, no folds are trained

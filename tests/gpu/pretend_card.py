@@ -115,7 +115,7 @@ def pretend_card():
         "torch.cuda.get_rng_state": lambda device=0: None,
         "torch.cuda.set_rng_state": lambda state, device=0: None,
         "torch.autocast": lambda device_type, *rest, **named: autocast("cpu", *rest, **named),
-        "snasa_core.training.replay.Recorder": lambda: _Recorder(card),
+        "snasa_core.models.neural.replay.Recorder": lambda: _Recorder(card),
     }
     with ExitStack() as stack:
         for name, replacement in replacements.items():

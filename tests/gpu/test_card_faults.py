@@ -7,12 +7,11 @@ import torch
 from filelock import FileLock
 
 import snasa_core
-from snasa_core.errors import SnasaError
-from snasa_core.models import encoder
-from snasa_core.training import devices
-from snasa_core.training.devices import choose_device
-from snasa_core.training.optimizers import RowAdagrad
-from snasa_core.training.runs import Run
+from snasa_core.base.errors import SnasaError
+from snasa_core.models.neural import devices, encoder
+from snasa_core.models.neural.devices import choose_device
+from snasa_core.models.neural.optimizers import RowAdagrad
+from snasa_core.models.neural.runs import Run
 
 pytestmark = pytest.mark.usefixtures("card")
 

@@ -4,18 +4,19 @@ import torch
 
 import snasa_core
 from benchmarks.generated import CLASSES
-from snasa_core.fitting import examples
-from snasa_core.models import snasa
+from snasa_core.fitting.preparing import prepared
+from snasa_core.fitting.recipe import examples
 from snasa_core.models.baselines import mv_rnn
 from snasa_core.models.baselines.parsing import binarized
-from snasa_core.models.kinds import KINDS
-from snasa_core.models.protocol import State
-from snasa_core.settings import ModelSettings
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural import snasa
+from snasa_core.models.neural.runs import PairedRun
+from snasa_core.models.protocol import classifier_of
+from snasa_core.models.state import State
+from snasa_core.settings.kinds import KINDS
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.ragged import Ragged
-from snasa_core.training.data import TrainingData
-from snasa_core.training.preparing import prepared
-from snasa_core.training.runs import PairedRun
 
 pytestmark = pytest.mark.usefixtures("card")
 
@@ -51,7 +52,7 @@ class ChainParser:
 
 
 def test_every_kind_with_a_network_is_tested():
-    with_networks = {kind.path for kind in KINDS.values() if hasattr(kind.classifier, "move")}
+    with_networks = {KINDS[name].path for name in KINDS if hasattr(classifier_of(name), "move")}
     assert {KINDS[kind].path for kind, _ in NETWORKS.values()} == with_networks
 
 

@@ -8,9 +8,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import snasa_core
-from snasa_core.errors import SnasaError
-from snasa_core.models import encoder
-from snasa_core.models.backbone import Backbone
+from snasa_core.base.errors import SnasaError
+from snasa_core.models.neural import encoder
+from snasa_core.models.neural.backbone import Backbone
 
 HINDI = ["यह फिल्म बहुत अच्छी है", "मुझे खाना पसंद नहीं आया", "कल मैच शुरू होगा"]
 

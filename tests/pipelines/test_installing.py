@@ -15,7 +15,7 @@ from zipfile import ZipFile
 import pyarrow as pa
 import pytest
 
-from snasa_core.corpus.writing import write_rows
+from snasa_core.readers.writing import write_rows
 
 pytestmark = pytest.mark.install
 REPOSITORY = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from snasa_core.registry import Registry
+from snasa_core.project.registry import Registry
 
 
 def ask(server, body=None, path="/predict", **headers):

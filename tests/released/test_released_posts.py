@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from snasa_core.stages.answered import audited
+from snasa_core.stages.corpus.answered import audited
 
 
 @pytest.mark.parametrize("rebuilt", [False, True])

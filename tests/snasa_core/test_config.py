@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from snasa_core.config import validate
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 from snasa_core.project import Project
+from snasa_core.project.config import validate
 
 CORPUS = '[corpora.a]\nlanguage = "te"\n'
 MODEL = CORPUS + '[models.a]\ncorpora = ["a"]\n'

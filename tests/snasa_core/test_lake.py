@@ -5,9 +5,9 @@ import uuid
 import pyarrow as pa
 import pytest
 
-from snasa_core.errors import SnasaError, UnreachableError
-from snasa_core.files import write_atomically
-from snasa_core.lake import Lake, Manifest
+from snasa_core.base.errors import SnasaError, UnreachableError
+from snasa_core.base.files import write_atomically
+from snasa_core.project.lake import Lake, Manifest
 
 
 @pytest.fixture(params=["disk", "memory"])

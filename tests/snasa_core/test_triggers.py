@@ -1,5 +1,5 @@
-from snasa_core.stages.step import materialize
-from snasa_core.triggers import ATTEMPTS, Memory, plan_scoring, plan_training
+from snasa_core.engine.build import materialize
+from snasa_core.workflows.triggers import ATTEMPTS, Memory, plan_scoring, plan_training
 
 
 def stages(plan):

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.networks import Baseline, BaselineNetwork
 from snasa_core.models.baselines.readers import Reader, Steps, WordInputs
-from snasa_core.models.padding import in_padded_groups
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural.padding import in_padded_groups
 from snasa_core.models.protocol import Fitted
-from snasa_core.settings import ModelSettings
-from snasa_core.training.data import TrainingData
+from snasa_core.settings.model import ModelSettings
 
 SIZES, FILTERS = (3, 4, 5), 100
 

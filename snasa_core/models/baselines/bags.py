@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from snasa_core.models.protocol import State
+from snasa_core.models.state import State
+from snasa_core.models.vectors.table import Vectors
 from snasa_core.text.counting import commonest
 from snasa_core.text.index import Index, pair_keys
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-from snasa_core.vectors.table import Vectors
 
 MOST_TERMS = 50_000
 

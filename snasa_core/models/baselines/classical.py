@@ -7,14 +7,15 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from snasa_core.evaluation.calibration import fit_shift, shifted
 from snasa_core.models.baselines.bags import Bags
 from snasa_core.models.baselines.grid import Point, search
 from snasa_core.models.baselines.scorers import score
-from snasa_core.models.protocol import Fitted, State
-from snasa_core.settings import ModelSettings
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.protocol import Fitted
+from snasa_core.models.state import State
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.calibration import fit_shift, shifted
 from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from snasa_core.evaluation.calibration import merit
-from snasa_core.evaluation.metrics import scores
+from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Fitted
-from snasa_core.training.data import TrainingData
+from snasa_core.stats.calibration import merit
+from snasa_core.stats.metrics import scores
 
 Point = dict[str, Any]
 log = logging.getLogger(__name__)

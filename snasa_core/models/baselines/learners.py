@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.scorers import forest, layers
-from snasa_core.models.protocol import State
+from snasa_core.models.state import State
 
 TREES = 200
 MLP_ROWS, MLP_CHECKS = 120_000, 8  # how many rows it reads in all, and how often it is judged

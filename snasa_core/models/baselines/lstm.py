@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.networks import Baseline, BaselineNetwork
 from snasa_core.models.baselines.readers import CharacterInputs, Reader, Steps, WordInputs
-from snasa_core.models.padding import in_padded_groups
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural.devices import choose_device
+from snasa_core.models.neural.padding import in_padded_groups
 from snasa_core.models.protocol import Fitted
-from snasa_core.settings import ModelSettings
-from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import choose_device
+from snasa_core.settings.model import ModelSettings
 
 UNITS = 128
 
@@ -61,7 +61,7 @@ class Lstm(Baseline):
     ) -> Iterator[tuple[Point, Fitted]]:
         train = data.train_words
         if settings.encoder_name:
-            from snasa_core.models.backbone import Backbone
+            from snasa_core.models.neural.backbone import Backbone
 
             device = choose_device(settings.training.device)
             reader = Reader.of_transformer(

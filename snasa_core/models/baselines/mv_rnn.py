@@ -16,11 +16,12 @@ from snasa_core.models.baselines.grid import Point
 from snasa_core.models.baselines.networks import Baseline, BaselineNetwork
 from snasa_core.models.baselines.parsing import Parser
 from snasa_core.models.baselines.readers import Reader, Steps, WordInputs
-from snasa_core.models.protocol import Fitted, State
-from snasa_core.settings import ModelSettings
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.protocol import Fitted
+from snasa_core.models.state import State
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
 
 RANK = 3
 NODES_PER_TEXT = 300  # in a training step, on average; long texts give a sample of their sentences

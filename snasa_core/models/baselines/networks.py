@@ -9,14 +9,15 @@ import torch
 
 from snasa_core.models.baselines.grid import Point, search
 from snasa_core.models.baselines.readers import Reader
-from snasa_core.models.network import Network
-from snasa_core.models.neural import Neural
-from snasa_core.models.protocol import Fitted, State
-from snasa_core.settings import ModelSettings
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural.classifier import Neural
+from snasa_core.models.neural.devices import explaining_gpu_errors, move_together
+from snasa_core.models.neural.network import Network
+from snasa_core.models.neural.optimizers import optimizers_for
+from snasa_core.models.protocol import Fitted
+from snasa_core.models.state import State
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.words import Words
-from snasa_core.training.data import TrainingData
-from snasa_core.training.devices import explaining_gpu_errors, move_together
-from snasa_core.training.optimizers import optimizers_for
 
 DROPOUT = 0.4
 CHANGE_RATE = 0.05  # of word vectors
@@ -55,7 +56,7 @@ class Baseline(Neural):
     def trained(
         cls, reader: Reader, texts: Any, data: TrainingData, settings: ModelSettings, **shape: Any
     ) -> Fitted:
-        from snasa_core.training.loop import train
+        from snasa_core.models.neural.loop import train
 
         def build() -> BaselineNetwork:
             return cls.network_type(reader, classes=len(data.classes), **shape)

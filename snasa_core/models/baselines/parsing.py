@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from snasa_core.errors import SnasaError, require_extra, require_parser
-from snasa_core.models.protocol import State
-from snasa_core.progress import progress
+from snasa_core.base.errors import SnasaError, require_extra, require_parser
+from snasa_core.base.progress import progress
+from snasa_core.models.state import State
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.tokens import MARKERS
 from snasa_core.text.words import Words

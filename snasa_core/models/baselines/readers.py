@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.network import Network
-from snasa_core.models.protocol import State
-from snasa_core.progress import progress
+from snasa_core.base.progress import progress
+from snasa_core.models.neural.network import Network
+from snasa_core.models.state import State
+from snasa_core.models.vectors.table import Vectors
 from snasa_core.text.counting import commonest, count
 from snasa_core.text.index import Index
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-from snasa_core.vectors.table import Vectors
 
 MOST_TUNED = 30_000  # words
 LONGEST_WORD = 20  # characters
@@ -104,7 +104,7 @@ class Reader:
     def load(cls, state: State) -> Self:
         parts: dict[str, Any] = {name: state.part(name) for name in state.values}
         if "backbone" in parts:
-            from snasa_core.models.backbone import Backbone
+            from snasa_core.models.neural.backbone import Backbone
 
             parts["backbone"] = Backbone.load(parts["backbone"])
         if "vectors" in parts:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from snasa_core.evaluation.calibration import softmax
-from snasa_core.models.protocol import State
+from snasa_core.models.state import State
+from snasa_core.stats.calibration import softmax
 from snasa_core.text.ragged import kernel
 
 _LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -11,11 +11,11 @@ import psycopg2
 import pytest
 
 from pipelines.instance import dagster_home
-from snasa_core.errors import SnasaError, UnreachableError
-from snasa_core.lake import Lake
-from snasa_core.registry import Registry
+from snasa_core.base.errors import SnasaError, UnreachableError
+from snasa_core.engine.build import materialize
+from snasa_core.project.lake import Lake
+from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
-from snasa_core.stages.step import materialize
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("servers")]
 

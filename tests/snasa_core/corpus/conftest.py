@@ -1,7 +1,7 @@
 import pytest
 
-from snasa_core.corpus.options import ReadOptions, Source
-from snasa_core.corpus.reading import ROWS, read
+from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.reading import ROWS, read
 
 
 @pytest.fixture

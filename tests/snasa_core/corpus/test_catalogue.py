@@ -9,10 +9,11 @@ from pathlib import Path
 import pyarrow.compute as pc
 import pytest
 
-from snasa_core.corpus import catalogue, download
-from snasa_core.corpus.catalogue import CATALOGUE, gather
-from snasa_core.corpus.reading import read
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.catalogue import corpora as catalogue
+from snasa_core.catalogue import download
+from snasa_core.catalogue.corpora import CATALOGUE, gather
+from snasa_core.readers.reading import read
 
 CORPORA = Path(__file__).parents[4] / "shared" / "corpora"
 PUBLISHED_ROWS = {

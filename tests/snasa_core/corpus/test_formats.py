@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from snasa_core.corpus import limits
-from snasa_core.corpus.options import Source
-from snasa_core.corpus.reading import read
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers import limits
+from snasa_core.readers.options import Source
+from snasa_core.readers.reading import read
 
 TWO = [("wah, kya baat", "positive"), ("బాగా లేదు", "negative")]
 

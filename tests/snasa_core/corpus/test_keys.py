@@ -1,6 +1,6 @@
 import pyarrow as pa
 
-from snasa_core.corpus.keys import text_keys
+from snasa_core.data.keys import text_keys
 
 LONG = "pehle laga tha ki film achhi hogi par interval ke baad sab bikhar gaya"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from snasa_core.corpus import limits
-from snasa_core.corpus.labels import ordered
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers import limits
+from snasa_core.readers.labels import ordered
 
 NEG, NEU, POS = "negative", "neutral", "positive"
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from snasa_core.corpus import limits
-from snasa_core.corpus.formats import READERS
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers import limits
+from snasa_core.readers.formats import READERS
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 

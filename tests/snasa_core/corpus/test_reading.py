@@ -7,11 +7,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from snasa_core.corpus import limits
-from snasa_core.corpus.folders import files_in
-from snasa_core.corpus.options import ReadOptions, Source
-from snasa_core.corpus.reading import read
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers import limits
+from snasa_core.readers.folders import files_in
+from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.reading import read
 
 INPUTS = Path(__file__).parent / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text("utf-8"))
@@ -158,7 +158,7 @@ def test_words_that_excel_turned_into_question_marks(saved, rows_in):
 
 
 def test_an_endless_line_is_refused(saved, rows_in, monkeypatch):
-    monkeypatch.setattr("snasa_core.corpus.opening.MAX_RECORD_CHARS", 50)
+    monkeypatch.setattr("snasa_core.readers.opening.MAX_RECORD_CHARS", 50)
     with pytest.raises(SnasaError, match="line 2 is over the limit"):
         rows_in(saved("text\n" + "a" * 99))
 

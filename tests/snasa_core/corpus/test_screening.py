@@ -1,6 +1,6 @@
 import numpy as np
 
-from snasa_core.corpus.screening import suspects, suspicion
+from snasa_core.data.screening import suspects, suspicion
 
 CLASSES = ["negative", "neutral", "positive"]
 RATES = np.array([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.1, 0.2, 0.7]])

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from snasa_core.corpus import writing
-from snasa_core.corpus.writing import write_rows
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers import writing
+from snasa_core.readers.writing import write_rows
 
 ENDINGS = [".jsonl", ".csv", ".tsv", ".parquet", ".xlsx"]
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "<r><t>a</t></r>"]

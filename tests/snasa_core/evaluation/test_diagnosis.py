@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 from snasa_core.evaluation import diagnosis
-from snasa_core.evaluation.metrics import share_with_interval
+from snasa_core.stats.metrics import share_with_interval
 
 
 @pytest.mark.parametrize(("count", "n"), [(0, 12), (7, 20), (500, 500)])

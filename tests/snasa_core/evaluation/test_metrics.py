@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from snasa_core.evaluation import metrics
+from snasa_core.stats import metrics
 
 
 def noisy(truth, rng, right=0.7):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from snasa_core.evaluation.calibration import softmax
 from snasa_core.evaluation.shares import Cells, Sample, estimate_shares
+from snasa_core.stats.calibration import softmax
 
 USUAL, MOVED = np.array([0.2, 0.45, 0.35]), np.array([0.6, 0.2, 0.2])
 

@@ -3,8 +3,8 @@ from datetime import UTC, date, datetime
 import pyarrow as pa
 import pytest
 
-from snasa_core.evaluation.charts import trend_chart
 from snasa_core.evaluation.trends import trend
+from snasa_core.reports.charts import trend_chart
 
 CLASSES = ["negative", "positive"]
 SCHEMA = pa.schema(

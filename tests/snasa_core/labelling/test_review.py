@@ -11,12 +11,12 @@ import pytest
 from assets.base import Stored
 from assets.dataset import review_answers_are_used
 from assets.labels import model_still_works
-from snasa_core.corpus.options import ReadOptions
-from snasa_core.labelling.picking import most_useful
-from snasa_core.labelling.sheets import read_sheet, tickets
-from snasa_core.registry import Registry
+from snasa_core.data.sheets import read_sheet, tickets
+from snasa_core.fitting.picking import most_useful
+from snasa_core.project.registry import Registry
+from snasa_core.readers.options import ReadOptions
 from snasa_core.stages.graph import steps
-from snasa_core.triggers import new_rows
+from snasa_core.workflows.triggers import new_rows
 
 NEXT = {"negative": "neutral", "neutral": "positive", "positive": "negative"}
 

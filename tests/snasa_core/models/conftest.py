@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from snasa_core.files import export_files
-from snasa_core.fitting import cleaner_of, examples
+from snasa_core.base.files import export_files
+from snasa_core.fitting.preparing import prepared
+from snasa_core.fitting.recipe import cleaner_of, examples
+from snasa_core.models.inputs import TrainingData
 from snasa_core.models.model import Model
 from snasa_core.models.storage import model_files
-from snasa_core.settings import ModelSettings
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon
-from snasa_core.training.data import TrainingData
-from snasa_core.training.preparing import prepared
 
 CUES = [["bekaar", "ఘోరం", "खराब"], ["kal", "రేపు", "सूचना"], ["mast", "సూపర్", "बढ़िया"]]
 NOUNS = ["film", "khana", "match", "phone", "సినిమా", "गाना", "train", "chai"]

@@ -13,17 +13,17 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neural_network import MLPClassifier
 
 import snasa_core
-from snasa_core.errors import SnasaError
-from snasa_core.fitting import cleaner_of, examples, fit_model
+from snasa_core.base.errors import SnasaError
+from snasa_core.fitting.recipe import cleaner_of, examples, fit_model
 from snasa_core.models.baselines import ada_cnn, learners, lstm, mv_rnn, scorers
 from snasa_core.models.baselines.bags import Bags
 from snasa_core.models.baselines.parsing import Parser, binarized
 from snasa_core.models.baselines.readers import CharacterInputs, Reader
-from snasa_core.models.kinds import KINDS
-from snasa_core.settings import ModelSettings
+from snasa_core.models.vectors.table import Vectors, vector_table
+from snasa_core.settings.kinds import KINDS
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-from snasa_core.vectors.table import Vectors, vector_table
 
 SYSTEMS = [
     ("ss-lstm", "fasttext"),
@@ -215,7 +215,7 @@ def test_a_real_parser_finds_phrases_and_survives_saving(real_parser):
 def test_a_missing_parser_or_extra_is_named(monkeypatch):
     with pytest.raises(SnasaError, match="spacy download no_such_parser"):
         Parser.named("no_such_parser")
-    monkeypatch.setattr("snasa_core.errors.find_spec", lambda name: None)
+    monkeypatch.setattr("snasa_core.base.errors.find_spec", lambda name: None)
     for values, extra in (
         ({"kind": "asv"}, "vectors"),
         ({"kind": "lstm", "representation": "bert"}, "encoder"),

@@ -2,10 +2,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from snasa_core.evaluation.calibration import calibration_error, fit_weights, softmax
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
-from snasa_core.training.distillation import taught
+from snasa_core.fitting.distillation import taught
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.calibration import calibration_error, fit_weights, softmax
 
 CLASSES = ["negative", "neutral", "positive"]
 

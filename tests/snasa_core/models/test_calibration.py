@@ -6,11 +6,11 @@ import pytest
 
 import snasa_core
 from snasa_core import SentimentClassifier
-from snasa_core.evaluation.calibration import fit_calibration, softmax
-from snasa_core.fitting import examples, fit_model
-from snasa_core.labelling.picking import most_useful
-from snasa_core.settings import ModelSettings
-from snasa_core.training.distillation import taught
+from snasa_core.fitting.distillation import taught
+from snasa_core.fitting.picking import most_useful
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.settings.model import ModelSettings
+from snasa_core.stats.calibration import fit_calibration, softmax
 
 CLASSES = ["negative", "neutral", "positive"]
 MIX = [0.03, 0.57, 0.4]

@@ -6,8 +6,8 @@ import torch
 
 import snasa_core
 from snasa_core import SentimentClassifier
-from snasa_core.errors import SnasaError
-from snasa_core.models import backbone, encoder
+from snasa_core.base.errors import SnasaError
+from snasa_core.models.neural import backbone, encoder
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -47,7 +47,7 @@ def test_a_saved_model_needs_neither_its_source_nor_bfloat16(
 def test_a_folder_without_a_model_and_a_missing_extra_are_named(toy, tmp_path, monkeypatch):
     with pytest.raises(SnasaError, match="cannot be loaded"):
         toy().fit("encoder", encoder={"model": str(tmp_path)})
-    monkeypatch.setattr("snasa_core.errors.find_spec", lambda name: None)
+    monkeypatch.setattr("snasa_core.base.errors.find_spec", lambda name: None)
     with pytest.raises(SnasaError, match=r"`encoder` extra.*pip install"):
         toy().fit("encoder", encoder={"model": str(tmp_path)})
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import snasa_core
-from snasa_core.registry import Registry
+from snasa_core.project.registry import Registry
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("trained", "en"), ("siamese", "mix")])

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 import snasa_core
-from snasa_core.fitting import examples, fit_model
-from snasa_core.models.kinds import KINDS
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.settings.kinds import KINDS
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.pieces import Pieces
 
 CLASSES = ["negative", "positive"]

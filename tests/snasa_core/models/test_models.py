@@ -11,11 +11,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import snasa_core
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.fitting.preparing import prepared
 from snasa_core.models import linear
+from snasa_core.models.neural.runs import PairedRun, Run
 from snasa_core.text.words import Words
-from snasa_core.training.preparing import prepared
-from snasa_core.training.runs import PairedRun, Run
 
 CLASSES = ["negative", "neutral", "positive"]
 
@@ -152,7 +152,7 @@ def test_running_out_of_gpu_memory_is_explained(toy, monkeypatch):
 
 
 def test_a_training_that_diverges_says_so(toy, monkeypatch):
-    monkeypatch.setattr("snasa_core.training.loop.merit", lambda *_: np.nan)
+    monkeypatch.setattr("snasa_core.models.neural.loop.merit", lambda *_: np.nan)
     with pytest.raises(SnasaError, match="diverged"):
         toy().fit("snasa", epochs=1)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from snasa_core.fitting import examples, fit_model
-from snasa_core.settings import ModelSettings
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.settings.model import ModelSettings
 
 
 @pytest.mark.parametrize("kind", ["blend", "encoder", "snasa-paper", "svm", "ada-cnn"])

@@ -1,6 +1,6 @@
-from snasa_core.config import ModelConfig
-from snasa_core.corpus.catalogue import CATALOGUE
+from snasa_core.catalogue.corpora import CATALOGUE
 from snasa_core.papers.experiments import TABLES
+from snasa_core.project.config import ModelConfig
 
 
 def cells(workspace, table):

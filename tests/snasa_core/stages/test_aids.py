@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from snasa_core.errors import SnasaError
-from snasa_core.fitting import examples, fit_model
-from snasa_core.registry import Registry
+from snasa_core.base.errors import SnasaError
+from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
-from snasa_core.starter import FOLDER
-from snasa_core.triggers import Memory, plan_training
+from snasa_core.workflows.starter import FOLDER
+from snasa_core.workflows.triggers import Memory, plan_training
 
 
 @pytest.fixture(scope="module")

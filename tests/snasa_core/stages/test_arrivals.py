@@ -2,12 +2,12 @@
 
 import pytest
 
-from snasa_core import libraries
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.engine.build import materialize
 from snasa_core.project import Project
+from snasa_core.settings import libraries
+from snasa_core.stages.corpus.outdated import is_outdated, note_change
 from snasa_core.stages.graph import steps
-from snasa_core.stages.outdated import is_outdated, note_change
-from snasa_core.stages.step import materialize
 from snasa_core.text import cleaning
 
 RAW = "corpora/en/raw"

@@ -1,6 +1,6 @@
 import pytest
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 
 
 def test_vectors_learn_from_unlabelled_texts_but_never_from_dev_or_test(workspace, starter):

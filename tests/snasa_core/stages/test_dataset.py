@@ -1,6 +1,6 @@
 import pytest
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 
 DATASET = "models/en/dataset"
 SPLITS = ("train", "dev", "test")

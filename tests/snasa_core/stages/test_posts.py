@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from snasa_core.engine.build import materialize
 from snasa_core.stages.graph import scoring, steps
-from snasa_core.stages.step import materialize
 
 PREDICTIONS = "models/en/predictions"
 

@@ -1,7 +1,7 @@
 import shutil
 
-from snasa_core.errors import SnasaError
-from snasa_core.registry import Registry
+from snasa_core.base.errors import SnasaError
+from snasa_core.project.registry import Registry
 
 FLIP = {"positive": "negative", "negative": "neutral", "neutral": "positive"}
 

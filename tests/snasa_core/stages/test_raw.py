@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 
 RAW = "corpora/en/raw"
 NEW = [{"text": "the new canteen is lovely", "label": "positive"}]

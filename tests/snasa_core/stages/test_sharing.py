@@ -2,8 +2,8 @@
 
 import pytest
 
+from snasa_core.engine.build import help_with, materialize
 from snasa_core.stages.graph import steps
-from snasa_core.stages.step import help_with, materialize
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from snasa_core.registry import Registry
+from snasa_core.project.registry import Registry
 
 DATASET = "models/en/dataset"
 QUESTION = "In your own words, please tell us how you felt about your last visit to us: "

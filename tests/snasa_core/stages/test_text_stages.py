@@ -1,7 +1,7 @@
 import morfessor
 import pytest
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
 from snasa_core.text.emoji_map import is_emoji
 
 EMOJI = "models/en/emoji_labeled"

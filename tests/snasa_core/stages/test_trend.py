@@ -4,8 +4,8 @@ import csv
 
 import pytest
 
-from snasa_core.registry import Registry
-from snasa_core.stages import trend as stage
+from snasa_core.project.registry import Registry
+from snasa_core.stages.monitor import trend as stage
 
 
 @pytest.fixture(scope="module")

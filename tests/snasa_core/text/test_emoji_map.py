@@ -3,7 +3,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from snasa_core.errors import SnasaError
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers.emoji_file import read_map
 from snasa_core.text import emoji_map
 from snasa_core.text.tokens import tokenize
 from snasa_core.text.words import Words
@@ -61,13 +62,13 @@ def test_only_unanimous_emoji_count_in_a_users_file(tmp_path):
         "👎🏽,negative,neg,negative\n🤔,negative,,negative\n",
         "utf-8",
     )
-    assert emoji_map.read_map(path, CLASSES) == {"❤": "positive", "👎": "negative"}
+    assert read_map(path, CLASSES) == {"❤": "positive", "👎": "negative"}
     path.write_text("emoji,first\nhappy,positive\n", "utf-8")
     with pytest.raises(SnasaError, match="line 2: 'happy' is not one emoji"):
-        emoji_map.read_map(path, CLASSES)
+        read_map(path, CLASSES)
 
 
 def test_a_map_may_use_the_users_own_classes(tmp_path):
     (path := tmp_path / "map.csv").write_text("emoji,a\n😡,very angry\n😐,neutral\n", "utf-8")
-    found = emoji_map.read_map(path, ["Joy", "Very Angry", "neutral"])
+    found = read_map(path, ["Joy", "Very Angry", "neutral"])
     assert found == {"😡": "Very Angry", "😐": "neutral"}

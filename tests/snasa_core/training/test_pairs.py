@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 import torch
 
-from snasa_core.training.losses import DIFFERENT_WEIGHT, contrastive
-from snasa_core.training.pairs import EACH, PAIRS, ROUNDS, add_pairs_within, make_pairs
+from snasa_core.models.neural.losses import DIFFERENT_WEIGHT, contrastive
+from snasa_core.models.pairs import EACH, PAIRS, ROUNDS, add_pairs_within, make_pairs
 
 
 def pairs_for(anchors, rich, seed=0, **more):
@@ -67,7 +67,7 @@ def test_pairs_within_each_language_are_balanced_and_need_no_more_sentences():
 
 
 def test_rounds_share_out_very_many_anchors(monkeypatch):
-    monkeypatch.setattr("snasa_core.training.pairs.MOST_ANCHORS", 100)
+    monkeypatch.setattr("snasa_core.models.pairs.MOST_ANCHORS", 100)
     rows = np.arange(570)
     table = make_pairs(rows % 2, rows, [rows[::2], rows[1::2]], seed=0).to_pandas()
     assert table.groupby("round").left.nunique().tolist() == [95] * 6

@@ -7,14 +7,14 @@ import pytest
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import save_facebook_model
 
-from snasa_core.errors import SnasaError
-from snasa_core.fitting import cleaner_of
-from snasa_core.settings import ModelSettings
+from snasa_core.base.errors import SnasaError
+from snasa_core.fitting.recipe import cleaner_of
+from snasa_core.models.vectors import files, glove
+from snasa_core.models.vectors.learning import learn_vectors
+from snasa_core.models.vectors.table import Vectors
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
-from snasa_core.vectors import files, glove
-from snasa_core.vectors.learning import learn_vectors
-from snasa_core.vectors.table import Vectors
 
 TOPICS = [["cricket", "wicket", "bowler", "innings"], ["biryani", "samosa", "paneer", "chutney"]]
 LINES = "Good 1 2 3\ngood 9 9 9\nज़रा 0.5 -1e-2 0\n. . . 7 7 7\nnew_york 4 4 4\nbad -1 -2 -3\n"

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, whole files, progress bars and credentials."""

@@ -1,0 +1,50 @@
+"""The exceptions that users are meant to see, and the common parts of their messages."""
+
+import difflib
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+
+
+class SnasaError(Exception):
+    """Something the user can put right. The message names the cause and the fix."""
+
+
+class WriteError(SnasaError):
+    """The disk is full or closed to us. No input is at fault."""
+
+
+class UnreachableError(Exception):
+    """A server failed us. It is no SnasaError, so that it never passes for a bad file."""
+
+
+def choices(found: str, valid: Collection[str]) -> str:
+    """A sentence, without its full stop, that helps with a mistyped name."""
+    close = difflib.get_close_matches(found, valid, n=1)
+    listed = f"The choices are: {', '.join(valid)}" if valid else "There are none yet"
+    return f"Did you mean {close[0]!r}? {listed}" if close else listed
+
+
+def check_format(what: object, found: int, known: int) -> None:
+    if found > known:
+        raise SnasaError(
+            f"{what} has format {found}, and this release of snasa reads up to {known}. "
+            "Upgrade snasa to open it."
+        )
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise SnasaError(
+            f"This needs the `{extra}` extra, and {module} is not installed. In a copy of "
+            f"snasa's source, run: pip install '.[{extra}]'"
+        )
+
+
+def require_parser(name: str) -> None:
+    require_extra("spacy", "parser")
+    if not (name.isidentifier() and find_spec(name)) and not Path(name).expanduser().is_dir():
+        raise SnasaError(
+            f"The spaCy pipeline {name} is not installed. Get it with `python -m spacy download "
+            f"{name}`, or set the model's `parser` to another's name or folder."
+        )

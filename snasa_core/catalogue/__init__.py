@@ -1,0 +1,1 @@
+"""Public corpora and how to download them, and the starter's texts."""

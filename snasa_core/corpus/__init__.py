@@ -1,1 +1,0 @@
-"""Reading files, naming labels, and the identity and splits of rows."""

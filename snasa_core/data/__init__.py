@@ -1,0 +1,1 @@
+"""Posts in memory: their keys, copies, splits and review sheets."""

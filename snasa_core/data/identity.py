@@ -1,0 +1,42 @@
+"""A row without an id keeps the one that it had in an earlier version of its file."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.data.posts import first_of_each
+
+COLUMNS = ["id", "row_key", "text_key", "time"]
+
+
+def occurrences(keys: np.ndarray) -> np.ndarray:
+    """How many times each key has come before."""
+    return pd.Series(keys).groupby(keys).cumcount().to_numpy()
+
+
+class EarlierIds:
+    """Gives each earlier post's id once, to the next row with the same text and time."""
+
+    def __init__(self, posts: pa.Table) -> None:
+        posts = posts.filter(first_of_each(posts["row_key"].to_numpy()))
+        marks = _marks(posts["text_key"].to_numpy(), posts["time"])
+        order = np.argsort(marks, kind="stable")
+        self._marks, self._ids = marks[order], posts["id"].take(order)
+        self._taken = np.zeros(len(posts) + 1, np.int64)  # at the first position of each mark
+
+    def claim(self, text_key: np.ndarray, time: pa.ChunkedArray) -> pa.ChunkedArray:
+        """An id for each of these rows, or null for one that is new."""
+        marks = _marks(text_key, time)
+        start = np.searchsorted(self._marks, marks, "left")
+        end = np.searchsorted(self._marks, marks, "right")
+        at = start + self._taken[start] + occurrences(marks)
+        found = at < end
+        np.add.at(self._taken, start[found], 1)
+        return self._ids.take(pa.array(at, mask=~found))
+
+
+def _marks(text_key: np.ndarray, time: pa.ChunkedArray) -> np.ndarray:
+    """Times count to the minute, because a spreadsheet drops the seconds when it saves a CSV."""
+    minutes = pc.floor_temporal(time, unit="minute").cast(pa.int64())
+    return text_key ^ minutes.fill_null(0).to_numpy()

@@ -1,0 +1,36 @@
+"""Scoring, for every kind that is a network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snasa_core.models.neural.devices import explaining_gpu_errors, move_together, threads
+from snasa_core.models.neural.network import Network
+from snasa_core.text.words import Words
+
+
+@dataclass(frozen=True)
+class Neural:
+    network: Network
+
+    def batch(self, texts: Words) -> Any:
+        raise NotImplementedError
+
+    def move(self, device: str) -> None:
+        move_together([self.network], device)
+
+    def predict_proba(self, texts: Words) -> np.ndarray:
+        return self._read(texts, self.network.probabilities)
+
+    def embed(self, texts: Words) -> np.ndarray:
+        return self._read(texts, torch.nn.functional.normalize)
+
+    @explaining_gpu_errors()
+    @torch.inference_mode()
+    def _read(self, texts: Words, then: Callable[[Tensor], Tensor]) -> np.ndarray:
+        with threads(self.network.most_threads):
+            return then(self.network(self.batch(texts))).cpu().numpy()

@@ -1,0 +1,155 @@
+"""Where PyTorch computes."""
+
+import getpass
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from pathlib import Path
+
+import torch
+from filelock import BaseFileLock, FileLock
+from threadpoolctl import ThreadpoolController
+
+from snasa_core.base.errors import SnasaError
+
+CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+_USE_THE_CPU = 'set device = "cpu" in the model\'s [training] table, or score with --device cpu'
+# CUDA, cuBLAS and cuDNN each report a full card in words of their own.
+_NO_MEMORY = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
+_FROM_THE_CARD = ("CUDA error", "cuDNN error")
+log = logging.getLogger(__name__)
+
+
+class GpuMemoryError(SnasaError):
+    pass
+
+
+def choose_device(name: str) -> torch.device:
+    """Beside the names that users give, "spare" is "auto" for only one process on a machine."""
+    if name not in ("auto", "cpu", "cuda", "spare"):
+        raise SnasaError(f'There is no device {name!r}. The choices are "auto", "cpu" and "cuda".')
+    if name == "cpu":
+        return CPU
+    if not torch.cuda.is_available():
+        if name == "cuda":
+            raise SnasaError('device = "cuda", but PyTorch sees no CUDA card. Set device = "auto".')
+        return CPU
+    if name == "spare" and not _claim_card():
+        return CPU
+    fault = _card_fault()
+    if fault is None:
+        return CUDA
+    problem = (
+        f"PyTorch {torch.__version__} cannot compute on this GPU ({fault}). If the card is old, "
+        "install a build that supports it, from https://pytorch.org/get-started/locally/"
+    )
+    if name == "cuda":
+        raise SnasaError(f'{problem}. Or set device = "auto".')
+    _warn_once(f"{problem}. The CPU is used instead.")
+    return CPU
+
+
+def _card_fault() -> str | None:
+    """PyTorch calls a card available even if it has no kernels for it, so one is tried."""
+    try:
+        torch.ones(1, device=CUDA).add(1).item()
+    except RuntimeError as error:
+        return _first_line(error)
+    return None
+
+
+def _claim_card() -> bool:
+    """A process keeps some of the card's memory until it ends, and so it keeps the claim too."""
+    try:
+        lock = _card_lock(os.getpid())
+        if not lock.is_locked:
+            lock.acquire(blocking=False)
+    except (OSError, KeyError):  # another process has it, or there is no telling
+        return False
+    return True
+
+
+@cache
+def _card_lock(process: int) -> BaseFileLock:
+    whose = f"{getpass.getuser()} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
+    name = f"snasa-gpu-{hashlib.sha256(whose.encode()).hexdigest()[:16]}.lock"
+    return FileLock(Path(tempfile.gettempdir(), name), thread_local=False)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
+
+def move_together(modules: list[torch.nn.Module], name: str) -> None:
+    """If the card cannot hold all the modules, they all stay on the CPU."""
+    device = choose_device(name)
+    try:
+        with explaining_gpu_errors():
+            for module in modules:
+                module.to(device)
+    except GpuMemoryError:
+        for module in modules:
+            module.cpu()
+        if name == "cuda":
+            raise
+        _warn_once("The GPU has too little free memory for the model, so the CPU scores.")
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed the generators of the CPU and the device, and leave the caller's as they were."""
+    cards = [torch.cuda.current_device()] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=cards):
+        torch.default_generator.manual_seed(seed)
+        if cards:
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in it. Elsewhere it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    able = torch.cpu.get_capabilities()
+    return any(able.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def threads(most: int | None) -> AbstractContextManager:
+    """Limit PyTorch's threads, for the calling thread alone. None leaves them as they are."""
+    torch.get_num_threads()  # on its first use in a thread, PyTorch would overrule the limit
+    return _openmp().limit(limits=most)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def explaining_gpu_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        said = _first_line(error)
+        from_the_card = isinstance(error, torch.AcceleratorError) or said.startswith(_FROM_THE_CARD)
+        no_memory = from_the_card and any(words in said for words in _NO_MEMORY)
+        if no_memory or isinstance(error, torch.OutOfMemoryError):
+            raise GpuMemoryError(
+                f"The GPU ran out of memory. Stop other programs that use it, or {_USE_THE_CPU}. "
+                "In training an encoder, lowering `tuned_layers` also helps."
+            ) from None
+        if from_the_card:
+            raise SnasaError(
+                f"The GPU failed ({said}). Check it with nvidia-smi and start again, or "
+                f"{_USE_THE_CPU}."
+            ) from error
+        raise
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

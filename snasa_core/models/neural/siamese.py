@@ -1,0 +1,98 @@
+"""The model protocol for siamese networks."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural.classifier import Neural
+from snasa_core.models.neural.devices import explaining_gpu_errors, threads
+from snasa_core.models.neural.network import SiameseNetwork
+from snasa_core.models.neural.recurrent import Encoded, Recurrent
+from snasa_core.models.protocol import Fitted
+from snasa_core.models.state import State
+from snasa_core.settings.kinds import KINDS
+from snasa_core.settings.model import ModelSettings
+from snasa_core.text.index import Index
+from snasa_core.text.lexicon import Lexicon
+from snasa_core.text.segmentation import Segmenter
+from snasa_core.text.trigrams import Featurizer
+from snasa_core.text.words import Words
+
+
+@dataclass(frozen=True)
+class Siamese(Neural):
+    network: SiameseNetwork
+
+    @explaining_gpu_errors()
+    @torch.inference_mode()
+    def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
+        network = self.network
+        with threads(network.most_threads):
+            alike = network.similarities(network(self.batch(texts))) > network.threshold
+        return alike.cpu().numpy(), network.reference_classes.cpu().numpy()
+
+
+@dataclass(frozen=True)
+class OverFeatures(Siamese):
+    """One that reads the trigrams of the `vocabulary` stage."""
+
+    network_type: ClassVar[type[Recurrent]]
+
+    featurizer: Featurizer
+    vocabulary: Index
+    lexicon: Lexicon
+
+    @classmethod
+    def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
+        from snasa_core.models.neural.loop import train
+
+        assert data.vocabulary is not None
+        featurizer = Featurizer(Segmenter.of(data.morphs), KINDS[settings.kind].trigrams_only)
+        keys = data.vocabulary["key"].to_numpy()
+        # A large helper corpus is only sampled, and a feature of no paired row would stay random.
+        used = featurizer.encode(data.words.take(data.paired), Index(keys)).values
+        parts = featurizer, Index(keys[np.unique(used)]), data.lexicon
+
+        def build() -> Recurrent:
+            return cls.network_type(parts[1].keys, len(data.classes))
+
+        texts = _encode(data.words, *parts)
+        with threads(cls.network_type.most_threads):
+            network, history, held = train(build, texts, data, settings.training)
+        return Fitted(cls(network, *parts), held, history)
+
+    def batch(self, texts: Words) -> Encoded:
+        return _encode(texts, self.featurizer, self.vocabulary, self.lexicon)
+
+    def save(self) -> State:
+        values = {
+            "classes": self.network.classes,
+            "trigrams_only": self.featurizer.trigrams_only,
+        }
+        segmenter = self.featurizer.segmenter
+        return State.of(
+            network=State(values, self.network.arrays()),
+            morphs=State({}, {"keys": segmenter.morphs.keys, "costs": segmenter.costs}),
+            vocabulary=State({}, {"keys": self.vocabulary.keys}),
+            lexicon=State({}, self.lexicon.arrays()),
+        )
+
+    @classmethod
+    def load(cls, state: State) -> Self:
+        stored, keys = state.part("network"), state.part("vocabulary").arrays["keys"]
+        with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
+            network = cls.network_type(keys, stored.values["classes"]).restore(stored.arrays)
+        if "morphs" in stored.values:  # format 1 spelled them out
+            segmenter = Segmenter.of(stored.values["morphs"])
+        else:
+            morphs = state.part("morphs").arrays
+            segmenter = Segmenter(Index(morphs["keys"]), morphs["costs"])
+        featurizer = Featurizer(segmenter, stored.values["trigrams_only"])
+        return cls(network, featurizer, Index(keys), Lexicon.load(state.part("lexicon").arrays))
+
+
+def _encode(texts: Words, featurizer: Featurizer, vocabulary: Index, lexicon: Lexicon) -> Encoded:
+    return Encoded(texts.texts, featurizer.encode(texts, vocabulary), lexicon(texts.pieces))

@@ -1,0 +1,176 @@
+"""What `snasa.toml` may say. docs/configuration.md describes each key."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from snasa_core.base.errors import SnasaError, check_format, choices
+from snasa_core.papers.experiments import TABLES
+from snasa_core.readers.options import ReadOptions
+from snasa_core.settings.model import ModelSettings
+from snasa_core.settings.table import Settings
+
+FORMAT = 1
+OWN_LAKE = "data_lake"
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError(f"{name!r} cannot be a name. Use up to 64 of a-z, A-Z, 0-9, _ and -")
+    return name
+
+
+def _language(code: str) -> str:
+    if not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8})*", code.lower()):
+        raise ValueError(f"{code!r} is not a language code. Use one like te, or hi-en if mixed")
+    return code.lower()
+
+
+Name = Annotated[str, AfterValidator(_name)]
+
+
+class FileConfig(Settings):
+    read: ReadOptions | None = None  # in place of the corpus's
+    labels: str | None = None  # the inbox file that holds this one's labels
+    superseded: bool = False  # the content that the file had when this was first seen
+    restored: str | None = None  # the SHA-256 of superseded content that is used here all the same
+    accepted: str | None = None  # the SHA-256 of content that is used although it was held
+
+
+class CorpusConfig(Settings):
+    language: Annotated[str, AfterValidator(_language)]
+    credit: str = ""
+    terms: str = ""
+    caveat: str = ""
+    dev_share: float = Field(default=0.1, gt=0, le=0.4)
+    test_share: float = Field(default=0.1, gt=0, le=0.4)
+    max_rejected: float = Field(default=0.05, ge=0, le=1)
+    spelling_variants: bool = True
+    read: ReadOptions = ReadOptions()
+    files: dict[str, FileConfig] = {}
+    superseded: list[str] = []  # the SHA-256 of each content that is no longer used
+
+    def file(self, name: str) -> FileConfig:
+        return self.files.get(name, FileConfig())
+
+
+class ModelConfig(ModelSettings):
+    corpora: list[str] = Field(min_length=1)
+    helpers: list[str] = []
+    teacher: str | None = None
+    parallel: str | None = None  # the column with each text's translation, which the teacher reads
+    sample: int | None = Field(default=None, ge=100)  # of the targets' labelled training rows
+    experiment: bool = False  # it is evaluated, but scores no posts and is in no language's report
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """A teacher labels all the rows that emoji could."""
+        unneeded = ("emoji_labeled", "aids") if self.teacher else ()
+        return tuple(stage for stage in super().stages if stage not in unneeded)
+
+
+class RetrainSettings(Settings):
+    schedule: str = "0 3 * * *"
+    timezone: str = "UTC"
+    labelled_rows: int = Field(default=500, ge=1)
+    emoji_rows: int = Field(default=5000, ge=1)
+    poll_seconds: int = Field(default=15, ge=1)
+    settle_seconds: float = Field(default=2, ge=0)
+    keep_versions: int = Field(default=5, ge=1)
+
+
+def _table(name: str) -> str:
+    if name not in TABLES:
+        raise ValueError(f"there is no table {name!r}. {choices(name, TABLES)}")
+    return name
+
+
+class ReproduceSettings(Settings):
+    tables: list[Annotated[str, AfterValidator(_table)]] = []
+
+
+def _lake(location: str) -> str:
+    if "://" in location and re.search(r"[@?]", location):
+        raise ValueError("a URL here must hold no credentials. Put them in the environment")
+    return location.rstrip("/") or "/"
+
+
+class DeploymentSettings(Settings):
+    lake: Annotated[str, Field(min_length=1), AfterValidator(_lake)] = OWN_LAKE
+    postgres: bool = False  # for locks, and Dagster's history
+    workers: bool = False
+
+    @model_validator(mode="after")
+    def _workers_share_their_state(self) -> Self:
+        if self.workers and not self.postgres:
+            raise ValueError("workers = true needs postgres = true")
+        if self.workers and "://" not in self.lake and not Path(self.lake).is_absolute():
+            raise ValueError("workers = true needs a lake that all can reach: a URL or a full path")
+        return self
+
+
+class Config(Settings):
+    format: int = FORMAT
+    corpora: dict[Name, CorpusConfig] = {}
+    models: dict[Name, ModelConfig] = {}
+    retrain: RetrainSettings = RetrainSettings()
+    reproduce: ReproduceSettings = ReproduceSettings()
+    deployment: DeploymentSettings = DeploymentSettings()
+
+    @model_validator(mode="after")
+    def _names_fit_together(self) -> Self:
+        folded: dict[str, str] = {}
+        for name in [*self.corpora, *self.models]:
+            # Some file systems ignore case, and Dagster reads a dash as an underscore.
+            other = folded.setdefault(name.lower().replace("-", "_"), name)
+            if other != name:
+                raise ValueError(f"the names {other!r} and {name!r} are too alike. Change one")
+        for name, model in self.models.items():
+            used = model.corpora + model.helpers
+            for corpus in used:
+                if corpus not in self.corpora:
+                    raise ValueError(
+                        f"model {name!r} uses the corpus {corpus!r}, which does not exist. Add it "
+                        f"first. {choices(corpus, self.corpora)}"
+                    )
+                if used.count(corpus) > 1:
+                    raise ValueError(f"model {name!r} names the corpus {corpus!r} twice")
+            if model.teacher:
+                self._check_teacher(name, model, model.teacher)
+            elif model.parallel:
+                raise ValueError(f"model {name!r} needs a teacher to read its parallel column")
+        return self
+
+    def _check_teacher(self, name: str, model: ModelConfig, teacher: str) -> None:
+        teachers = [other for other, one in self.models.items() if not one.teacher]
+        if teacher not in teachers:
+            raise ValueError(f"{teacher!r} cannot teach {name!r}. {choices(teacher, teachers)}")
+        if not model.parallel and not set(model.corpora) <= set(self.models[teacher].corpora):
+            # Else the teacher may have trained on the student's test rows.
+            raise ValueError(
+                f"the corpora of model {name!r} must be among those of its teacher, unless "
+                "`parallel` names a column of translations for the teacher to read"
+            )
+
+
+def validate(values: dict[str, Any], where: str = "snasa.toml") -> Config:
+    if isinstance(values.get("format"), int):
+        check_format(where, values["format"], FORMAT)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise SnasaError(f"{where}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+    if first["type"] == "value_error":
+        reason = first["msg"].removeprefix("Value error, ")
+    elif first["type"] == "missing":
+        reason = "this key is required"
+    else:
+        reason = f"{first['msg'].replace('Input should', 'should')}, not {first['input']!r}"
+    return f"{key}: {reason}." if key else f"{reason}."

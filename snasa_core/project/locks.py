@@ -1,0 +1,138 @@
+"""Locks that die with their holder: files on one machine, or PostgreSQL's on several."""
+
+import hashlib
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from socket import gethostname
+from typing import Any, Protocol
+
+from filelock import FileLock, Timeout
+
+from snasa_core.base.credentials import server_url
+from snasa_core.base.errors import SnasaError, UnreachableError, require_extra
+
+POSTGRES_VARIABLE = "SNASA_POSTGRES_URL"
+# Both ends give up on a silent machine within a minute, and its locks are then free.
+_CONNECTION = {
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "options": "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3 "
+    "-c statement_timeout=0 -c lock_timeout=0",
+}
+
+
+class Held(Protocol):
+    def confirm(self) -> None:
+        """Fail unless it is still held. Call it just before the write that it guards."""
+
+    def release(self) -> None: ...
+
+
+class Locks(Protocol):
+    def take(self, name: str, wait: bool) -> Held | None: ...
+
+    def identity(self) -> str:
+        """The same for all who would see each other's locks."""
+        ...
+
+
+class _HeldFile(FileLock):
+    def confirm(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class FileLocks:
+    folder: Path
+
+    def identity(self) -> str:
+        return f"files in {self.folder} on {gethostname()}"
+
+    def file(self, name: str) -> Path:
+        return self.folder / f"{name.replace('/', '.')}.lock"
+
+    def take(self, name: str, wait: bool) -> Held | None:
+        lock = _HeldFile(self.file(name), thread_local=False)
+        try:
+            lock.acquire(blocking=wait)
+        except Timeout:
+            return None
+        return lock
+
+
+@dataclass(frozen=True)
+class _Session:
+    connection: Any
+
+    def ask(self, query: str, *values: object) -> Any:
+        import psycopg2
+
+        try:
+            with self.connection.cursor() as cursor:
+                cursor.execute(query, values)
+                return cursor.fetchone()[0]
+        except psycopg2.Error:
+            raise UnreachableError(
+                "The connection to PostgreSQL was lost, and with it a lock. What was stored before "
+                "is unchanged. Run again."
+            ) from None
+
+    def confirm(self) -> None:
+        self.ask("SELECT 1")
+
+    def release(self) -> None:
+        try:
+            self.ask("SELECT pg_advisory_unlock_all()")  # closing alone frees it a moment later
+        except UnreachableError:
+            pass
+        finally:
+            self.connection.close()
+
+
+@dataclass(frozen=True)
+class AdvisoryLocks:
+    """Each lock has a connection of its own."""
+
+    lake: str
+
+    def identity(self) -> str:
+        with closing(_connect()) as connection:
+            query = (
+                "SELECT datname || ' ' || oid FROM pg_database WHERE datname = current_database()"
+            )
+            return f"the PostgreSQL database {_Session(connection).ask(query)}"
+
+    def take(self, name: str, wait: bool) -> Held | None:
+        key = int.from_bytes(
+            hashlib.sha256(f"{self.lake} {name}".encode()).digest()[:8], signed=True
+        )
+        session = _Session(_connect())
+        query = "SELECT pg_advisory_lock(%s)" if wait else "SELECT pg_try_advisory_lock(%s)"
+        if session.ask(query, key) is False:
+            session.connection.close()
+            return None
+        return session
+
+
+def postgres_url() -> str:
+    return server_url(POSTGRES_VARIABLE, "postgresql", "postgres")
+
+
+def _connect() -> Any:
+    require_extra("psycopg2", "cluster")
+    import psycopg2
+
+    try:
+        connection = psycopg2.connect(postgres_url(), **_CONNECTION)
+    except psycopg2.OperationalError as error:
+        reason = str(error).splitlines()[0]
+        raise UnreachableError(
+            f"Cannot use the PostgreSQL of {POSTGRES_VARIABLE}: {reason}"
+        ) from None
+    except psycopg2.Error:  # its message would quote the password
+        raise SnasaError(f"{POSTGRES_VARIABLE} is not a valid PostgreSQL URL.") from None
+    connection.autocommit = True
+    return connection

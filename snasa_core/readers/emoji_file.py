@@ -1,0 +1,39 @@
+"""A user's own map from emoji to classes."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers.labels import SENTIMENTS, fold, meanings
+from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.reading import read
+from snasa_core.text.emoji_map import is_emoji
+from snasa_core.text.tokens import tokenize
+
+
+def read_map(path: Path, classes: list[str]) -> dict[str, str]:
+    """A table with an `emoji` column and a column per annotator. Only unanimous emoji count."""
+    options = ReadOptions(text_column="emoji", id_column="none", time_column="none", header=True)
+    reading = read(Source(path, options), labels=False)
+    if not reading.extra_columns:
+        raise SnasaError(f"{path} has only an emoji column. Add a column of labels per annotator.")
+    votes: dict[str, set[str]] = {}
+    examples: dict[str, str] = {}
+    for row in (row for batch in reading.batches() for row in batch.to_pylist()):
+        tokens = tokenize(pa.array([row["text"]], pa.string())).lists()[0].as_py()
+        if row["problem"] or len(tokens) != 1 or not is_emoji(tokens[0]):
+            raise SnasaError(f"{path}, line {row['line']}: {row['text']!r} is not one emoji.")
+        for annotator in reading.extra_columns:
+            vote = fold(dict(row["extra"]).get(annotator, ""))
+            votes.setdefault(tokens[0], set()).add(vote)
+            examples.setdefault(vote, f"line {row['line']}")
+    own_classes = not set(classes) <= set(SENTIMENTS)
+    try:
+        meaning = meanings(examples, ReadOptions(classes=classes if own_classes else []))
+    except SnasaError:
+        raise SnasaError(
+            f"{path} has the labels {', '.join(sorted(examples))}. Use only: {', '.join(classes)}."
+        ) from None
+    verdicts = {one: {meaning[vote] for vote in some} for one, some in votes.items()}
+    return {one: label for one, (label, *rest) in verdicts.items() if label and not rest}

@@ -1,0 +1,289 @@
+"""The one path from a user's file to rows of id, text and label."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.base.errors import SnasaError
+from snasa_core.readers.columns import Request, find_columns, mostly, parts_of, time_columns
+from snasa_core.readers.formats import open_records
+from snasa_core.readers.ids import rounded_pattern, tidy_ids
+from snasa_core.readers.label_checks import check_texts, mapped_notes, unlabelled_notes
+from snasa_core.readers.label_file import read_label_file
+from snasa_core.readers.labels import DROP, meanings
+from snasa_core.readers.limits import MAX_TEXT_CHARS
+from snasa_core.readers.options import Source
+from snasa_core.readers.records import NOT_A_POST, Chunk, Sample
+from snasa_core.readers.settling import Draft, Settled
+from snasa_core.readers.times import ORDERS, TIME, date_format, parse_times, readings_of
+
+ROWS = pa.schema(
+    [
+        ("line", pa.int64()),
+        ("id", pa.string()),
+        ("text", pa.string()),
+        ("label", pa.string()),
+        ("time", TIME),
+        ("tags", pa.list_(pa.string())),
+        ("extra", pa.map_(pa.string(), pa.string())),
+        ("problem", pa.string()),
+        ("dropped", pa.bool_()),
+    ]
+)
+
+_SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
+# What is left of Hindi or Telugu words after Excel saves them as plain CSV.
+_QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
+# Cyrillic, Greek or Arabic words, when their Windows encoding is taken for the Western one.
+_GARBLED = r"[À-ÿ]{4}.* .*[À-ÿ]{4}|^[À-ÿ]{4,}\pP*$"
+_VARIED = re.compile(r"([À-ÿ])(?!\1)([À-ÿ])(?!\1|\2)[À-ÿ]")  # unlike a stretched letter
+_NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
+
+
+def read(source: Source, *, labels: bool = True, strict_columns: bool = True) -> "Reading":
+    """Work out how a file is laid out; `batches()` then reads it. Either can raise SnasaError.
+
+    Without `labels`, neither labels nor times are interpreted: every column but the id and a single
+    text column is an extra one. Without `strict_columns`, a column that the options name and the
+    file lacks is looked for under its usual names, and an option that fits nothing is no fault.
+    """
+    with about(source.path):
+        return Reading(Request(source, labels, strict_columns))
+
+
+class Reading:
+    """A file as it was understood."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._records = records = open_records(request)
+        sample = records.sample()
+        found = records.roles or find_columns(sample, request)
+        self._roles = {r: c for r, c in found.items() if r == "text" or request.named(r) != "none"}
+        self._text_parts = parts_of(found["text"], records.names)
+        self._check(sample)
+        #: What else the user should hear, such as sheets that were left out.
+        self.notes = list(records.notes)
+
+        self._label_file = None
+        if request.labels and request.source.labels:
+            self._label_file = read_label_file(request.source)
+        if self._label_file or not request.labels:
+            self._roles.pop("label", None)
+        if not request.labels:
+            self._roles.pop("time", None)
+        # A column that cannot be read in full as ids or times is passed on as well.
+        partly_read = {"lang": True, "id": self._has_rounded_ids(sample)}
+        partly_read |= {"time": self._has_unreadable_times(sample), "tags": not request.labels}
+        used = {name for role, name in self._roles.items() if not partly_read.get(role)}
+        if request.labels:
+            used.update(self._text_parts)
+        if "tags" in found and not any(sample["label"]):
+            used.add("label")  # The format has a place for labels, but this file has none.
+
+        self.format: str = records.format
+        #: Role -> column, for text, label, id, time, lang and tags.
+        self.columns = self._roles | ({"label": self._label_file.name} if self._label_file else {})
+        #: The keys of `extra`, in the file's order.
+        self.extra_columns = [name for name in records.names if name not in used]
+        if request.labels and "label" not in self.columns:
+            self.notes += unlabelled_notes({n: sample[n] for n in self.extra_columns}, request)
+        elif "label" in self._roles:
+            self.notes += mapped_notes(self._roles["label"], sample, request)
+
+    def batches(self) -> Iterator[pa.Table]:
+        """Every record of the file, usable or not, in order, with the schema ROWS."""
+        options = self._request.options
+        label_map = self._records.label_map | options.label_map
+        options = options.model_copy(update={"label_map": label_map})
+
+        def whole_file() -> Iterator[Draft]:
+            return (draft for _, draft in self._drafts())
+
+        classes = Settled(whole_file, _labels_in, partial(meanings, options=options))
+        form = Settled(whole_file, _dates_in, partial(date_format, given=options.date_format))
+        with about(self._request.source.path):
+            for chunk, draft in self._drafts():
+                rows = dict(draft)
+                rows["label"] = _classes(draft["label"], classes.given(draft))
+                unwanted = pc.equal(rows["label"], DROP).fill_null(False)
+                rows["label"] = pc.if_else(unwanted, None, rows["label"])
+                _flag(rows, unwanted, _join("label is dropped: ", draft["label"]), dropped=True)
+
+                rows["time"] = pa.nulls(len(chunk.lines), TIME)
+                if "time" in self._roles:
+                    rows["time"] = parse_times(draft["time"], form.given(draft))
+                rows["extra"] = self._extra(chunk, rows)
+                yield pa.table([rows[name] for name in ROWS.names], schema=ROWS)
+
+    def _check(self, sample: Sample) -> None:
+        request = self._request
+        if request.options.lang and "lang" not in self._roles and request.strict_columns:
+            raise SnasaError("has no lang or language column, so leave out --lang.")
+        if request.labels and not request.source.labels:
+            check_texts(self._records.format, sample, self._roles, request)
+        structured = self._records.format in ("json", "jsonl", "parquet")
+        if structured and mostly(_NESTED.fullmatch, sample[self._text_parts[0]]):
+            raise SnasaError(
+                f"has lists or objects in {self._text_parts[0]!r}, where texts are expected. "
+                "Make each one string, or name another column with --text-column."
+            )
+
+    def _has_rounded_ids(self, sample: Sample) -> bool:
+        ids = tidy_ids(pa.array(sample[self._roles["id"]] if "id" in self._roles else [], "string"))
+        self._rounded = rounded_pattern(ids)
+        return bool(pc.match_substring_regex(ids, self._rounded).true_count)
+
+    def _has_unreadable_times(self, sample: Sample) -> bool:
+        """Give the time role to the first column with readable times; whether some are not."""
+        if (first := self._roles.pop("time", None)) is None:
+            return False
+        given = self._request.options.date_format
+        taken = {first, *self._roles.values(), *self._text_parts}
+        for column in [first, *time_columns([name for name in sample if name not in taken])]:
+            written = pa.array([cell for cell in sample[column] if cell], pa.string())
+            readings = (parse_times(written, form) for form in ([given] if given else ORDERS))
+            unread = min((written.filter(times.is_null()) for times in readings), key=len)
+            if len(unread):
+                fault = (
+                    f"has times like {unread[0].as_py()[:40]!r} in {column!r}, which cannot be read"
+                )
+                advice = "Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
+                if len(unread) == len(written) and (given or self._request.named("time")):
+                    raise SnasaError(f"{fault}. {advice}")
+                self.notes.append(f"{fault}. {advice}")
+            if len(unread) < len(written):
+                self._roles["time"] = column
+                if column != first:
+                    self.notes.append(f"times are taken from {column!r} instead of {first!r}")
+                return len(unread) > 0
+            if not len(written):  # Its times may start after the sample.
+                self._roles.setdefault("time", column)
+                if self._request.named("time"):
+                    break
+        return False
+
+    def _drafts(self) -> Iterator[tuple[Chunk, Draft]]:
+        count = matched = 0
+        languages: set[str] = set()
+        for chunk in self._records.chunks():
+            draft = self._draft(chunk)
+            if self._label_file:
+                draft["label"] = self._label_file.labels_for(draft["id"], count)
+                matched += len(chunk.lines) - draft["label"].null_count
+                _flag(draft, draft["label"].is_null(), f"not in {self._label_file.name}")
+            # The label or time of a row that is not used must not get the file refused.
+            for role in ("label", "time"):
+                draft[role] = pc.if_else(draft["problem"].is_null(), draft[role], None)
+            if "lang" in draft:
+                languages.update(draft["lang"].unique().to_pylist())
+            count += len(chunk.lines)
+            yield chunk, draft
+        if self._label_file:
+            self._label_file.check(count, matched)
+        wanted = self._request.options.lang
+        if (
+            self._request.strict_columns
+            and languages
+            and languages.isdisjoint(map(str.lower, wanted))
+        ):
+            raise SnasaError(
+                f"has no row for --lang {','.join(wanted)}. Its language codes: "
+                f"{', '.join(sorted(languages - {''})[:60]) or 'none'}."
+            )
+
+    def _draft(self, chunk: Chunk) -> Draft:
+        nothing = pa.nulls(len(chunk.lines), pa.string())
+        draft = dict.fromkeys(("id", "label", "time", "tags"), nothing)
+        draft |= {role: chunk.cells[name] for role, name in self._roles.items() if role != "text"}
+        parts = [chunk.cells[name].fill_null("") for name in self._text_parts]
+        text = parts[0]
+        if len(parts) > 1:
+            text = pc.utf8_trim(pc.binary_join_element_wise(*parts, " "), " ")
+        draft |= {
+            "line": chunk.lines,
+            "tags": pc.split_pattern(draft["tags"], "\t"),
+            "problem": chunk.problems,
+            "dropped": pc.starts_with(chunk.problems, NOT_A_POST).fill_null(False),
+        }
+        if "id" in self._roles:
+            ids = tidy_ids(draft["id"])
+            draft["id"] = pc.if_else(pc.match_substring_regex(ids, self._rounded), None, ids)
+        if "lang" in draft:
+            codes = pc.utf8_lower(pc.utf8_trim_whitespace(draft["lang"].fill_null("")))
+            draft["lang"] = codes
+            wanted = pa.array([code.lower() for code in self._request.options.lang])
+            other = pc.invert(pc.is_in(codes, wanted))
+            _flag(draft, other, _join("other language: ", codes), dropped=True)
+
+        too_long = pc.greater(pc.utf8_length(text), MAX_TEXT_CHARS)
+        _flag(draft, too_long, f"text is over {MAX_TEXT_CHARS:,} characters long")
+        _flag(draft, pc.or_(pc.equal(text, ""), pc.utf8_is_space(text)), "empty text")
+        lost = pc.is_in(text, pa.array(_SPREADSHEET_ERRORS))
+        _flag(draft, lost, "a spreadsheet's error value in place of the text")
+        lost = pc.match_substring_regex(text, _QUESTION_MARKS)
+        _flag(draft, lost, "only question marks: save the original again as CSV UTF-8 or xlsx")
+        if (lost := pc.match_substring_regex(text, _GARBLED)).true_count:
+            lost = pc.and_(lost, pa.array([bool(_VARIED.search(one)) for one in text.to_pylist()]))
+        _flag(draft, lost, "garbled letters: name the file's encoding, like --encoding cp1251")
+        draft["text"] = text
+        return draft
+
+    def _extra(self, chunk: Chunk, rows: Draft) -> pa.Array:
+        """The extra columns, and the cell behind any id or time that could not be read."""
+        count, columns = len(chunk.lines), {}
+        lost = {self._roles[role]: rows[role] for role in ("id", "time") if role in self._roles}
+        for name, cells in chunk.cells.items():
+            if name in self.extra_columns:
+                columns[name] = cells
+            elif name in lost and lost[name].null_count:
+                unread = pc.and_(lost[name].is_null(), pc.not_equal(cells, ""))
+                columns[name] = pc.if_else(unread, cells, None)
+        if not columns:
+            return pa.repeat(pa.scalar([], ROWS.field("extra").type), count)
+        values = pa.concat_arrays(list(columns.values()))
+        present = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(columns), count).T
+        row, column = np.nonzero(present)
+        offsets = np.concatenate([[0], present.sum(axis=1).cumsum()]).astype(np.int32)
+        keys = pa.array(list(columns)).take(column)
+        return pa.MapArray.from_arrays(offsets, keys, values.take(column * count + row))
+
+
+def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
+    return draft["label"], draft["text"]
+
+
+def _dates_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
+    return readings_of(draft["time"]), draft["time"]
+
+
+def _classes(labels: pa.Array, meaning: dict[str, str | None]) -> pa.Array:
+    positions = pc.index_in(labels, pa.array(list(meaning), pa.string()))
+    return pa.array(list(meaning.values()), pa.string()).take(positions)
+
+
+def _flag(rows: Draft, where: pa.Array, problem: str | pa.Array, dropped: bool = False) -> None:
+    """Give a problem to those of the rows that have none yet."""
+    new = pc.and_(where, rows["problem"].is_null())
+    if new.true_count:
+        rows["problem"] = pc.if_else(new, problem, rows["problem"])
+        rows["dropped"] = pc.if_else(new, dropped, rows["dropped"])
+
+
+def _join(prefix: str, values: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(prefix, values, "")
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Name the file in any error."""
+    try:
+        yield
+    except SnasaError as error:
+        raise SnasaError(f"{path}: {error}") from error

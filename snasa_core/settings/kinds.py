@@ -1,0 +1,61 @@
+"""The table of kinds of model."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+DEFAULT_KIND = "blend"
+DEFAULT_ENCODER = "sentence-transformers/LaBSE"
+MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
+VECTOR_METHODS = ("word2vec", "fasttext", "glove")
+
+
+@dataclass(frozen=True)
+class Kind:
+    path: str  # of its class, below `snasa_core.models`
+    stages: tuple[str, ...] = ()  # those between `dataset` and `trained`
+    trigrams_only: bool = False
+    pairs_within: bool = False  # needed where the contrastive loss is the only one
+    own_threads: bool = False  # it keeps the cores busy, so batches are scored one at a time
+    largest_batch: int = 1_300_000  # bytes of text; it bounds the memory of scoring
+    # For the papers' baselines. One that ends in a vector method brings the `vectors` stage.
+    representations: tuple[str, ...] = ()
+    dimensions: int = 100  # of the word vectors
+    grid: dict[str, list[float]] = field(default_factory=dict)
+
+
+_SIAMESE = ("segmented", "vocabulary", "pairs")
+_POOLED = (f"{way}{method}" for way in ("", "weighted-", "tfidf+") for method in VECTOR_METHODS)
+_C = [0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+_LEAF: list[float] = [1, 3, 10]
+_classical = partial(Kind, "baselines.classical.Classical", representations=("tfidf", *_POOLED))
+_network = partial(Kind, own_threads=True, largest_batch=200_000, representations=VECTOR_METHODS)
+_lstm = partial(
+    _network, "baselines.lstm.Lstm", dimensions=256, grid={"layers": [1, 2], "rate": [1e-3, 3e-3]}
+)
+KINDS = {
+    "blend": Kind("blend.Blend", ("segmented", "emoji_labeled", "aids", "vocabulary", "pairs")),
+    "linear": Kind("linear.Linear", largest_batch=4_000_000),
+    "encoder": Kind("neural.encoder.Encoder", ("pairs",), own_threads=True),
+    "snasa": Kind("neural.snasa.Snasa", _SIAMESE),
+    "emoji-snasa": Kind(
+        "neural.snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")
+    ),
+    "snasa-paper": Kind(
+        "neural.snasa_paper.SnasaPaper",
+        _SIAMESE,
+        trigrams_only=True,
+        pairs_within=True,
+        own_threads=True,
+    ),
+    "ss-lstm": _lstm(representations=("fasttext", "word2vec", "glove")),
+    "lstm": _lstm(representations=("fasttext", "word2vec", "glove", "characters", "bert")),
+    "svm": _classical(grid={"C": _C}),
+    "random-forest": _classical(grid={"leaf": _LEAF}),
+    "ovr-lr": _classical(grid={"C": _C}),
+    "mlp": _classical(grid={"units": [64, 128], "alpha": [1e-4, 1e-2]}),
+    "asv": _classical(representations=VECTOR_METHODS, grid={"C": _C}),
+    "dsc-t": _classical(representations=VECTOR_METHODS, grid={"C": _C, "leaf": _LEAF}),
+    "mnb-h": _classical(representations=("counts",), grid={"alpha": [0.1, 0.3, 1, 3]}),
+    "ada-cnn": _network("baselines.ada_cnn.AdaCnn", grid={"rate": [2e-3]}),
+    "mv-rnn": _network("baselines.mv_rnn.MvRnn", dimensions=25, grid={"rate": [3e-3]}),
+}

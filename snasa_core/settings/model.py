@@ -1,0 +1,124 @@
+"""The settings that a model is trained with."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+
+from snasa_core.base.errors import choices, require_extra, require_parser
+from snasa_core.settings.kinds import (
+    DEFAULT_ENCODER,
+    DEFAULT_KIND,
+    KINDS,
+    MULTILINGUAL_BERT,
+    VECTOR_METHODS,
+)
+from snasa_core.settings.table import Settings
+
+
+class TrainingSettings(Settings):
+    epochs: int = Field(default=30, ge=1)
+    patience: int = Field(default=2, ge=1)
+    # Outputs pass a ReLU, so no cosine is negative, and a margin of 0 collapses the network.
+    margin: float = Field(default=0.3, gt=0, lt=1)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class SegmentationSettings(Settings):
+    words: int = Field(default=5000, ge=0)
+    indic_resources: str | None = None
+
+
+class EmojiSettings(Settings):
+    map: str = "learned"  # or "paper", or a file
+    min_count: int = Field(default=5, ge=1)
+    min_agreement: float = Field(default=0.7, gt=0.5, le=1)
+    overwrite: bool = False
+
+
+class EncoderSettings(Settings):
+    model: str | None = Field(default=None, min_length=1)  # a Hugging Face name, or a folder
+    tuned_layers: int | None = Field(default=None, ge=0)  # by default, all on a GPU and else none
+
+
+class VectorSettings(Settings):
+    file: str | None = Field(default=None, min_length=1)  # in place of learning them
+    dimensions: int | None = Field(default=None, ge=2, le=1000)  # by default, the kind's
+
+
+def _kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise ValueError(f"there is no kind {kind!r}. {choices(kind, KINDS)}")
+    return kind
+
+
+class ModelSettings(Settings):
+    kind: Annotated[str, AfterValidator(_kind)] = DEFAULT_KIND
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    lexicons: list[str] = ["bundled"]  # and files of the user's own
+    strict_cleaning: bool = False
+    segmentation: SegmentationSettings = SegmentationSettings()
+    emoji: EmojiSettings = EmojiSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    training: TrainingSettings = TrainingSettings()
+    # For the papers' baselines.
+    representation: str | None = None  # by default, the kind's first
+    vectors: VectorSettings = VectorSettings()
+    parser: str = "en_core_web_sm"  # a spaCy pipeline's name, or its folder
+    grid: dict[str, Annotated[list[PositiveFloat], Field(min_length=1)]] = {}
+
+    @property
+    def reads(self) -> str:
+        return self.representation or next(iter(KINDS[self.kind].representations), "")
+
+    @property
+    def whole_grid(self) -> dict[str, list[float]]:
+        return KINDS[self.kind].grid | self.grid
+
+    @property
+    def vector_method(self) -> str | None:
+        return next((method for method in VECTOR_METHODS if self.reads.endswith(method)), None)
+
+    @property
+    def vector_width(self) -> int:
+        return self.vectors.dimensions or KINDS[self.kind].dimensions
+
+    @property
+    def takes_encoder(self) -> bool:
+        return self.kind in ("blend", "encoder") or self.reads == "bert"
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """Those between `dataset` and `trained`."""
+        return ("vectors",) if self.vector_method else KINDS[self.kind].stages
+
+    @property
+    def encoder_name(self) -> str | None:
+        default = MULTILINGUAL_BERT if self.reads == "bert" else DEFAULT_ENCODER
+        needed = self.kind == "encoder" or self.reads == "bert"
+        name = self.encoder.model or ("default" if needed else None)
+        return default if name == "default" else name
+
+    def require_extras(self) -> None:
+        if self.encoder_name:
+            require_extra("transformers", "encoder")
+        if self.vector_method in ("word2vec", "fasttext") and not self.vectors.file:
+            require_extra("gensim", "vectors")
+        if self.kind == "mv-rnn":
+            require_parser(self.parser)
+
+    @model_validator(mode="after")
+    def _kind_can_use_them(self) -> Self:
+        kind, name = KINDS[self.kind], f"kind {self.kind!r}"
+        if self.representation and self.representation not in kind.representations:
+            known = choices(self.representation, kind.representations)
+            fix = known if kind.representations else "Remove that key"
+            raise ValueError(f"{name} has no representation {self.representation!r}. {fix}")
+        if self.encoder.model and not self.takes_encoder:
+            raise ValueError(f"{name} takes no encoder. Use kind blend or encoder")
+        if self.vectors.file and not self.vector_method:
+            fix = "Use a kind such as asv, or a representation such as glove"
+            raise ValueError(f"{name} reads no word vectors here, but a file is named. {fix}")
+        for key in self.grid.keys() - kind.grid.keys():
+            fix = choices(key, kind.grid) if kind.grid else "Remove it"
+            raise ValueError(f"the grid of {name} has no {key!r}. {fix}")
+        return self

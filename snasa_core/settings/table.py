@@ -1,0 +1,19 @@
+"""The base of every table in `snasa.toml`."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from snasa_core.base.errors import choices
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_known(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {choices(key, cls.model_fields)}")
+        return values

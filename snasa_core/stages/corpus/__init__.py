@@ -1,0 +1,1 @@
+"""From a corpus's inbox to its cleaned posts."""

@@ -1,0 +1,92 @@
+"""inbox: which files a corpus has, by fingerprint. They are never changed or deleted."""
+
+import time
+from typing import Any
+
+import pyarrow as pa
+
+from snasa_core.base.errors import SnasaError
+from snasa_core.base.files import sha256
+from snasa_core.engine.work import Stage, Work
+from snasa_core.project import Project
+from snasa_core.project.lake import fingerprint
+from snasa_core.readers.folders import is_litter
+
+FILES = pa.schema({"file": pa.string(), "sha256": pa.string(), "bytes": pa.int64()})
+
+
+def listing(project: Project, name: str) -> dict[str, list[Any]]:
+    return {
+        # A name that is not valid text cannot be stored. Under this one, the file is set aside.
+        file.encode(errors="replace").decode(): state
+        for file, state in project.lake.files(f"inbox/{name}").items()
+        if not is_litter(file.split("/"))
+    }
+
+
+def build(work: Work) -> None:
+    project, last = work.project, work.last.memo if work.last else {}
+    with project.lock("adding", quiet=True):  # the files of one `add` arrive together
+        before = listing(project, work.name)
+    now = time.time()
+    # An object store gives no times here. Its files appear whole, and need not settle.
+    times = (t for _, *marks in before.values() for t in marks if isinstance(t, float))
+    newest = max((t for t in times if t <= now), default=0)
+    time.sleep(max(0, newest + project.config.retrain.settle_seconds - now))
+    for file, state in listing(project, work.name).items():
+        known = last.get(file)
+        if state == before.get(file) and not (
+            known and known["state"] == state and known["sha256"]
+        ):
+            known = {"state": state, "sha256": _hash(project, work.name, file)}
+        if known:  # a file that is still growing counts as it was, or not yet
+            work.memo[file] = known
+    rows = [
+        {"file": file, "sha256": known["sha256"], "bytes": known["state"][0]}
+        for file, known in work.memo.items()
+    ]
+    work.write("files", pa.Table.from_pylist(rows, FILES))
+    work.facts["files"] = len(rows)
+
+
+def hashes(project: Project, name: str) -> dict[str, str]:
+    """The SHA-256 of each file as it is now. Only those changed since the last run are read."""
+    stored = project.lake.manifest(f"corpora/{name}/inbox")
+    found = {}
+    for file, state in listing(project, name).items():
+        known = stored.memo.get(file) if stored else None
+        unchanged = known and known["state"] == state
+        found[file] = known["sha256"] if known and unchanged else _hash(project, name, file)
+    return found
+
+
+def _hash(project: Project, name: str, file: str) -> str:
+    """Empty for a file that cannot be opened, which must not stop the others."""
+    try:
+        with project.lake.local(f"inbox/{name}/{file}") as path:
+            return sha256(path)
+    except (OSError, SnasaError):
+        return ""
+
+
+def changes(project: Project, name: str) -> set[str]:
+    """A mark for each file that is new, changed or removed since the inbox was last stored."""
+    stored, now = project.lake.manifest(f"corpora/{name}/inbox"), listing(project, name)
+    then = {file: known["state"] for file, known in stored.memo.items()} if stored else {}
+    return {
+        fingerprint([f, now.get(f)]) for f in now.keys() | then.keys() if now.get(f) != then.get(f)
+    }
+
+
+def strays(project: Project) -> list[str]:
+    """A message for each entry of the inbox that belongs to no corpus."""
+    paths = [file.split("/") for file in project.lake.files("inbox")]
+    entries = {path[0] for path in paths if not is_litter(path)} - project.config.corpora.keys()
+    return [
+        f"inbox/{entry} belongs to no corpus, and is not read. Move its data into a "
+        "corpus's folder, or use `snasa add`"
+        for entry in sorted(entries)
+    ]
+
+
+INBOX = Stage("inbox", 1, build, listing)

@@ -1,0 +1,160 @@
+"""One inbox file on its way into `raw`: parsed if it is new, and refused if it is unusable."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+
+from snasa_core.base.errors import SnasaError, WriteError
+from snasa_core.base.files import sha256
+from snasa_core.data import identity
+from snasa_core.data.identity import EarlierIds
+from snasa_core.data.ingestion import ingest, supplied_split
+from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
+from snasa_core.engine.work import Work
+from snasa_core.project import Project
+from snasa_core.project.lake import Part, fingerprint
+from snasa_core.readers.options import Source
+from snasa_core.readers.reading import Reading, read
+from snasa_core.settings import libraries
+
+Parts = dict[str, list[Part]]  # by table
+
+
+class FileChanged(SnasaError):
+    """Not the file's fault: the next run will see it as it is now."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One version of a file."""
+
+    source: str = ""  # the key of its content, its options and the libraries that read it
+    sha256: str = ""
+    doubt: str | None = None  # why its labels are not trusted
+    parts: Parts = field(default_factory=dict)
+
+    def rows(self, table: str) -> int:
+        return sum(part.rows for part in self.parts.get(table, []))
+
+
+@contextmanager
+def open_file(
+    project: Project, name: str, file: str, path: Path | None = None
+) -> Iterator[Reading]:
+    """An inbox file, or its copy at `path`, read with its own options or else its corpus's."""
+    corpus = project.corpus(name)
+    own = corpus.file(file)
+    with ExitStack() as stack:
+        path = path or stack.enter_context(project.lake.local(f"inbox/{name}/{file}"))
+        labels = None
+        if own.labels:
+            labels = stack.enter_context(project.lake.local(f"inbox/{name}/{own.labels}"))
+        try:
+            yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
+        except (WriteError, FileChanged):
+            raise
+        except SnasaError as error:  # the name of a passing copy would mean nothing
+            raise SnasaError(str(error).removeprefix(f"{path}: ")) from None
+
+
+def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
+    corpus = work.project.corpus(work.name)
+    own = corpus.file(file)
+    options = (own.read or corpus.read).model_dump(exclude_defaults=True)
+    given = [file, hashes[file], hashes.get(own.labels or ""), options]
+    return fingerprint([work.step.stage.version, libraries.for_reading(), given])
+
+
+def last_versions(work: Work) -> dict[str, Parsed]:
+    """The files that gave rows to the last output, as they were then."""
+    if not work.last:
+        return {}
+    return {
+        file: Parsed(**memo, parts=work.kept(memo["source"]))
+        for file, memo in work.last.memo.items()
+        if not file.startswith("/")
+    }
+
+
+def parse(work: Work, file: str, digest: str, source: str, earlier: list[Part]) -> Parts:
+    """`earlier` are the posts whose ids its rows take, if they have none."""
+    if not digest:
+        raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
+
+    @cache
+    def ids() -> EarlierIds:
+        tables = (work.lake.read_part(part, identity.COLUMNS) for part in earlier)
+        return EarlierIds(pa.concat_tables(tables))
+
+    with work.lake.local(f"inbox/{work.name}/{file}") as path:
+        try:
+            batches = _batches(work, file, path, digest, ids if earlier else None)
+            return work.parts(source, batches)
+        finally:
+            if not path.is_file() or sha256(path) != digest:
+                raise FileChanged(f"inbox/{work.name}/{file} changed while in use. Run again.")
+
+
+def earlier_posts(
+    file: str, digest: str, last: dict[str, Parsed], staying: Collection[str]
+) -> list[Part]:
+    """The posts of the files that this one may be a new version of.
+
+    That is its own last version, or else a file with the same content. Failing both, it is those
+    that have just left or been superseded, and those that `add` put it beside for having its name.
+    """
+    before = [file] if file in last else [one for one in last if last[one].sha256 == digest]
+    if not before:
+        name = _as_added(file, digest)
+        namesakes = {one for one in last if _as_added(one, last[one].sha256) == name}
+        before = [one for one in last if one not in staying or one in namesakes]
+    return [part for one in before for part in last[one].parts.get("posts", [])]
+
+
+def _as_added(file: str, digest: str) -> str:
+    """Without the folder in which `add` puts a second file of one name."""
+    return file.replace(f"{digest[:8]}/", "")
+
+
+def _batches(
+    work: Work, file: str, path: Path, digest: str, earlier: Callable[[], EarlierIds] | None
+) -> Iterator[dict[str, pa.Table]]:
+    project, name = work.project, work.name
+    answers = read_sheet(path, name, project.corpus(name).read, file)
+    if answers is None:
+        with open_file(project, name, file, path) as reading:
+            refuse_damaged_sheet(reading)
+            yield from ingest(reading, file, digest, earlier)
+    elif supplied_split(file) == "train":
+        yield {"answers": answers}
+    else:
+        raise SnasaError("a review sheet is no dev or test set. Move it up, out of that folder")
+
+
+def require_mostly_usable(work: Work, file: Parsed) -> None:
+    """Refuse a file that is mostly faults, or would stop a corpus that has been running."""
+    if not file.parts:
+        raise SnasaError("it has no rows")
+    faults = [
+        row
+        for part in file.parts.get("rejected", [])
+        for row in work.lake.read_part(part, ["line", "reason", "dropped"]).to_pylist()
+        if not row["dropped"]
+    ]
+    faulty, rows = len(faults), len(faults) + file.rows("posts")
+    limit = work.project.corpus(work.name).max_rejected
+    too_many = faulty > max(limit, 0.5) * rows
+    if work.last and not work.last.blocked and faulty > limit * rows:
+        before = work.last.facts["raw"]
+        too_many |= before["rows"] > 0 and before["faulty"] + faulty > limit * (
+            before["rows"] + rows
+        )
+    if too_many:
+        raise SnasaError(
+            f"{faulty:,} of its {rows:,} rows are unusable, which is more than max_rejected "
+            f"allows; line {faults[0]['line']}, for one: {faults[0]['reason']}"
+        )

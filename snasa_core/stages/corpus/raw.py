@@ -1,0 +1,221 @@
+"""raw: a corpus's posts as they were written, and an account of every row and file."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.base.errors import SnasaError, WriteError
+from snasa_core.base.progress import progress
+from snasa_core.data.ingestion import POSTS, REJECTED, supplied_split
+from snasa_core.data.posts import class_counts, first_of_each, vote
+from snasa_core.data.sheets import ANSWERS
+from snasa_core.engine.work import Jobs, Stage, Work
+from snasa_core.project import Project
+from snasa_core.project.lake import Manifest
+from snasa_core.stages.corpus import arrivals, superseded
+from snasa_core.stages.corpus.intake import (
+    FileChanged,
+    Parsed,
+    Parts,
+    earlier_posts,
+    last_versions,
+    parse,
+    require_mostly_usable,
+    source_of,
+)
+from snasa_core.stages.corpus.outdated import reading_settings, require_current
+
+FILES = pa.schema(
+    {
+        "file": pa.string(),
+        "status": pa.string(),  # used, held, set aside or superseded
+        "reason": pa.string(),
+        "sha256": pa.string(),
+        "split": pa.string(),
+        "rows": pa.int64(),
+        "rejected": pa.int64(),
+    }
+)
+_SHOWN = 20  # held files in a message
+
+
+class _Intake:
+    """The inbox's files, and what became of them the last time."""
+
+    def __init__(self, work: Work) -> None:
+        self.work, self.corpus = work, work.project.corpus(work.name)
+        self.hashes = {row["file"]: row["sha256"] for row in work.read("files").to_pylist()}
+        label_files = {file.labels for file in self.corpus.files.values()}
+        self.names = [file for file in self.hashes if file not in label_files]
+        self.flagged = superseded.flagged_contents(work.lake, self.corpus, work.last, self.hashes)
+        retired = superseded.superseded_files(self.corpus, self.flagged, self.hashes)
+        self.sources = {
+            file: source_of(work, file, self.hashes) for file in self.names if file not in retired
+        }
+        self.last = last_versions(work)
+        self.in_use = {file: one for file, one in self.last.items() if self.trusts(file, one)}
+
+    def parse(self, file: str) -> Parts:
+        digest = self.hashes[file]
+        earlier = earlier_posts(file, digest, self.last, self.sources)
+        return parse(self.work, file, digest, self.sources[file], earlier)
+
+    def trusts(self, file: str, version: Parsed) -> bool:
+        accepted = self.corpus.file(file).accepted == version.sha256
+        return bool(version.parts) and (not version.doubt or accepted)
+
+    def read(self) -> tuple[dict[str, Parsed], dict[str, str]]:
+        """The present version of each file that can be read, and why the others cannot."""
+        versions, faults = {}, {}
+        for file, source in progress(self.sources.items(), "reading"):
+            last = self.last.get(file, Parsed())
+            if last.parts and last.source == source:
+                versions[file] = last
+                continue
+            try:
+                parts = self.work.kept(source) or self.parse(file)
+                version = Parsed(source, self.hashes[file], None, parts)
+                if _paths(parts) == _paths(last.parts) and parts:  # read again, to the same rows
+                    version = replace(version, doubt=last.doubt)
+                else:
+                    require_mostly_usable(self.work, version)
+                versions[file] = version
+            except (WriteError, FileChanged):
+                raise
+            except SnasaError as error:
+                faults[file] = str(error)
+        return versions, faults
+
+    def screened(self, versions: dict[str, Parsed]) -> dict[str, Parsed]:
+        arrived = {
+            file: one.parts.get("posts", [])
+            for file, one in versions.items()
+            if _paths(one.parts) != _paths(self.in_use.get(file, Parsed()).parts)
+        }
+        in_use = [part for one in self.in_use.values() for part in one.parts.get("posts", [])]
+        found = arrivals.doubts(self.work, arrived, in_use)
+        return {
+            file: replace(one, doubt=found.get(file, one.doubt)) for file, one in versions.items()
+        }
+
+    def awaits_successor(self, file: str, held: np.ndarray) -> bool:
+        """Whether most texts of a file that was in use are among these texts of held files."""
+        if file not in self.in_use or not len(held):
+            return False
+        texts = self.text_keys([self.in_use[file]])
+        return bool(np.isin(texts, held).sum() > len(texts) / 2)
+
+    def text_keys(self, versions: list[Parsed]) -> np.ndarray:
+        parts = [part for one in versions for part in one.parts.get("posts", [])]
+        keys = [self.work.lake.read_part(part, ["text_key"])["text_key"] for part in parts]
+        return np.concatenate([np.array([], np.int64), *keys])
+
+
+def _paths(parts: Parts) -> list[str]:
+    return sorted(part.path for some in parts.values() for part in some)
+
+
+def jobs(work: Work) -> Jobs:
+    intake = _Intake(work)
+    return {source: partial(intake.parse, file) for file, source in intake.sources.items()}
+
+
+def _take_in(work: Work) -> list[dict[str, Any]]:
+    """Add the parts of each file to the output, and give the rows of the `files` table."""
+    intake = _Intake(work)
+    versions, faults = intake.read()
+    versions = intake.screened(versions)
+    held = {file: one for file, one in versions.items() if not intake.trusts(file, one)}
+    held_texts = intake.text_keys(list(held.values()))
+    work.memo[superseded.MEMO] = intake.flagged
+    files = []
+    for file in intake.names:
+        used, status, reason = versions.get(file, Parsed()), "used", None
+        if file in faults:
+            status, reason = "set aside", faults[file]
+        elif file in held:
+            status, reason = "held", used.doubt
+        elif file not in versions and intake.awaits_successor(file, held_texts):
+            used, reason = intake.in_use[file], "it is superseded by a file that is held"
+        elif file not in versions:
+            status = "superseded"
+        if reason and status != "used" and file in intake.in_use:
+            # A file that went bad must not shrink the training set.
+            used = intake.in_use[file]
+            reason = f"{reason.rstrip('.')}. Its last good version is still in use"
+        if used.parts:
+            work.append(used.parts)
+            work.memo[file] = {"source": used.source, "sha256": used.sha256, "doubt": used.doubt}
+            if not intake.trusts(file, used):
+                work.facts.setdefault("held", []).append(file)
+        files.append(
+            {"file": file, "status": status, "reason": reason, "split": supplied_split(file)}
+            | {"sha256": used.sha256 if used.parts else intake.hashes[file]}
+            | {"rows": sum(map(used.rows, used.parts)), "rejected": used.rows("rejected")}
+        )
+    return files
+
+
+def build(work: Work) -> None:
+    require_current(work.project, work.name)
+    files = _take_in(work)
+    work.declare("posts", POSTS)
+    work.declare("rejected", REJECTED)
+    work.declare("answers", ANSWERS)
+    work.write("files", pa.Table.from_pylist(files, FILES))
+
+    so_far = work.manifest()
+    posts = work.lake.read(so_far, "posts", ["row_key", "text_key", "label"])
+    kept = int(first_of_each(posts["text_key"].to_numpy()).sum())
+    rejected = work.lake.read(so_far, "rejected", ["dropped"])["dropped"]
+    work.facts |= {
+        "rows": len(posts) + len(rejected),
+        "kept": kept,
+        "duplicates": len(posts) - kept,
+        "rejected": len(rejected),
+        "faulty": len(rejected) - pc.sum(rejected, min_count=0).as_py(),  # not dropped on purpose
+        "conflicting_texts": len(pc.unique(vote(posts.drop_null())[1]["text_key"])),
+        "answers": sum(part.rows for part in work.tables["answers"]),
+        "unlabelled": posts["label"].null_count,
+        "classes": class_counts(posts["label"]),
+    }
+
+
+def too_many_rejected(project: Project, name: str, raw: Manifest) -> str | None:
+    facts, limit = raw.facts["raw"], project.corpus(name).max_rejected
+    faulty, rows = facts["faulty"], facts["rows"] - facts["rejected"] + facts["faulty"]
+    if faulty <= limit * rows:
+        return None
+    table = project.lake.read(raw, "rejected", ["file", "line", "reason", "dropped"])
+    examples = table.filter(pc.invert(table["dropped"]))[:5].to_pylist()
+    return (
+        f"Corpus {name}: {faulty:,} of {rows:,} rows are unusable, over the limit of {limit:.0%}:"
+        + "".join(f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in examples)
+        + f"\nFix the files, or raise max_rejected under [corpora.{name}] in snasa.toml."
+    )
+
+
+def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
+    """A message for each file that is set aside, and one for all that are held."""
+    rows = project.lake.read(raw, "files").to_pylist()
+
+    def told(row: dict[str, Any]) -> str:
+        return f"inbox/{name}/{row['file']} is {row['status']}: {row['reason'].rstrip('.')}.\n"
+
+    fix = f"Fix or remove it; or add it with options, using `snasa add {name}`."
+    messages = [told(row) + fix for row in rows if row["status"] == "set aside"]
+    if held := [row for row in rows if row["status"] == "held"]:
+        message = "".join(map(told, held[:_SHOWN]))
+        if len(held) > _SHOWN:
+            message += f"{len(held) - _SHOWN:,} more files are held, and listed in the raw asset.\n"
+        which = f"'{held[0]['file']}'" if len(held) == 1 else "--all"
+        fix = f"If the labels are right, use them with: snasa accept {name} {which}"
+        messages.append(message + fix)
+    return messages
+
+
+RAW = Stage("raw", 2, build, reading_settings, jobs=jobs)

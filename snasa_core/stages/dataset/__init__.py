@@ -1,0 +1,1 @@
+"""From cleaned posts to one model's train, dev and test rows."""

@@ -1,0 +1,1 @@
+"""Training a candidate, judging it, serving it and scoring it."""

@@ -1,0 +1,108 @@
+"""Each post once, with the columns and labels of all its copies, and a model's scores for it."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from snasa_core.data.copies import agreed_labels, look_up, merge_copies
+from snasa_core.data.sheets import settled
+from snasa_core.models.model import Model
+from snasa_core.project.lake import Lake, Manifest, Part
+from snasa_core.readers.labels import DROP
+from snasa_core.stages.corpus.answered import audited, stored_answers
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The posts that one part of a corpus stands for."""
+
+    corpus: str
+    part: Part
+    labels: pa.Table  # a row per post: its `row` in the part, and the labels that people gave it
+    merged: pa.Table  # the row_key, time and extra of those that have several copies
+
+    def digest(self) -> str:
+        """Changes whenever the posts or anything known about them does."""
+        stored = BytesIO()
+        for table in (self.labels, self.merged):
+            pq.write_table(table.combine_chunks(), stored, store_schema=False)
+        return hashlib.sha256(stored.getvalue()).hexdigest()
+
+
+def batches(lake: Lake, corpora: dict[str, Manifest]) -> Iterator[Batch]:
+    """The posts of these corpora, given by the manifests of their `clean` steps."""
+    for corpus, clean in corpora.items():
+        parts = clean.tables["posts"]
+        rows = lake.read(clean, "posts", ["row_key", "text_key", "label", "file"])
+        starts = np.cumsum([0, *(part.rows for part in parts)])
+        _, post, counts = np.unique(rows["row_key"], return_inverse=True, return_counts=True)
+        repeated = counts[post] > 1
+        merged = _merged(lake, parts, starts, repeated)
+        keep = ~repeated
+        keep[merged["row"].to_numpy()] = True
+        labels = _labels(lake, clean, rows)
+        for part, start, end in zip(parts, starts, starts[1:], strict=False):
+            kept = np.flatnonzero(keep[start:end])
+            own = merged.filter((pc.field("row") >= start) & (pc.field("row") < end))
+            known = labels.take(start + kept).append_column("row", pa.array(kept))
+            yield Batch(corpus, part, known, own.drop_columns("row"))
+
+
+def score(lake: Lake, model: Model, batch: Batch) -> pa.Table:
+    """The batch's rows of the `posts` table of predictions."""
+    columns = ["id", "text", "time", "extra", "file", "row_key", "text_key", "near_key"]
+    posts = lake.read_part(batch.part, columns).take(batch.labels["row"])
+    # A merged post takes its row from the end of this table, and any other keeps its own.
+    both = pa.concat_tables([posts.select(batch.merged.column_names), batch.merged])
+    at = pc.index_in(posts["row_key"], batch.merged["row_key"].combine_chunks())
+    whole = both.take(pc.coalesce(pc.add(at, len(posts)), pa.array(np.arange(len(posts)))))
+    scores = model.predict_table(posts["text"])
+    return pa.table(
+        {name: posts[name] for name in ("id", "text")}
+        | dict(zip(scores.column_names, scores.columns, strict=True))
+        | {"version": pa.repeat(model.about["version"], len(posts)), "time": whole["time"]}
+        | {name: batch.labels[name] for name in ("given_label", "label_source", "file_label")}
+        | {"corpus": pa.repeat(batch.corpus, len(posts)), "file": posts["file"]}
+        | {"extra": whole["extra"], "text_key": posts["text_key"], "near_key": posts["near_key"]}
+    )
+
+
+def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndarray) -> pa.Table:
+    """The posts that have several copies, each with the `row` of the copy that stands for it."""
+    copies: list[pa.Table] = []
+    for part, start in zip(parts, starts, strict=False):
+        wanted = np.flatnonzero(repeated[start : start + part.rows])
+        if len(wanted) or not copies:
+            rows = lake.read_part(part, ["row_key", "time", "extra"]).take(wanted)
+            copies.append(rows.append_column("row", pa.array(start + wanted)))
+    return merge_copies(pa.concat_tables(copies))
+
+
+def _labels(lake: Lake, clean: Manifest, rows: pa.Table) -> pa.Table:
+    """An audit's label wins over a review's, and a review's over a file's."""
+    held = pa.array(clean.facts["raw"].get("held", []), pa.string())
+    trusted = agreed_labels(rows.filter(~pc.field("file").isin(held)))
+    reviews = settled(stored_answers(lake, clean), "review")
+    found = {
+        "given": look_up(trusted, "row_key", "label", rows["row_key"]),
+        "review": look_up(reviews, "key", "label", rows["text_key"]),
+        "audit": look_up(audited(lake, clean), "row_key", "label", rows["row_key"]),
+    }
+    label = source = pa.nulls(len(rows), pa.string())
+    for name, labels in found.items():
+        label = pc.coalesce(labels, label)
+        source = pc.if_else(labels.is_valid(), name, source)
+    dropped = pc.equal(label, DROP)
+    return pa.table(
+        {
+            "given_label": pc.if_else(dropped, None, label),
+            "label_source": pc.if_else(dropped, None, source),
+            "file_label": found["given"],
+        }
+    )

@@ -1,0 +1,1 @@
+"""What is worked out from the training rows before a model is fitted."""

@@ -1,0 +1,114 @@
+"""Stored scores, as the reports, the command line, Dagster and model cards show them."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.project import Project
+from snasa_core.project.lake import Lake, Manifest
+from snasa_core.reports.pages import percent, scored_rows
+from snasa_core.stages.model.evaluation import SCORES
+from snasa_core.stats.metrics import against_guessing
+
+_NAMES = dict.fromkeys(["model", "kind", "version"], pa.string())
+RESULTS = pa.schema(
+    _NAMES
+    | dict(zip(SCORES.names, SCORES.types, strict=True))
+    | {"method": pa.string(), "guessing_macro_f1": pa.float64(), "beats_guessing": pa.bool_()}
+)
+Row = dict[str, Any]
+
+
+def results(project: Project) -> list[Row]:
+    """The results of every evaluated model and target corpus, with its baselines and audit."""
+    found = (project.lake.manifest(f"models/{name}/evaluation") for name in project.config.models)
+    scores = [row for one in found if one for row in scores_of(project.lake, one)]
+    return with_baselines(project.lake, still_declared(project, scores))
+
+
+def still_declared(project: Project, scores: list[Row]) -> list[Row]:
+    """Stored scores outlive the declaration of their model or corpus, and must not be shown."""
+    models = project.config.models
+    return [
+        row
+        for row in scores
+        if (model := models.get(row["model"])) and row["corpus"] in model.corpora + model.helpers
+    ]
+
+
+def caveats(project: Project, scores: list[Row]) -> list[str]:
+    corpora, models = project.config.corpora, project.config.models
+    found = [corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora]
+    found += [
+        f"Model {row['model']} has too few labels of its own, and learned from {row['corpus']}. "
+        f"Its score on {row['corpus']} is not its score in its own language, which may be lower. "
+        "To measure that, add labelled texts with "
+        f"`snasa add {models[row['model']].corpora[0]} --test FILE`."
+        for row in scores
+        if row["stands_in"] and row["model"] in models
+    ]
+    return list(filter(None, dict.fromkeys(found)))
+
+
+def guessing_warnings(scores: list[Row]) -> list[str]:
+    """What must be said first of each model that may have learned nothing."""
+    return [
+        f"Model {row['model']} is not measurably better than guessing. On {scored_rows(row)} of "
+        f"{row['corpus']} its macro-F1 is {percent(row['macro_f1'])}, and guessing gets "
+        f"{percent(row['guessing_macro_f1'])}. Do not rely on it yet: check the labels, or add "
+        "more."
+        for row in scores
+        if row["beats_guessing"] is False
+    ]
+
+
+def scores_of(lake: Lake, evaluation: Manifest) -> list[Row]:
+    """One row per corpus and system, with the columns of RESULTS."""
+    names = {name: evaluation.facts["evaluation"][name] for name in _NAMES}
+    rows = [names | row for row in lake.read(evaluation, "scores").to_pylist()]
+    for row in rows:
+        if row["system"] == "model":
+            _, matrix = confusion_of(lake, evaluation, row["corpus"])
+            row["guessing_macro_f1"], row["beats_guessing"] = against_guessing(matrix)
+    return [completed(row) for row in rows]
+
+
+def completed(row: Row) -> Row:
+    """A row that release 0.1.0 stored lacks the later columns. It only scored test rows."""
+    return dict.fromkeys(RESULTS.names) | row | {"method": row.get("method") or "test rows"}
+
+
+def confusion_of(lake: Lake, evaluation: Manifest, corpus: str) -> tuple[list[str], np.ndarray]:
+    """The classes, and the counts with a row per true class and a column per predicted class."""
+    cells = lake.read(evaluation, "confusion").filter(pc.field("corpus") == corpus)
+    classes = list(dict.fromkeys(cells["label"].to_pylist()))
+    return classes, cells["n"].to_numpy().reshape(len(classes), len(classes))
+
+
+def with_baselines(lake: Lake, scores: list[Row]) -> list[Row]:
+    """A model's row comes before those of its baselines, which go inside it."""
+    nested: list[Row] = []
+    for row in scores:
+        if row["system"] == "model":
+            own = {k: v for k, v in row.items() if not k.startswith(("difference", "system"))}
+            nested.append(own | {"baselines": {}, "audit": _audit(lake, row)})
+        else:
+            measures = {k: v for k, v in row.items() if isinstance(v, float)}
+            nested[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
+    return nested
+
+
+def _audit(lake: Lake, row: Row) -> list[Row]:
+    audit = lake.manifest(f"models/{row['model']}/audit")
+    if not audit or audit.facts["audit"]["version"] != row["version"]:
+        return []
+    return lake.read(audit, "months").filter(pc.field("corpus") == row["corpus"]).to_pylist()
+
+
+def verdict(baseline: Row) -> str:
+    """How the model compares with a baseline, by the paired interval on macro-F1."""
+    if baseline["difference_low"] > 0:
+        return "better"
+    return "worse" if baseline["difference_high"] < 0 else "no measurable difference"

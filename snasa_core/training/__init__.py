@@ -1,1 +1,0 @@
-"""Pairs, losses and the one training loop."""

@@ -1,0 +1,60 @@
+"""Changes to `snasa.toml` that bring no file with them."""
+
+from snasa_core.base.errors import SnasaError, choices
+from snasa_core.project import Project, section
+from snasa_core.project.config import validate
+from snasa_core.readers.labels import SENTIMENTS, ordered
+
+
+def accept(project: Project, name: str, wanted: list[str] | None) -> list[str]:
+    """Use the labels of these held files after all, or of all with None. Gives their names.
+
+    The consent is for their present content only.
+    """
+    project.corpus(name)
+
+    def files(stage: str) -> list[dict[str, str]]:
+        stored = project.lake.manifest(f"corpora/{name}/{stage}")
+        return project.lake.read(stored, "files").to_pylist() if stored else []
+
+    hashes = {row["file"]: row["sha256"] for row in files("inbox")}
+    held = {
+        row["file"]: hashes.get(row["file"], "") for row in files("raw") if row["status"] == "held"
+    }
+    if wanted is None and not held:
+        raise SnasaError(f"Corpus {name} has no held files.")
+    chosen = [file.rpartition(f"inbox/{name}/")[2] for file in wanted or held]
+    for file in chosen:
+        if file not in held:
+            raise SnasaError(f"Corpus {name} has no held file {file!r}. {choices(file, held)}.")
+    with project.editing() as document:
+        for file in chosen:
+            section(document, "corpora", name, "files", file)["accepted"] = held[file]
+    return chosen
+
+
+def allow_classes(project: Project, name: str, classes: list[str]) -> None:
+    """Let a corpus have these too: a sheet offers all of its model's, which may be borrowed."""
+    known = project.corpus(name).read.classes
+    if not set(classes) <= set(known or SENTIMENTS):
+        with project.editing() as document:
+            section(document, "corpora", name, "read")["classes"] = ordered({*known, *classes})
+
+
+def add_student(project: Project, teacher: str, name: str) -> None:
+    """Declare a linear model that learns from another model's view of the unlabelled texts."""
+    inherited = project.model(teacher).model_dump(
+        include={"corpora", "lexicons"}, exclude_defaults=True
+    )
+    stored = project.lake.manifest(f"models/{teacher}/dataset")
+    if stored and stored.facts["dataset"].get("borrowed_from"):
+        raise SnasaError(
+            f"Model {teacher} borrows its labels, and a student needs about 100 in its own "
+            f"language. Add some with `snasa add {inherited['corpora'][0]} FILE`, and use "
+            "`snasa run` first."
+        )
+    with project.editing() as document:
+        if name in document["models"]:
+            raise SnasaError(f"There is already a model {name!r}. Give the new one another name.")
+        section(document, "models", name).update({"kind": "linear", "teacher": teacher} | inherited)
+        validate(document.unwrap(), "Cannot add this")

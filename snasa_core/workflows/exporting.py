@@ -1,0 +1,68 @@
+"""The promoted version as a folder that stands alone, with its model card."""
+
+import json
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import pyarrow.parquet as pq
+
+from snasa_core.base.files import export_files
+from snasa_core.models.storage import EXAMPLES, FILES, SUMMARY, model_files
+from snasa_core.project.config import ModelConfig
+from snasa_core.project.registry import Registry
+from snasa_core.reports.pages import render
+from snasa_core.stages.publish.results import caveats, guessing_warnings, results
+
+_Files = Iterable[tuple[str, bytes | IO[bytes]]]
+
+
+def export(registry: Registry, target: Path, with_examples: bool) -> str:
+    version = registry.resolve()
+    card = [("README.md", _card(registry, version, with_examples).encode())]
+    examples = _stored(registry, version, [EXAMPLES] if with_examples else [])
+    export_files(target, chain(card, examples, _model(registry, version)))
+    return version
+
+
+def _model(registry: Registry, version: str) -> _Files:
+    """Format 1 spelled out its morphs, and some are whole texts, so it is never copied."""
+    summary = json.loads(registry.lake.content(f"{registry.folder(version)}/{SUMMARY}"))
+    if summary["format"] == 1:
+        return model_files(registry.load(version)).items()
+    return _stored(registry, version, FILES)
+
+
+def _stored(registry: Registry, version: str, names: Iterable[str]) -> _Files:
+    for name in names:
+        with registry.lake.open(f"{registry.folder(version)}/{name}") as file:
+            yield name, file
+
+
+def _card(registry: Registry, version: str, with_examples: bool) -> str:
+    project, about, examples = registry.project, registry.about(version), 0
+    config, record = ModelConfig(**about["config"]), registry.read().get(version)
+    assert record is not None
+    if with_examples:
+        with registry.lake.open(f"{registry.folder(version)}/{EXAMPLES}") as file:
+            examples = pq.ParquetFile(file).metadata.num_rows
+    own = [r for r in results(project) if (r["model"], r["version"]) == (registry.name, version)]
+    corpora = project.config.corpora
+    return render(
+        "card.md",
+        name=registry.name,
+        kind=config.kind,
+        created=record.created,
+        languages=dict.fromkeys(
+            corpora[name].language for name in config.corpora if name in corpora
+        ),
+        classes=about["stages"]["dataset"]["classes"],
+        about=about,
+        examples=examples,
+        results=own,
+        corpora=corpora,
+        encoder=config.encoder_name and Path(config.encoder_name).name,
+        warnings=guessing_warnings(own),
+        caveats=caveats(project, own),
+    )

@@ -1,0 +1,78 @@
+"""The rows of some files, as they are understood or as a model scores them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.base.progress import progress
+from snasa_core.readers.reading import ROWS, Reading
+
+if TYPE_CHECKING:
+    from snasa_core.models.model import Model
+
+_LISTED = 20
+log = logging.getLogger(__name__)
+
+
+def understood(readings: dict[Path, Reading]) -> Iterator[pa.Table]:
+    """The usable rows. The others are logged."""
+    rejected = 0
+    for path, rows in _numbered(readings):
+        bad = rows.filter(rows["problem"].is_valid())
+        for row in bad[: max(_LISTED - rejected, 0)].to_pylist():
+            log.warning("%s, line %s is left out: %s", path.name, row["line"], row["problem"])
+        rejected += len(bad)
+        yield rows.filter(rows["problem"].is_null()).select(["id", "text", "label"])
+    if rejected > _LISTED:
+        log.warning("%s rows are left out in all.", f"{rejected:,}")
+
+
+def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Iterator[pa.Table]:
+    """A row for each post, in order. One that cannot be scored has no label, and says why."""
+    extra = dict.fromkeys(name for one in readings.values() for name in one.extra_columns)
+    dropped, unscored = Counter[str](), Counter[str]()
+    for path, rows in _numbered(readings):
+        dropped.update(rows["problem"].filter(rows["dropped"]).to_pylist())
+        rows = rows.filter(pc.invert(rows["dropped"]))
+        unscored.update(rows["problem"].drop_null().to_pylist())
+        usable = rows["problem"].is_null().to_numpy()
+        scores = model.predict_table(rows["text"].filter(usable))
+        scores = scores.take(pa.array(usable.cumsum() - 1, mask=~usable))
+        columns = {"id": rows["id"], "text": rows["text"]}
+        columns |= dict(zip(scores.column_names, scores.columns, strict=True))
+        columns["problem"] = rows["problem"]
+        if len(readings) > 1:
+            columns["file"] = pa.repeat(str(path), len(rows))
+        for name in extra if carry else []:
+            free = name
+            while free in columns:
+                free = f"input_{free}"
+            columns[free] = pc.map_lookup(rows["extra"], name, "first")
+        yield pa.table(columns)
+    for reason, count in unscored.most_common(_LISTED):
+        log.warning("%s rows have no label: %s", f"{count:,}", reason)
+    for reason, count in dropped.most_common(_LISTED):
+        log.warning("%s records are left out: %s", f"{count:,}", reason)
+
+
+def _numbered(readings: dict[Path, Reading]) -> Iterator[tuple[Path, pa.Table]]:
+    """A row with no id of its own is named by its position, from 1. There is always a batch."""
+    count = 0
+    for path, reading in readings.items():
+        for rows in progress(reading.batches(), path.name):
+            positions = pa.array(np.arange(len(rows)) + count + 1).cast(pa.string())
+            if "id" in reading.columns:  # it must not pass for another row's id
+                positions = pc.binary_join_element_wise("row", positions, "-")
+            count += len(rows)
+            yield (
+                path,
+                rows.set_column(ROWS.names.index("id"), "id", pc.coalesce(rows["id"], positions)),
+            )
+    if not count:
+        yield Path(), ROWS.empty_table()
