@@ -10,7 +10,7 @@ import pytest
 
 from snasa_core.project import Project
 
-INPUTS = Path(__file__).parents[1] / "snasa_core" / "corpus" / "inputs"
+INPUTS = Path(__file__).parents[1] / "snasa_core" / "readers" / "inputs"
 ROWS = [
     {"id": "007", "text": "I love it 😍", "label": "2", "shop": "=1+1"},
     {"id": "8", "text": "", "label": "1", "shop": "b"},

@@ -46,7 +46,7 @@ def test_a_file_saved_by_notepad_opens_and_adding_keeps_its_comments(workspace, 
 
 
 def test_the_manual_shows_the_real_defaults():
-    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "configuration.md").read_text("utf-8")
     shown = validate(tomllib.loads(re.search(r"```toml(.*?)```", manual, re.S)[1]))
     assert shown.model_dump(exclude_defaults=True) == {
         "corpora": {"reviews": {"language": "te", "files": {"test/gold.txt": {}}}},
