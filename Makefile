@@ -1,11 +1,12 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 KILLS ?= 50
 BIN := .venv/bin
 READY := .venv/ready
-GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
+GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,python3)
 BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
-.PHONY: run ui test test-browser test-encoders test-cluster test-install test-faults bench gpu lint
+.PHONY: run ui test test-browser test-encoders test-cluster test-install test-faults bench gensim gpu lint
 
 run: $(READY) snasa.toml
 	$(BIN)/snasa run
@@ -35,6 +36,12 @@ bench: $(READY)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BENCH) --threads 1 linear networks
 	$(BENCH) --threads 2 encoders paper race
+
+# PyPI has no gensim for this Python, and its source release does not compile there.
+gensim: $(READY)
+	micromamba create --yes --quiet --always-copy --no-deps --channel conda-forge \
+		--prefix "$(CURDIR)/.venv/conda" 'gensim=4.4=py$(subst .,,$(VERSION))*'
+	cp -r .venv/conda/lib/python$(VERSION)/site-packages/gensim* .venv/lib/python$(VERSION)/site-packages
 
 # It installs nothing, so that it runs on a machine with its own PyTorch and no network.
 gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))

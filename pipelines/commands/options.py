@@ -18,7 +18,7 @@ PATH = click.Path(path_type=Path, allow_dash=True)
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def reading_options(command: Command) -> Command:
+def reading_options[Command: Callable[..., Any]](command: Command) -> Command:
     for name, field in reversed(ReadOptions.model_fields.items()):
         flag = name.replace("_", "-")
         flags = f"--{flag}/--no-{flag}" if bool in get_args(field.annotation) else f"--{flag}"

@@ -41,6 +41,15 @@ def require_extra(module: str, extra: str) -> None:
         )
 
 
+def require_gensim() -> None:
+    if find_spec("gensim") is None:
+        raise SnasaError(
+            "This needs the `vectors` extra and gensim, which PyPI does not have for this Python. "
+            "In a copy of snasa's source, run `make gensim`; or in a conda environment, run: "
+            "conda install -c conda-forge gensim"
+        )
+
+
 def require_parser(name: str) -> None:
     require_extra("spacy", "parser")
     if not (name.isidentifier() and find_spec(name)) and not Path(name).expanduser().is_dir():

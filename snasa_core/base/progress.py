@@ -8,5 +8,5 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def progress(items: Iterable[T], doing: str) -> Iterable[T]:
+def progress[T](items: Iterable[T], doing: str) -> Iterable[T]:
     return tqdm(items, desc=doing, leave=False, disable=None, delay=1)

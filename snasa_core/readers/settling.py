@@ -1,7 +1,7 @@
 """Questions about a whole file, such as what its labels mean, answered while it streams by."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +15,7 @@ Draft = dict[str, pa.Array]
 _MOST_EXAMPLES = 1_000
 
 
-class Settled(Generic[Verdict]):
+class Settled[Verdict]:
     """Answers from the batches so far if they suffice, and from the whole file if not.
 
     `find` gives each row's finding and something to show for it. `decide` gets the distinct

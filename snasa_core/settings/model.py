@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
-from snasa_core.base.errors import choices, require_extra, require_parser
+from snasa_core.base.errors import choices, require_extra, require_gensim, require_parser
 from snasa_core.settings.kinds import (
     DEFAULT_ENCODER,
     DEFAULT_KIND,
@@ -102,7 +102,7 @@ class ModelSettings(Settings):
         if self.encoder_name:
             require_extra("transformers", "encoder")
         if self.vector_method in ("word2vec", "fasttext") and not self.vectors.file:
-            require_extra("gensim", "vectors")
+            require_gensim()
         if self.kind == "mv-rnn":
             require_parser(self.parser)
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 N = TypeVar("N", bound=Network)
 
 
-def train(
+def train[N: Network](
     build: Callable[[], N], texts: Batch, data: TrainingData, settings: TrainingSettings
 ) -> tuple[N, History, np.ndarray]:
     """Train until the held-out log loss stops falling.
@@ -42,7 +42,7 @@ def train(
     return trained
 
 
-def _train(
+def _train[N: Network](
     build: Callable[[], N], texts: Batch, data: TrainingData, settings: TrainingSettings
 ) -> tuple[N, History, np.ndarray]:
     # The first run gives the model. Any others only help to choose its epoch.

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from snasa_core.base.errors import SnasaError, require_extra
+from snasa_core.base.errors import SnasaError, require_gensim
 from snasa_core.base.progress import progress
 from snasa_core.models.vectors.learning import MOST_WORDS, subword_table
 from snasa_core.models.vectors.table import vector_table
@@ -51,7 +51,7 @@ def read_vectors(file: Path, cleaner: Cleaner, texts: Words) -> pa.Table:
 def _opened(file: Path, texts: Words) -> tuple[Entries, list[pa.Table]]:
     if ".bin" not in file.suffixes:
         return _lines(file), []
-    require_extra("gensim", "vectors")
+    require_gensim()
     from gensim.models import KeyedVectors
     from gensim.models.fasttext import load_facebook_vectors
 
