@@ -40,7 +40,8 @@ def candidate(made: Scratch, test: pa.Table) -> tuple[bool, float]:
     """Train. Gives whether the gate promoted the candidate, and its macro-F1 on `test`."""
     for step in needed_for(steps(made.project.config), {"models/en/promoted"}):
         manifest, _ = materialize(made.project, step)
-        if step.stage.name == "raw" and manifest.facts["raw"].get("held"):
+        files = made.project.lake.read(manifest, "files") if step.stage.name == "raw" else None
+        if files and "held" in files["status"].to_pylist():
             made.snasa("accept", "en", "--all")
             materialize(made.project, step)
     registry = Registry(made.project, "en")
