@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from pipelines.commands.models import model_option, open_model
+from pipelines.commands.models import READY, language_option, model_option, open_model
 from pipelines.commands.options import PATH, input_files, say
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import Source
@@ -19,17 +19,23 @@ _COUNT = click.IntRange(min=1)
 @click.command()
 @click.argument("texts", metavar="TEXT_OR_FILE...", nargs=-1, required=True)
 @model_option
+@language_option
 @click.option("--words", default=5, show_default=True, type=_COUNT)
 @click.option(
     "--examples", default=3, show_default=True, type=click.IntRange(min=0), help="Of each corpus."
 )
 @click.option("--json", "as_json", is_flag=True, help="JSON Lines.")
 def explain(
-    texts: tuple[str, ...], name: str | None, words: int, examples: int, as_json: bool
+    texts: tuple[str, ...],
+    name: str | None,
+    language: str | None,
+    words: int,
+    examples: int,
+    as_json: bool,
 ) -> None:
     """Show the words behind a label, and the nearest examples."""
-    model = open_model(name)
-    if examples and not model.examples:
+    model = open_model(name, language=language)
+    if examples and not model.examples and model.kind != READY:
         say("This folder has no examples to show. `snasa export --with-examples` includes them.")
     for text in (text for argument in texts for text in _texts(argument)):
         (found,) = model.explain([text], words, examples)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from snasa_core.models.model import Model
     from snasa_core.project.registry import Registry
 
+READY = "ready"
+
 _output = click.option(
     "-o", "--output", metavar="OUT", type=PATH, help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."
 )
@@ -23,7 +26,13 @@ model_option = click.option(
     "--model",
     "name",
     metavar="NAME_OR_DIR",
-    help="A model or its folder [default: the project's only model].",
+    help="A model, its folder, or `ready`, which needs no labels "
+    "[default: the project's only model, or `ready` if none is trained].",
+)
+language_option = click.option(
+    "--language",
+    metavar="CODE",
+    help="For the ready model: the posts' language, like te or hi-en [default: found for each].",
 )
 _device = click.option(
     "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", show_default=True
@@ -37,33 +46,71 @@ def _registry(name: str) -> "Registry":
     return Registry(Project.open(), name)
 
 
-def _registry_or_folder(name: str | None) -> "Registry | Path":
-    """A model of this project by that name, or else a folder."""
-    if name and not (Path("snasa.toml").exists() and Path(name).name == name):
-        return Path(name)
-    from snasa_core.project import Project
+def _own_model(name: str | None) -> "Registry | Path | None":
+    """A model of this project by that name, or else a folder. None stands for the ready model."""
+    declared: Collection[str] = ()
+    in_project = Path("snasa.toml").exists() and (not name or Path(name).name == name)
+    if in_project:
+        from snasa_core.project import Project
 
-    known = Project.open().config.models
-    if not name and len(known) != 1:
-        raise SnasaError(f"Name a model with --model. {choices('', known)}.")
-    name = name or next(iter(known))
-    return Path(name) if name not in known and Path(name).is_dir() else _registry(name)
+        declared = Project.open().config.models
+    if not name:
+        return _only_model(declared)
+    if name in declared:
+        return _registry(name)
+    if name == READY and not _is_model_folder(Path(name)):
+        return None
+    return _registry(name) if in_project and not Path(name).is_dir() else Path(name)
 
 
-def open_model(name: str | None, device: Any = "cpu") -> "Model":
-    from snasa_core import load
+def _only_model(declared: Collection[str]) -> "Registry | None":
+    registries = [_registry(name) for name in declared]
+    if not any(registry.read().promoted for registry in registries):
+        return None
+    if len(registries) > 1:
+        raise SnasaError(f"Name a model with --model. {choices('', [*declared, READY])}.")
+    return registries[0]
 
-    found = _registry_or_folder(name)
+
+def _is_model_folder(folder: Path) -> bool:
+    """A folder of posts may well be called `ready`."""
+    from snasa_core.models.storage import SUMMARY
+
+    return (folder / SUMMARY).is_file()
+
+
+def open_model(name: str | None, device: Any = "cpu", language: str | None = None) -> "Model":
+    from snasa_core import load, ready
+
+    found = _own_model(name)
+    if found is None:
+        model = ready(language)
+        if not name:
+            say("There is no trained model here, so the ready model is used. It reads word lists.")
+        return model
+    if language:
+        raise SnasaError(
+            f"--language {language} is for the ready model: a trained one knows its language. "
+            "Leave it out, or use --model ready."
+        )
     return load(found, device) if isinstance(found, Path) else found.load().to(device)
 
 
 @click.command()
 @click.argument("file", type=PATH)
 @model_option
+@language_option
 @_output
 @_device
 @reading_options
-def predict(file: Path, name: str | None, device: str, output: Path | None, **given: Any) -> None:
+def predict(
+    file: Path,
+    name: str | None,
+    language: str | None,
+    device: str,
+    output: Path | None,
+    **given: Any,
+) -> None:
     """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
     # Arrow's own allocator keeps about 70 MB more. It must be told before it is imported.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
@@ -77,7 +124,8 @@ def predict(file: Path, name: str | None, device: str, output: Path | None, **gi
             raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
         readings = {one: read(Source(one, options), labels=False) for one in files}
         say(*(note for reading in readings.values() for note in reading.notes))
-        write_rows(scored(open_model(name, device), readings, carry=output is not None), output)
+        model = open_model(name, device, language)
+        write_rows(scored(model, readings, carry=output is not None), output)
 
 
 @click.command()
@@ -95,24 +143,33 @@ def export(name: str, folder: Path, with_examples: bool) -> None:
 
 @click.command()
 @model_option
+@language_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="There is no login: beware.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
 @_device
-def serve(name: str | None, host: str, port: int, device: str) -> None:
+def serve(name: str | None, language: str | None, host: str, port: int, device: str) -> None:
     """Answer POST /predict over HTTP. A newly promoted version takes over by itself."""
     for module in ("fastapi", "uvicorn"):
         require_extra(module, "serve")
     from pipelines.serving import app
     from pipelines.serving.scorer import Scorer
 
-    found = _registry_or_folder(name)
+    found = _own_model(name)
 
     def newer(model: "Model") -> "Model | None":
-        if isinstance(found, Path) or found.resolve() == model.about["version"]:
+        nonlocal found
+        if found is None and not (
+            name or language
+        ):  # the ready model stands in until one is trained
+            found = _own_model(None)
+        if found is None or isinstance(found, Path):
+            return None
+        if found.resolve() == model.about.get("version"):
             return None
         return found.load().to(device)
 
-    scorer, listener = Scorer(open_model(name, device), newer), app.listening(host, port)
+    scorer = Scorer(open_model(name, device, language), newer)
+    listener = app.listening(host, port)
     say(f"Serving on http://{host}:{port}: POST /predict, GET /health and /openapi.json")
     app.serve(scorer, listener)
 

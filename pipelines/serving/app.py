@@ -54,6 +54,7 @@ class Prediction(BaseModel):
     confidence: float
     probabilities: dict[str, float]
     in_scope: bool
+    language: str | None = Field(default=None, description="Only from the ready model")
 
 
 class Single(Prediction):
@@ -100,7 +101,11 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
             where, reason = "", "send a JSON object in UTF-8, with Content-Type: application/json"
         return JSONResponse({"detail": f"{where}: {reason}" if where else reason}, 422)
 
-    @app.post("/predict", responses={code: {"model": Refusal} for code in (400, 413, 422)})
+    @app.post(
+        "/predict",
+        responses={code: {"model": Refusal} for code in (400, 413, 422)},
+        response_model_exclude_unset=True,
+    )
     async def predict(question: Question) -> Single | Batch:
         """Label one text or a batch, in order. One version answers the whole request."""
         model, rows = await scorer.score([question.text] if question.text else question.texts or [])

@@ -121,7 +121,9 @@ class Model:
         """`label`, `confidence`, a `p_` column for each class, and `in_scope`."""
         batches = self.in_batches(texts, lambda w: (self.probabilities(w), self.scope(w)))
         nothing = np.empty((0, len(self.classes_))), np.empty(0, bool)
-        found, in_scope = map(np.concatenate, zip(nothing, *batches, strict=True))
+        return self._table(*map(np.concatenate, zip(nothing, *batches, strict=True)))
+
+    def _table(self, found: np.ndarray, in_scope: np.ndarray) -> pa.Table:
         labels = pa.array(self.classes_, pa.string()).take(self.decide(found))
         return pa.table(
             {"label": labels, "confidence": self.confidence(found).round(6)}

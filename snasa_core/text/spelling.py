@@ -11,6 +11,23 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_OTHER_NAMES = {"nb": "no", "nn": "no", "fil": "tl", "iw": "he"}
+# Where a language is spoken in a region whose code is also that of some other language.
+_REGIONS = {
+    "ar": "km mr ps sd so", "ban": "id", "bjn": "id", "ca": "es fr", "de": "it",
+    "en": "as ca gu ms my rw sd vi", "es": "ar pa sv", "fa": "af", "fr": "ca km ml mr ne rw sn",
+    "ha": "ne", "jv": "id", "min": "id", "ms": "bn id my", "ps": "af", "pt": "tl", "ru": "am",
+    "su": "id", "sv": "fi", "sw": "rw so", "ta": "my", "zh": "my tw",
+}  # fmt: skip
+
+
+def language_codes(tag: str) -> list[str]:
+    """The parts of a tag that may be languages: both of `hi-en`, but not the region of `ar-PS`."""
+    first, *others = tag.lower().replace("_", "-").split("-")
+    regions = _REGIONS.get(first, "").split()
+    codes = [first, *(code for code in others if code not in regions)]
+    return [_OTHER_NAMES.get(code, code) for code in codes]
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -24,8 +41,8 @@ class Spelling:
         """The data for codes such as `te` or `hi-en`. Where two disagree, the first wins."""
         words: dict[str, str] = {}
         endings: dict[str, str] = {}
-        for code in reversed([code for language in languages for code in language.split("-")]):
-            file = files("snasa_core.text") / "languages" / f"{code.lower()}.toml"
+        for code in reversed([code for language in languages for code in language_codes(language)]):
+            file = files("snasa_core.text") / "languages" / f"{code}.toml"
             if not file.is_file():
                 continue
             data = tomllib.loads(file.read_text("utf-8"))

@@ -98,3 +98,13 @@ def test_a_promotion_under_load_fails_no_request_and_a_damaged_version_is_not_se
         finally:
             stop.set()
     assert [one.result() for one in clients] == [[old, new]] * 4
+
+
+def test_the_ready_model_serves_until_one_is_trained(workspace, starter, serve):
+    with serve([*workspace.command, "serve"], workspace.root, ready=health) as server:
+        found = ask(server, {"text": "kya mast gaana hai"})[1]
+        assert (found["label"], found["language"], found["version"]) == ("positive", "hi", None)
+        workspace.add("en", starter("english"), "--kind", "linear")
+        workspace.build(until="promoted")
+        server.until(lambda: health(server)["model"] == "en")
+        assert "language" not in ask(server, {"text": "good"})[1]

@@ -80,3 +80,21 @@ def test_an_entry_follows_its_word_to_the_standard_spelling(tmp_path, caplog):
 def test_the_ready_models_lists_give_no_tag(tmp_path):
     content = 'positive = "good"\ncommon = "the"\nintensifiers = "very"\ncontrasts = "but"'
     assert tags(own(tmp_path, content), "but the very good") == [0, 0, 0, 4]
+
+
+@pytest.mark.parametrize(
+    ("language", "codes"),
+    [
+        ("hi-en", "hi en"), ("en-tl", "en tl"), ("ar-fr", "ar fr en"), ("hi-Latn-IN", "hi en"),
+        ("ar-PS", "ar en"), ("ar-sd", "ar en"), ("en-MY", "en"), ("es-AR", "es en"),
+        ("zh-TW", "zh en"), ("nb", "no en"), ("nn-NO", "no en"),
+    ],
+)  # fmt: skip
+def test_a_tag_loads_its_languages_and_not_its_region(language, codes):
+    found = lexicon_files(["bundled"], [language], Path())
+    assert [file.name for file in found] == [f"{code}.toml" for code in [*codes.split(), "signs"]]
+
+
+def test_a_word_without_its_accents_is_never_a_common_word(tmp_path):
+    lexicon = own(tmp_path, 'negative = "dở svår* tệ"\ncommon = "do svaret"')
+    assert tags(lexicon, "dở do svårt svaret te") == [1, 0, 1, 0, 1]

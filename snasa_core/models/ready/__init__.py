@@ -1,0 +1,1 @@
+"""The ready model: sentiment from word lists, with no labels, project or download."""

@@ -1,0 +1,260 @@
+"""What the lists of one language say of each token of a text."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.models.ready.lists import ENGLISH, SIGNS, WordLists
+from snasa_core.text.index import SEED, Index, extend
+from snasa_core.text.lexicon import LISTS, match, matches, unaccented_forms
+from snasa_core.text.pieces import Pieces
+from snasa_core.text.ragged import Ragged, kernel
+from snasa_core.text.spelling import Spelling
+from snasa_core.text.tokens import URL
+from snasa_core.text.words import Words
+
+
+class Tag(IntEnum):
+    NONE = 0
+    NEGATIVE, MILDLY_NEGATIVE, MILDLY_POSITIVE, POSITIVE = 1, 2, 3, 4
+    NEGATIVE_SIGN, MILDLY_NEGATIVE_SIGN, MILDLY_POSITIVE_SIGN, POSITIVE_SIGN = 5, 6, 7, 8
+    NEGATION = 9  # before what it negates, as in "not good"
+    LATE_NEGATION = 10  # after it, as in "accha nahi"
+    INTENSIFIER, CONTRAST, PAUSE, QUESTION, URL = 11, 12, 13, 14, 15
+
+
+LONGEST_PHRASE = 5  # tokens
+# In characters. Anything shorter would match by chance.
+SHORTEST_LOOSE, SHORTEST_LOOSE_STEM, SHORTEST_ROOT, SHORTEST_NEGATED_ROOT = 4, 6, 3, 4
+# The verb ends the clause in these, and its negation with it.
+VERB_LAST = {
+    "am", "as", "az", "bho", "bn", "fa", "gu", "hi", "ja", "kk", "kn", "ko", "mai", "ml", "mr",
+    "my", "ne", "or", "pa", "ps", "sd", "si", "ta", "te", "ti", "tr", "ur", "uz",
+}  # fmt: skip
+# Posts that are taken for the one are often in the other, or borrow its words.
+NEIGHBOURS = {
+    "hi": ["ur"], "ur": ["hi"], "pa": ["hi", "ur"], "bho": ["hi"], "mai": ["hi"],
+    "ms": ["id"], "jv": ["id"], "su": ["id"], "min": ["id"], "ceb": ["tl"],
+}  # fmt: skip
+_MARKS = {
+    **dict.fromkeys([*".,;:!।۔،。、", "..."], Tag.PAUSE),
+    **dict.fromkeys("?؟", Tag.QUESTION),
+    URL: Tag.URL,
+}
+# Romanized text has no standard spelling: these are the ways in which one word's spellings differ.
+_ROMANIZED = [
+    (re.compile(pattern, re.MULTILINE), replacement)
+    for pattern, replacement in [
+        ("ee", "i"), ("oo", "u"), ("w", "v"), ("z", "j"), ("q", "k"), ("ph", "f"),
+        ("h(?<=[bcdgjkst]h)h*", ""), ("m(?=[^aeiouy*\\n])", "n"), ("[ae]?y$", "e"),
+        (r"([a-z])(?=\1)", ""),
+    ]
+]  # fmt: skip
+_SPACE = np.frombuffer(b" ", np.uint8)
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """Arrays with an item for each token. A phrase is one token."""
+
+    tags: Ragged
+    negated: np.ndarray  # by an affix of its own
+    shared: np.ndarray  # its position among `shared_entries`, or -1
+
+
+@dataclass(frozen=True)
+class Tagger:
+    spelling: Spelling
+    entries: Index
+    # These two have an item for each entry, and a last one for a word that is not listed.
+    tags: np.ndarray
+    shared: np.ndarray
+    phrase_starts: Index
+    loose: Index  # the entries by their loose spelling, if the language is often romanized
+    loose_entries: np.ndarray
+    affixes: dict[str, list[str]]
+    verb_last: bool
+
+    @classmethod
+    def of(cls, lists: WordLists, code: str, shared_entries: list[str]) -> Self:
+        """For posts in a language. Its lists come before its neighbours', and English ones last."""
+        related = [code, *NEIGHBOURS.get(code, [])]
+        own = [one for one in related if one in lists.names and one != ENGLISH]
+        spelling = _spelling(lists, own)
+        native: dict[str, Tag] = {}
+        for one in reversed(own):
+            native |= _entries(lists, one, spelling)
+        plain = [entry for entry, tag in native.items() if tag == Tag.NONE]
+        bare = {form: native[entry] for entry, form in unaccented_forms(native, plain).items()}
+        borrowed = _entries(lists, ENGLISH, spelling) | _entries(lists, SIGNS, Spelling())
+        tags = bare | borrowed | native | _MARKS
+        numbers = {entry: number for number, entry in enumerate(shared_entries)}
+        shared = [-1 if entry in native else numbers.get(entry, -1) for entry in tags]
+        starts = {entry.partition(" ")[0] for entry in tags if " " in entry}
+        loose = _loose_entries(list(tags), native)
+        return cls(
+            spelling,
+            _index(list(tags)),
+            np.array([*tags.values(), Tag.NONE], np.int32),
+            np.array([*shared, -1], np.int32),
+            _index(list(starts)),
+            _index(list(loose)),
+            np.array([*loose.values(), -1], np.int32),
+            lists.affixes[code],
+            code in VERB_LAST,
+        )
+
+    def __call__(self, texts: Words) -> Tagged:
+        if (standard := self.spelling.standard(texts.table)) is not texts.table:
+            texts = texts.replace(standard)
+        entries, negated = self._words(texts)
+        tags = self.tags[entries]
+        if self.verb_last:  # any verb with such an ending negates its clause
+            tags[negated & (tags == Tag.NONE)] = Tag.LATE_NEGATION
+        words, pieces = texts.texts, texts.pieces
+        may_start = self.phrase_starts.find(pieces.keys()) >= 0
+        phrases, kept = _phrases(
+            words.values, words.offsets, may_start,
+            pieces.data, pieces.starts, pieces.ends, self.entries.slots,
+        )  # fmt: skip
+        single = phrases < 0
+        found = Ragged(np.where(single, tags[words.values], self.tags[phrases]), words.offsets)
+        shared = self.shared[np.where(single, entries[words.values], phrases)]
+        return Tagged(found.filter(kept), (single & negated[words.values])[kept], shared[kept])
+
+    def _words(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
+        """Each distinct word's entry or -1, and whether an affix negates it."""
+        words, entries = texts.table, matches(texts.pieces, self.entries)
+        negated = np.zeros(len(words), bool)
+        for prefix in self.affixes.get("prefixes", []):
+            rows, roots = self._roots(words, f"^{re.escape(prefix)}", entries < 0, SHORTEST_ROOT)
+            entries[rows] = roots
+        if prefixes := self.affixes.get("negating_prefixes"):
+            rows, roots = self._roots(
+                words, f"^({'|'.join(prefixes)})", entries < 0, SHORTEST_NEGATED_ROOT
+            )
+            polar = (self.tags[roots] > Tag.NONE) & (self.tags[roots] <= Tag.POSITIVE)
+            entries[rows[polar]], negated[rows[polar]] = roots[polar], True
+        if suffixes := self.affixes.get("negating_suffixes"):
+            anywhere = np.ones(len(words), bool)
+            rows, roots = self._roots(words, f"({'|'.join(suffixes)})$", anywhere, SHORTEST_ROOT)
+            # An entry that reaches into the ending has its negation built in.
+            plain = (entries[rows] < 0) | (entries[rows] == roots)
+            entries[rows[plain]], negated[rows[plain]] = roots[plain], True
+        if len(self.loose):
+            romanized = pc.match_substring_regex(words, "^[a-z]{5,}$").to_numpy(False)
+            rows = np.flatnonzero(romanized & (entries < 0))
+            found = matches(Pieces.whole(_loosely(words.take(rows))), self.loose)
+            entries[rows] = self.loose_entries[found]
+        return entries, negated
+
+    def _roots(
+        self, words: pa.Array, affix: str, among: np.ndarray, shortest: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the words have the affix, and the entries of what is left of those."""
+        rows = np.flatnonzero(among & pc.match_substring_regex(words, affix).to_numpy(False))
+        roots = pc.replace_substring_regex(words.take(rows), affix, "", max_replacements=1)
+        long = _at_least(roots, shortest)
+        return rows[long], matches(Pieces.whole(roots), self.entries)[long]
+
+
+def shared_entries(lists: WordLists) -> list[str]:
+    """The polar English words and signs, which turn up in posts of every language."""
+    tags = _entries(lists, ENGLISH, Spelling.of([ENGLISH])) | _entries(lists, SIGNS, Spelling())
+    return [entry for entry, tag in tags.items() if Tag.NEGATIVE <= tag <= Tag.POSITIVE_SIGN]
+
+
+def _spelling(lists: WordLists, own: list[str]) -> Spelling:
+    """English short forms are left alone where they are words of the language: `im`, `dont`."""
+    native, english = Spelling.of(own), Spelling.of([ENGLISH])
+    taken = set(lists.entries.filter(pc.field("language").isin(own or [""]))["text"].to_pylist())
+    words = {written: word for written, word in english.words.items() if written not in taken}
+    return Spelling(words | native.words, english.endings)
+
+
+def _entries(lists: WordLists, code: str, spelling: Spelling) -> dict[str, Tag]:
+    rows = lists.entries.filter(pc.field("language") == code).combine_chunks()
+    first = Tag.NEGATIVE_SIGN if code == SIGNS else Tag.NEGATIVE
+    tags = {name: Tag(first + step) for step, name in enumerate(LISTS[:4])} | {
+        "negation": Tag.LATE_NEGATION if code in VERB_LAST else Tag.NEGATION,
+        "intensifiers": Tag.INTENSIFIER,
+        "contrasts": Tag.CONTRAST,
+        "neutral": Tag.NONE,
+        "common": Tag.NONE,
+    }
+    words = Words.split(rows["text"])
+    standard = words.replace(spelling.standard(words.table)).join().to_pylist()
+    found: dict[str, Tag] = {}
+    for row, text in zip(rows.to_pylist(), standard, strict=True):
+        entry = f"{row['text']}*" if row["stem"] else text
+        if row["list"] == "negation" and " " in entry and entry != row["text"]:
+            continue  # "don't" has become "do not", and "not" is listed
+        if row["list"] in ("common", "intensifiers"):  # these do not undo a polarity
+            found[entry] = found.get(entry) or tags[row["list"]]
+        else:
+            found[entry] = tags[row["list"]]
+    return found
+
+
+def _loose_entries(entries: list[str], native: dict[str, Tag]) -> dict[str, int]:
+    """The romanized entries by their loose spelling. A language written in Latin has none."""
+    in_other_scripts = sum(entry[0] > "\u036f" for entry in native)
+    if in_other_scripts < len(native) / 5:
+        return {}
+    numbers = [
+        number
+        for number, entry in enumerate(entries)
+        if entry in native and entry.isascii() and " " not in entry
+    ]
+    loose = _loosely(pa.array([entries[number] for number in numbers], pa.string())).to_pylist()
+    return {
+        entry: number
+        for entry, number in zip(loose, numbers, strict=True)
+        if len(entry) >= (SHORTEST_LOOSE_STEM if entry.endswith("*") else SHORTEST_LOOSE)
+    }
+
+
+def _loosely(words: pa.Array) -> pa.Array:
+    text = "\n".join(words.to_pylist())
+    for pattern, replacement in _ROMANIZED:
+        text = pattern.sub(replacement, text)
+    return pa.array(text.split("\n")[: len(words)], pa.string())
+
+
+def _at_least(words: pa.Array, letters: int) -> np.ndarray:
+    return pc.utf8_length(words).to_numpy() >= letters
+
+
+def _index(entries: list[str]) -> Index:
+    return Index(Pieces.whole(pa.array(entries, pa.string())).keys())
+
+
+@kernel
+def _phrases(
+    words: np.ndarray,
+    offsets: np.ndarray,
+    may_start: np.ndarray,
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    slots: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each token, the longest phrase that it starts or -1, and whether it continues none."""
+    found, kept = np.full(len(words), -1, np.int32), np.ones(len(words), np.bool_)
+    for text in range(len(offsets) - 1):
+        for first in range(offsets[text], offsets[text + 1]):
+            if not (kept[first] and may_start[words[first]]):
+                continue
+            key = extend(SEED, data, starts[words[first]], ends[words[first]])
+            for last in range(first + 1, min(first + LONGEST_PHRASE, offsets[text + 1])):
+                key = extend(key, _SPACE, 0, 1)
+                entry, key = match(key, data, starts[words[last]], ends[words[last]], slots)
+                if entry >= 0:
+                    found[first] = entry
+                    kept[first + 1 : last + 1] = False
+    return found, kept
