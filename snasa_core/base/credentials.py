@@ -7,9 +7,14 @@ from snasa_core.base.errors import SnasaError
 
 
 def server_url(variable: str, *schemes: str) -> str:
-    """Given a stray sign, a driver would take part of the password for the host, and print it."""
+    """The URL in an environment variable, which must have one of the schemes.
+
+    Its form is checked here because, given a stray sign, a driver would take part of the password
+    for the host, and print it.
+    """
     example = f"{schemes[0]}://user:password@host:port/database"
-    if not (url := os.environ.get(variable)):
+    url = os.environ.get(variable)
+    if not url:
         raise SnasaError(f"Set {variable} in the environment, like {example}")
     if not re.fullmatch(rf"({'|'.join(schemes)})://([^@/?#]*@)?[^@]*", url):
         raise SnasaError(

@@ -11,11 +11,11 @@ class SnasaError(Exception):
 
 
 class WriteError(SnasaError):
-    """The disk is full or closed to us. No input is at fault."""
+    """The disk is full or may not be written to. No input is at fault."""
 
 
 class UnreachableError(Exception):
-    """A server failed us. It is no SnasaError, so that it never passes for a bad file."""
+    """A server could not be used. This is no SnasaError, so it never passes for a bad file."""
 
 
 def choices(found: str, valid: Collection[str]) -> str:
@@ -26,6 +26,7 @@ def choices(found: str, valid: Collection[str]) -> str:
 
 
 def check_format(what: object, found: int, known: int) -> None:
+    """Refuse what a later release has stored in a newer format than the `known` one."""
     if found > known:
         raise SnasaError(
             f"{what} has format {found}, and this release of snasa reads up to {known}. "
@@ -34,6 +35,7 @@ def check_format(what: object, found: int, known: int) -> None:
 
 
 def require_extra(module: str, extra: str) -> None:
+    """Fail with the command that installs the extra, unless its module is there."""
     if find_spec(module) is None:
         raise SnasaError(
             f"This needs the `{extra}` extra, and {module} is not installed. In a copy of "
@@ -51,8 +53,10 @@ def require_gensim() -> None:
 
 
 def require_parser(name: str) -> None:
+    """Fail unless the spaCy pipeline is an installed package or a folder."""
     require_extra("spacy", "parser")
-    if not (name.isidentifier() and find_spec(name)) and not Path(name).expanduser().is_dir():
+    is_package = name.isidentifier() and find_spec(name) is not None
+    if not is_package and not Path(name).expanduser().is_dir():
         raise SnasaError(
             f"The spaCy pipeline {name} is not installed. Get it with `python -m spacy download "
             f"{name}`, or set the model's `parser` to another's name or folder."

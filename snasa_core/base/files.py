@@ -20,10 +20,12 @@ def sha256(path: Path) -> str:
 
 
 def export_files(target: Path, files: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
+    """Write each (name, content) into a folder that is new or empty."""
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise SnasaError(f"{target} already exists. Export to a new or empty folder.")
     for name, content in files:
-        write_atomically(target / name, BytesIO(content) if isinstance(content, bytes) else content)
+        source = BytesIO(content) if isinstance(content, bytes) else content
+        write_atomically(target / name, source)
 
 
 def write_atomically(path: Path, source: IO[bytes]) -> None:
@@ -47,11 +49,17 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        for _ in range(20 if os.name == "nt" else 0):  # there, a reader makes it fail for a moment
-            with suppress(PermissionError):
-                temporary.replace(path)
-                return
-            time.sleep(0.1)
-        temporary.replace(path)
+        _move(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _move(source: Path, target: Path) -> None:
+    if os.name == "nt":
+        # Windows cannot replace a file while it is being read, so wait for the reader to finish.
+        for _ in range(20):
+            with suppress(PermissionError):
+                source.replace(target)
+                return
+            time.sleep(0.1)
+    source.replace(target)
