@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 
-from snasa_core.settings.model import ModelSettings
+from snasa_core.settings.model import GENSIM_METHODS, ModelSettings
 
 _READING = ("chardet", "ftfy", "lxml", "openpyxl", "pandas", "pyarrow")
 _TEXT = ("emoji", "ftfy", "indic-nlp-library", "pyarrow", "regex")
@@ -14,29 +14,35 @@ _FITTING = ("morfessor", "numpy", "scikit-learn", "scipy", "torch")
 
 @cache
 def installed(name: str) -> str | None:
-    """Without a suffix like +cpu, in which the machines of one cluster may differ."""
+    """A library's version, or None if it is not installed.
+
+    A suffix like +cpu is left off, because the machines of one cluster may differ in it.
+    """
     with suppress(metadata.PackageNotFoundError):
         return metadata.version(name).partition("+")[0]
     return None
 
 
 def for_reading() -> dict[str, str | None]:
+    """The versions of the libraries that turn a file into rows."""
     return _versions(*_READING)
 
 
 def for_text() -> dict[str, str | None]:
-    """With Python's own Unicode tables, by which words are normalized."""
+    """The versions of the libraries that clean texts, and of Python's own Unicode tables."""
     return _versions(*_TEXT) | {"unicode": unicodedata.unidata_version}
 
 
 def for_model(model: ModelSettings | None = None) -> dict[str, str | None]:
-    """Those that every model needs, and the extras of this one."""
+    """The versions of the libraries that every model needs, and of this one's extras."""
     found = for_text() | _versions(*_FITTING)
-    if model and model.encoder_name:
+    if model is None:
+        return found
+    if model.encoder_name:
         found |= _versions("sentencepiece", "tokenizers", "transformers")
-    if model and model.vector_method in ("word2vec", "fasttext"):
+    if model.vector_method in GENSIM_METHODS:
         found |= _versions("gensim")
-    if model and model.kind == "mv-rnn":
+    if model.kind == "mv-rnn":
         found |= _versions("spacy")
     return found
 

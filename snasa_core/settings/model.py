@@ -1,4 +1,7 @@
-"""The settings that a model is trained with."""
+"""The settings that a model is trained with: the keys of `[models.NAME]` that need no project.
+
+docs/configuration.md describes each key.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -13,6 +16,8 @@ from snasa_core.settings.kinds import (
     VECTOR_METHODS,
 )
 from snasa_core.settings.table import Settings
+
+GENSIM_METHODS = ("word2vec", "fasttext")
 
 
 class TrainingSettings(Settings):
@@ -60,7 +65,7 @@ class ModelSettings(Settings):
     emoji: EmojiSettings = EmojiSettings()
     encoder: EncoderSettings = EncoderSettings()
     training: TrainingSettings = TrainingSettings()
-    # For the papers' baselines.
+    # Only the papers' baselines use the rest.
     representation: str | None = None  # by default, the kind's first
     vectors: VectorSettings = VectorSettings()
     parser: str = "en_core_web_sm"  # a spaCy pipeline's name, or its folder
@@ -68,14 +73,17 @@ class ModelSettings(Settings):
 
     @property
     def reads(self) -> str:
+        """The representation in use, such as "glove". It is empty for a kind that has no choice."""
         return self.representation or next(iter(KINDS[self.kind].representations), "")
 
     @property
     def whole_grid(self) -> dict[str, list[float]]:
+        """The kind's grid of hyperparameters, with the user's values in place of its own."""
         return KINDS[self.kind].grid | self.grid
 
     @property
     def vector_method(self) -> str | None:
+        """How the model's word vectors are learned, or None if it reads none."""
         return next((method for method in VECTOR_METHODS if self.reads.endswith(method)), None)
 
     @property
@@ -88,27 +96,34 @@ class ModelSettings(Settings):
 
     @property
     def stages(self) -> tuple[str, ...]:
-        """Those between `dataset` and `trained`."""
+        """The names of the stages between `dataset` and `trained`."""
         return ("vectors",) if self.vector_method else KINDS[self.kind].stages
 
     @property
     def encoder_name(self) -> str | None:
-        default = MULTILINGUAL_BERT if self.reads == "bert" else DEFAULT_ENCODER
-        needed = self.kind == "encoder" or self.reads == "bert"
-        name = self.encoder.model or ("default" if needed else None)
-        return default if name == "default" else name
+        """The pretrained encoder to load, or None if the model uses none."""
+        named = self.encoder.model
+        if named and named != "default":
+            return named
+        if self.reads == "bert":
+            return MULTILINGUAL_BERT
+        if named == "default" or self.kind == "encoder":
+            return DEFAULT_ENCODER
+        return None
 
     def require_extras(self) -> None:
+        """Fail at once if training would need a package that is not installed."""
         if self.encoder_name:
             require_extra("transformers", "encoder")
-        if self.vector_method in ("word2vec", "fasttext") and not self.vectors.file:
+        if self.vector_method in GENSIM_METHODS and not self.vectors.file:
             require_gensim()
         if self.kind == "mv-rnn":
             require_parser(self.parser)
 
     @model_validator(mode="after")
     def _kind_can_use_them(self) -> Self:
-        kind, name = KINDS[self.kind], f"kind {self.kind!r}"
+        kind = KINDS[self.kind]
+        name = f"kind {self.kind!r}"
         if self.representation and self.representation not in kind.representations:
             known = choices(self.representation, kind.representations)
             fix = known if kind.representations else "Remove that key"
@@ -118,7 +133,8 @@ class ModelSettings(Settings):
         if self.vectors.file and not self.vector_method:
             fix = "Use a kind such as asv, or a representation such as glove"
             raise ValueError(f"{name} reads no word vectors here, but a file is named. {fix}")
-        for key in self.grid.keys() - kind.grid.keys():
-            fix = choices(key, kind.grid) if kind.grid else "Remove it"
-            raise ValueError(f"the grid of {name} has no {key!r}. {fix}")
+        for key in self.grid:
+            if key not in kind.grid:
+                fix = choices(key, kind.grid) if kind.grid else "Remove it"
+                raise ValueError(f"the grid of {name} has no {key!r}. {fix}")
         return self
