@@ -13,7 +13,7 @@ from assets.resource import ProjectResource
 from pipelines.jobs import RETRAIN, SCORE
 from snasa_core.project import Project
 from snasa_core.project.lake import fingerprint
-from snasa_core.project.locks import FileLocks, Held
+from snasa_core.project.locks import FileLocks, Lock
 
 _OWNER = "snasa/project"
 # This tag says that the run has taken its lock. It holds the run's id, because a re-execution
@@ -66,7 +66,7 @@ def live_runs(project: Project, instance: dg.DagsterInstance) -> list[dg.Dagster
     return live
 
 
-def _discard(project: Project, run_id: str, lock: Held | None) -> None:
+def _discard(project: Project, run_id: str, lock: Lock | None) -> None:
     if lock:
         lock.release()
     if isinstance(project.locks, FileLocks):

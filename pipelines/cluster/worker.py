@@ -18,7 +18,7 @@ from pipelines.instance import name_the_storage
 from snasa_core.engine.build import help_with
 from snasa_core.engine.fanout import Recruit
 from snasa_core.project import Project
-from snasa_core.project.locks import Held
+from snasa_core.project.locks import Lock
 from snasa_core.stages.graph import steps
 
 
@@ -30,7 +30,7 @@ class WorkerProjectResource(ProjectResource):
 
 
 def work(project: Project, queues: list[str], processes: int) -> None:
-    app, held = celery_app(), list[Held | None]()
+    app, held = celery_app(), list[Lock | None]()
     with project.lock("starting a worker"):  # so that a wrong setting fails now, and not in a step
         pass
     name_the_storage()

@@ -1,4 +1,4 @@
-"""A project: a folder with `snasa.toml` and `data_lake/`."""
+"""A project: a folder with its settings in `snasa.toml`, and its data and models in a lake."""
 
 import logging
 import tomllib
@@ -14,33 +14,85 @@ from snasa_core.base.errors import SnasaError, choices
 from snasa_core.base.files import sha256, write_atomically
 from snasa_core.project.config import FORMAT, OWN_LAKE, Config, CorpusConfig, ModelConfig, validate
 from snasa_core.project.lake import Lake, fingerprint
-from snasa_core.project.locks import AdvisoryLocks, FileLocks, Held, Locks
+from snasa_core.project.locks import AdvisoryLocks, FileLocks, Lock, Locks
 
 CONFIG = "snasa.toml"
-_GUARD = "locks.txt"  # in the lake
+# This file in a shared lake says whose locks guard it.
+_GUARD = "locks.txt"
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Project:
+    """A project's folder, its settings and its lake. Get one with `Project.open`.
+
+    The settings are read once. Open the project again to see later changes to `snasa.toml`.
+
+    Attributes
+    ----------
+    root : Path
+        The folder that holds `snasa.toml`.
+    config : Config
+        The settings, with the defaults filled in.
+    lake : Lake
+        The inboxes, and every table and model that the pipeline has stored.
+
+    Examples
+    --------
+    >>> project = Project.open("reviews")
+    >>> project.corpus("hinglish").language
+    'hi-en'
+    >>> predictions = project.lake.manifest("models/hinglish/predictions")
+    >>> posts = project.lake.read(predictions, "posts").to_pandas()
+    """
+
     root: Path
     config: Config
     lake: Lake
 
     @classmethod
     def open(cls, root: Path | str = ".") -> Self:
+        """Open an existing project.
+
+        Parameters
+        ----------
+        root : Path or str, default "."
+            The folder that holds `snasa.toml`.
+
+        Raises
+        ------
+        SnasaError
+            If that file is missing or not valid. The message names the key at fault.
+        """
         root = Path(root).resolve()
         return cls.with_config(root, validate(tomllib.loads(_config_text(root))))
 
     @classmethod
     def with_config(cls, root: Path | str, config: Config) -> Self:
-        """The project in a folder, with these settings in place of those in its `snasa.toml`."""
+        """Open a project with other settings than those in its `snasa.toml`.
+
+        Parameters
+        ----------
+        root : Path or str
+            The project's folder. Relative paths in the settings start from it.
+        config : Config
+            The settings to use.
+        """
         root = Path(root).resolve()
-        lake = config.deployment.lake
-        return cls(root, config, Lake(lake if "://" in lake else root / Path(lake).expanduser()))
+        location = config.deployment.lake
+        if "://" in location:
+            return cls(root, config, Lake(location))
+        return cls(root, config, Lake(root / Path(location).expanduser()))
 
     @classmethod
     def create(cls, root: Path) -> Self:
+        """Make an empty project, and open it.
+
+        Parameters
+        ----------
+        root : Path
+            A folder that is not yet a project. It is made if it is missing.
+        """
         if (root / CONFIG).exists():
             raise SnasaError(f"{root} is already a project. Choose another folder.")
         (root / OWN_LAKE / "inbox").mkdir(parents=True, exist_ok=True)
@@ -49,7 +101,7 @@ class Project:
 
     @property
     def state(self) -> Path:
-        """Locks and Dagster's history. Nothing in it is needed to rebuild or use a model."""
+        """The folder of locks and Dagster's history. No model needs it to be rebuilt or used."""
         return self.root / ".snasa"
 
     def path(self, named: str) -> Path:
@@ -57,59 +109,65 @@ class Project:
         return self.root / Path(named).expanduser()
 
     def corpus(self, name: str) -> CorpusConfig:
+        """The settings under `[corpora.NAME]`. An unknown name raises SnasaError."""
         if name not in self.config.corpora:
             raise SnasaError(f"There is no corpus {name!r}. {choices(name, self.config.corpora)}.")
         return self.config.corpora[name]
 
     def model(self, name: str) -> ModelConfig:
+        """The settings under `[models.NAME]`. An unknown name raises SnasaError."""
         if name not in self.config.models:
             raise SnasaError(f"There is no model {name!r}. {choices(name, self.config.models)}.")
         return self.config.models[name]
 
     @cached_property
     def locks(self) -> Locks:
-        """A lake outside the project remembers whose locks guard it, or two folders could clash."""
-        chosen, lake = self.config.deployment, self.lake.locate("")
-        locks: Locks = AdvisoryLocks(lake) if chosen.postgres else FileLocks(self.state / "locks")
-        if chosen.lake == OWN_LAKE:
-            return locks
-        ours = locks.identity()
-        theirs = self.lake.content(_GUARD).decode() if self.lake.exists(_GUARD) else ours
-        if theirs != ours and not (chosen.postgres and theirs.startswith("files")):
-            raise SnasaError(
-                f"The lake {chosen.lake} is in use with other locks ({theirs}). To share it, set "
-                "postgres = true everywhere, with one database. If this project or its database "
-                f"has only moved, delete {self.lake.locate(_GUARD)}."
-            )
-        if theirs != ours or not self.lake.exists(_GUARD):
-            self.lake.write(_GUARD, ours.encode())
+        """PostgreSQL's locks if the settings ask for them, and otherwise files."""
+        deployment = self.config.deployment
+        locks: Locks = FileLocks(self.state / "locks")
+        if deployment.postgres:
+            locks = AdvisoryLocks(self.lake.locate(""))
+        if deployment.lake != OWN_LAKE:
+            self._claim_lake(locks.identity())
         return locks
 
+    def _claim_lake(self, ours: str) -> None:
+        """Record whose locks guard an outside lake, so that two folders cannot clash in it."""
+        deployment = self.config.deployment
+        if self.lake.exists(_GUARD):
+            theirs = self.lake.content(_GUARD).decode()
+            if theirs == ours:
+                return
+            moving_to_postgres = deployment.postgres and theirs.startswith("files")
+            if not moving_to_postgres:
+                raise SnasaError(
+                    f"The lake {deployment.lake} is in use with other locks ({theirs}). To share "
+                    "it, set postgres = true everywhere, with one database. If this project or its "
+                    f"database has only moved, delete {self.lake.locate(_GUARD)}."
+                )
+        self.lake.write(_GUARD, ours.encode())
+
     @contextmanager
-    def lock(self, name: str, quiet: bool = False) -> Iterator[Held]:
-        if not (held := self.locks.take(name, wait=False)):
-            log.log(
-                logging.DEBUG if quiet else logging.INFO,
-                "Waiting for another run to finish with %s",
-                name,
-            )
-            held = self.locks.take(name, wait=True)
-        assert held is not None
+    def lock(self, name: str, quiet: bool = False) -> Iterator[Lock]:
+        """Keep other processes from the lock of this name. Unless `quiet`, a wait is logged."""
+        lock = self.locks.take(name, wait=False)
+        if lock is None:
+            level = logging.DEBUG if quiet else logging.INFO
+            log.log(level, "Waiting for another run to finish with %s", name)
+            lock = self.locks.take(name, wait=True)
+        assert lock is not None
         try:
-            yield held
+            yield lock
         finally:
-            held.release()
+            lock.release()
 
     def digest(self, file: Path) -> str:
         """The SHA-256 of a file that the settings name. It may be large, so it is remembered."""
         if not file.is_file():
             return "missing"
         stat = file.stat()
-        known = (
-            self.state
-            / "hashes"
-            / fingerprint([str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
-        )
+        version = fingerprint([str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+        known = self.state / "hashes" / version
         if not known.exists():
             write_atomically(known, BytesIO(sha256(file).encode()))
         return known.read_text()
@@ -123,7 +181,8 @@ class Project:
             document = tomlkit.parse(_config_text(self.root))
             yield document
             validate(document.unwrap())
-            file = (self.root / CONFIG).resolve()  # it may be a link to the team's
+            # The file may be a link to a team's shared one, and must stay a link.
+            file = (self.root / CONFIG).resolve()
             write_atomically(file, BytesIO(tomlkit.dumps(document).encode()))
 
 

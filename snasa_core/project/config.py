@@ -32,14 +32,21 @@ Name = Annotated[str, AfterValidator(_name)]
 
 
 class FileConfig(Settings):
+    """What holds for one file of a corpus's inbox."""
+
     read: ReadOptions | None = None  # in place of the corpus's
-    labels: str | None = None  # the inbox file that holds this one's labels
-    superseded: bool = False  # the content that the file had when this was first seen
-    restored: str | None = None  # the SHA-256 of superseded content that is used here all the same
-    accepted: str | None = None  # the SHA-256 of content that is used although it was held
+    labels: str | None = None  # the inbox file with this one's labels
+    # This retires the content that the file had when the key was first seen.
+    superseded: bool = False
+    # Content with this SHA-256 is used under this name, although the corpus lists it as superseded.
+    restored: str | None = None
+    # Content with this SHA-256 is used, although it was quarantined for its labels.
+    accepted: str | None = None
 
 
 class CorpusConfig(Settings):
+    """The table `[corpora.NAME]`."""
+
     language: Annotated[str, AfterValidator(_language)]
     credit: str = ""
     terms: str = ""
@@ -57,6 +64,8 @@ class CorpusConfig(Settings):
 
 
 class ModelConfig(ModelSettings):
+    """The table `[models.NAME]`: how a model is trained, and on which corpora."""
+
     corpora: list[str] = Field(min_length=1)
     helpers: list[str] = []
     teacher: str | None = None
@@ -66,9 +75,10 @@ class ModelConfig(ModelSettings):
 
     @property
     def stages(self) -> tuple[str, ...]:
-        """A teacher labels all the rows that emoji could."""
-        unneeded = ("emoji_labeled", "aids") if self.teacher else ()
-        return tuple(stage for stage in super().stages if stage not in unneeded)
+        if not self.teacher:
+            return super().stages
+        # A teacher labels all the rows that emoji could.
+        return tuple(stage for stage in super().stages if stage not in ("emoji_labeled", "aids"))
 
 
 class RetrainSettings(Settings):
@@ -112,6 +122,8 @@ class DeploymentSettings(Settings):
 
 
 class Config(Settings):
+    """The whole of `snasa.toml`."""
+
     format: int = FORMAT
     corpora: dict[Name, CorpusConfig] = {}
     models: dict[Name, ModelConfig] = {}
@@ -120,13 +132,17 @@ class Config(Settings):
     deployment: DeploymentSettings = DeploymentSettings()
 
     @model_validator(mode="after")
-    def _names_fit_together(self) -> Self:
+    def _names_are_distinct(self) -> Self:
         folded: dict[str, str] = {}
         for name in [*self.corpora, *self.models]:
             # Some file systems ignore case, and Dagster reads a dash as an underscore.
             other = folded.setdefault(name.lower().replace("-", "_"), name)
             if other != name:
                 raise ValueError(f"the names {other!r} and {name!r} are too alike. Change one")
+        return self
+
+    @model_validator(mode="after")
+    def _models_use_what_exists(self) -> Self:
         for name, model in self.models.items():
             used = model.corpora + model.helpers
             for corpus in used:
@@ -147,8 +163,9 @@ class Config(Settings):
         teachers = [other for other, one in self.models.items() if not one.teacher]
         if teacher not in teachers:
             raise ValueError(f"{teacher!r} cannot teach {name!r}. {choices(teacher, teachers)}")
-        if not model.parallel and not set(model.corpora) <= set(self.models[teacher].corpora):
-            # Else the teacher may have trained on the student's test rows.
+        # With other corpora, the teacher may have trained on the student's test rows.
+        shares_corpora = set(model.corpora).issubset(self.models[teacher].corpora)
+        if not model.parallel and not shares_corpora:
             raise ValueError(
                 f"the corpora of model {name!r} must be among those of its teacher, unless "
                 "`parallel` names a column of translations for the teacher to read"
@@ -156,6 +173,7 @@ class Config(Settings):
 
 
 def validate(values: dict[str, Any], where: str = "snasa.toml") -> Config:
+    """The settings in a parsed file. A fault raises SnasaError, which starts with `where`."""
     if isinstance(values.get("format"), int):
         check_format(where, values["format"], FORMAT)
     try:
@@ -165,6 +183,7 @@ def validate(values: dict[str, Any], where: str = "snasa.toml") -> Config:
 
 
 def explain(error: ValidationError) -> str:
+    """Pydantic's first complaint, as one sentence that names the key."""
     first = error.errors()[0]
     key = ".".join(str(part) for part in first["loc"] if part != "[key]")
     if first["type"] == "value_error":

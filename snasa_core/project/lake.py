@@ -1,7 +1,8 @@
-"""The lake: immutable Parquet parts, and per step one small manifest that is written last.
+"""The lake: immutable Parquet parts, and for each step one small manifest that is written last.
 
-Readers start from a manifest, so they never see half a table. Folders are listed only to find
-the inbox's files, to see that none is lost, and to sweep up.
+A step is one stage of the pipeline for one corpus or model, such as `corpora/hinglish/raw`. Readers
+start from a manifest, so they never see half a table. Folders are listed only to find the inbox's
+files, to see that none is lost, and to delete what no manifest names.
 """
 
 import hashlib
@@ -29,12 +30,16 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Part(BaseModel):
+    """One Parquet file of a table."""
+
     path: str  # relative to the lake; the name holds a hash of the content
     rows: int
     source: str = ""  # in tables built file by file: the key of what the part was made from
 
 
 class Manifest(BaseModel):
+    """What a step has stored, and what it was made from."""
+
     format: int = FORMAT
     step: str
     key: str  # a hash of the step's inputs, settings and version
@@ -51,118 +56,150 @@ class Manifest(BaseModel):
 
 
 def fingerprint(value: object) -> str:
+    """A short hash of anything that can be written as JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _unless_gone(error: OSError) -> None:
+def _raise_unless_gone(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         raise error
 
 
 class Lake:
+    """A project's stored data, on a disk or in an object store. Get it from `Project.lake`.
+
+    Every path that a method takes is relative to the lake, with forward slashes.
+
+    Parameters
+    ----------
+    location : str or Path
+        A folder, or as a string any URL that fsspec opens, such as `s3://bucket/lake`.
+
+    Examples
+    --------
+    >>> lake = Project.open(".").lake
+    >>> predictions = lake.manifest("models/hinglish/predictions")
+    >>> lake.read(predictions, "posts", columns=["text", "label"]).column_names
+    ['text', 'label']
+    """
+
     def __init__(self, location: str | Path) -> None:
-        self._fs, self._root = LocalFileSystem(), Path(location).as_posix()
+        self._fs = LocalFileSystem()
+        self._root = Path(location).as_posix()
         if isinstance(location, str):
             if location.startswith("s3://"):
                 require_extra("s3fs", "s3")
-            try:  # other processes write here too, so no listing may be remembered
+            try:
+                # Other processes write here too, so no listing may be remembered.
                 self._fs, self._root = fsspec.core.url_to_fs(location, use_listings_cache=False)
             except (ImportError, ValueError) as error:
                 raise SnasaError(f"The lake {location} cannot be opened: {error}.") from None
-        self._local = isinstance(self._fs, LocalFileSystem)
+        self._is_local = isinstance(self._fs, LocalFileSystem)
 
     def locate(self, path: str) -> str:
-        """As a user would write it."""
-        return self._at(path) if self._local else self._fs.unstrip_protocol(self._at(path))
+        """The full path or URL, as a user would write it."""
+        if self._is_local:
+            return self._full_path(path)
+        return self._fs.unstrip_protocol(self._full_path(path))
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
+        """Open a file to read its bytes."""
         with self.local(path) as copy:
-            with self._reading(path):
+            with self._explaining_missing(path):
                 file = copy.open("rb")
             with file:
                 yield file
 
     def content(self, path: str) -> bytes:
-        with self._reading(path), self._reaching():
-            return self._fs.cat_file(self._at(path))
+        with self._explaining_missing(path), self._explaining_outage():
+            return self._fs.cat_file(self._full_path(path))
 
     def exists(self, path: str) -> bool:
         # fsspec's `exists` would take any error for a no, and so an outage for an empty lake.
-        with suppress(FileNotFoundError, NotADirectoryError), self._reaching():
-            return bool(self._fs.info(self._at(path)))
+        with suppress(FileNotFoundError, NotADirectoryError), self._explaining_outage():
+            return bool(self._fs.info(self._full_path(path)))
         return False
 
     def has_all(self, paths: list[str]) -> bool:
-        if self._local or len(paths) < 4:
+        """Whether every one of these files exists."""
+        if self._is_local or len(paths) < 4:
             return all(map(self.exists, paths))
-        folders = {path.rpartition("/")[0] for path in paths}  # a request each, not one per file
-        return {f"{one}/{name}" for one in folders for name in self.files(one)}.issuperset(paths)
+        # Listing takes one request for each folder, instead of one for each file.
+        folders = {path.rpartition("/")[0] for path in paths}
+        present = {f"{folder}/{name}" for folder in folders for name in self.files(folder)}
+        return present.issuperset(paths)
 
     def files(self, folder: str) -> dict[str, list[Any]]:
-        """Every file below a folder, by relative path, with its size and what shows a change.
-
-        On a disk those are two times: a copy can keep an old modification time, but not the other.
-        """
-        root, found = self._at(folder) + "/", {}
-        with suppress(FileNotFoundError), self._reaching():
-            found = self._fs.find(
-                root, detail=True, **{"on_error": _unless_gone} if self._local else {}
-            )
+        """Every file below a folder, by relative path: its size, then values that show a change."""
+        root = self._full_path(folder) + "/"
+        # On a disk, fsspec would pass over a folder that it may not read.
+        options = {"on_error": _raise_unless_gone} if self._is_local else {}
+        found = {}
+        with suppress(FileNotFoundError), self._explaining_outage():
+            found = self._fs.find(root, detail=True, **options)
         return {
-            name.removeprefix(root): [details["size"], *self._marks(details)]
+            name.removeprefix(root): [details["size"], *self._version_of(details)]
             for name, details in sorted(found.items())
             # Some tools make a folder in an object store as an object that ends in a slash.
             if name.startswith(root) and not name.endswith("/")
         }
 
     def write(self, path: str, content: bytes | Path) -> None:
-        """Whole or not at all: an object store's upload is, and a local file is made so."""
-        if self._local:
-            with BytesIO(content) if isinstance(content, bytes) else content.open("rb") as source:
-                write_atomically(Path(self._at(path)), source)
+        """Store bytes, or a copy of a local file, whole or not at all."""
+        if self._is_local:
+            source = BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+            with source:
+                write_atomically(Path(self._full_path(path)), source)
             return
-        with self._reaching(missing_is_fine=False):
+        # An upload to an object store is atomic by itself.
+        with self._explaining_outage(missing_is_fine=False):
             if isinstance(content, bytes):
-                self._fs.pipe_file(self._at(path), content)
+                self._fs.pipe_file(self._full_path(path), content)
             else:
-                self._fs.put_file(str(content), self._at(path))
+                self._fs.put_file(str(content), self._full_path(path))
 
     def remove(self, path: str) -> None:
-        with suppress(FileNotFoundError), self._reaching():
-            self._fs.rm_file(self._at(path))  # `rm` would read brackets as a pattern
+        with suppress(FileNotFoundError), self._explaining_outage():
+            # `rm` would read brackets in a name as a pattern.
+            self._fs.rm_file(self._full_path(path))
 
     def remove_folder(self, path: str) -> None:
         for name in self.files(path):
             self.remove(f"{path}/{name}")
-        if self._local:
-            shutil.rmtree(self._at(path), ignore_errors=True)
+        if self._is_local:
+            shutil.rmtree(self._full_path(path), ignore_errors=True)
 
     @contextmanager
     def local(self, path: str, folder: bool = False) -> Iterator[Path]:
-        """A file or folder of the lake on this machine's disk."""
-        if self._local:
-            yield Path(self._at(path))
+        """A file, or a folder's own files, on this machine's disk. A remote one is copied."""
+        if self._is_local:
+            yield Path(self._full_path(path))
             return
         with tempfile.TemporaryDirectory() as temporary:
             copy = Path(temporary, Path(path).name)
-            names = [name for name in self.files(path) if "/" not in name] if folder else [""]
-            for name in names:
-                (copy / name).parent.mkdir(exist_ok=True)
-                with self._reading(path), self._reaching():
-                    self._fs.get_file(self._at(f"{path}/{name}".rstrip("/")), str(copy / name))
+            if folder:
+                names = [name for name in self.files(path) if "/" not in name]
+                targets = {f"{path}/{name}": copy / name for name in names}
+            else:
+                targets = {path: copy}
+            for source, target in targets.items():
+                target.parent.mkdir(exist_ok=True)
+                with self._explaining_missing(path), self._explaining_outage():
+                    self._fs.get_file(self._full_path(source), str(target))
             yield copy
 
-    def _at(self, path: str) -> str:
+    def _full_path(self, path: str) -> str:
         return f"{self._root}/{path}"
 
-    def _marks(self, details: dict[str, Any]) -> list[Any]:
-        if self._local:
+    def _version_of(self, details: dict[str, Any]) -> list[Any]:
+        if self._is_local:
+            # A copy can keep an old modification time, but not the other one.
             return [details["mtime"], details["created"]]
         return [str(details[key]) for key in _VERSION_KEYS if key in details]
 
     @contextmanager
-    def _reading(self, path: str) -> Iterator[None]:
+    def _explaining_missing(self, path: str) -> Iterator[None]:
         try:
             yield
         except FileNotFoundError:
@@ -172,18 +209,19 @@ class Lake:
             ) from None
 
     @contextmanager
-    def _reaching(self, missing_is_fine: bool = True) -> Iterator[None]:
+    def _explaining_outage(self, missing_is_fine: bool = True) -> Iterator[None]:
         try:
             yield
-        except Exception as error:  # each file system has errors of its own
+        except Exception as error:  # Each file system has errors of its own.
             if missing_is_fine and isinstance(error, FileNotFoundError | NotADirectoryError):
                 raise
             raise UnreachableError(
                 f"Cannot use the lake {self.locate('')}: {str(error).rstrip('.')}. Check that it "
-                f"exists, and {'its permissions' if self._local else 'your credentials'}."
+                f"exists, and {'its permissions' if self._is_local else 'your credentials'}."
             ) from None
 
     def write_part(self, prefix: str, table: pa.Table, source: str = "") -> Part:
+        """Store a table as one Parquet file, named by the prefix and a hash of its content."""
         buffer = BytesIO()
         pq.write_table(table.combine_chunks(), buffer, compression="zstd")
         content = buffer.getvalue()
@@ -192,20 +230,41 @@ class Lake:
         return Part(path=path, rows=len(table), source=source)
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:
-        with self._reading(part.path), self._reaching():
-            if self._local or (columns and "text" not in columns):  # a few small ranges will do
-                file = self._fs.open(self._at(part.path), "rb", cache_type="none")
+        # The texts are most of a file. Without them, a few small requests beat fetching it whole.
+        skips_texts = columns and "text" not in columns
+        with self._explaining_missing(part.path), self._explaining_outage():
+            if self._is_local or skips_texts:
+                file = self._fs.open(self._full_path(part.path), "rb", cache_type="none")
             else:
-                file = BytesIO(self._fs.cat_file(self._at(part.path)))
-        with file, self._reaching() if not self._local else nullcontext():
+                file = BytesIO(self._fs.cat_file(self._full_path(part.path)))
+        explaining = nullcontext() if self._is_local else self._explaining_outage()
+        with file, explaining:
             # Arrow's own threads, left holding a Python file, can abort the process as it exits.
             return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
     def read(self, manifest: Manifest, table: str, columns: list[str] | None = None) -> pa.Table:
+        """Read one of a step's tables.
+
+        Parameters
+        ----------
+        manifest : Manifest
+            The step's manifest, from `Lake.manifest`.
+        table : str
+            One of the names in `manifest.tables`, such as "posts".
+        columns : list of str, optional
+            The columns to read. By default, all are read.
+
+        Returns
+        -------
+        pyarrow.Table
+        """
         return pa.concat_tables(self.read_part(part, columns) for part in manifest.tables[table])
 
     def load(self, path: str, shape: type[Shape], fix: str) -> Shape | None:
-        """A JSON file with a format version, if it exists."""
+        """A JSON file as the pydantic model `shape`, or None if it does not exist.
+
+        If it is damaged, the error ends with the sentence `fix`.
+        """
         if not self.exists(path):
             return None
         try:
@@ -216,8 +275,21 @@ class Lake:
             raise SnasaError(f"{self.locate(path)} is damaged. {fix}") from None
 
     def manifest(self, step: str) -> Manifest | None:
+        """Find out what a step has stored.
+
+        Parameters
+        ----------
+        step : str
+            The step's folder, such as "corpora/hinglish/raw" or "models/hinglish/predictions".
+
+        Returns
+        -------
+        Manifest or None
+            None if the step has not been built yet.
+        """
         fix = "Delete it, and `snasa run` will rebuild it."
         return self.load(f"{step}/manifest.json", Manifest, fix)
 
     def commit(self, manifest: Manifest) -> None:
+        """Write a step's manifest, which makes its new tables visible all at once."""
         self.write(f"{manifest.step}/manifest.json", manifest.model_dump_json(indent=1).encode())

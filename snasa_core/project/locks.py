@@ -1,7 +1,7 @@
-"""Locks that die with their holder: files on one machine, or PostgreSQL's on several."""
+"""Locks that die with their owner: files on one machine, or PostgreSQL's on several."""
 
 import hashlib
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from socket import gethostname
@@ -24,24 +24,30 @@ _CONNECTION = {
 }
 
 
-class Held(Protocol):
+class Lock(Protocol):
+    """A lock that this process has taken."""
+
     def confirm(self) -> None:
-        """Fail unless it is still held. Call it just before the write that it guards."""
+        """Fail if the lock has been lost. Call it just before the write that it guards."""
 
     def release(self) -> None: ...
 
 
 class Locks(Protocol):
-    def take(self, name: str, wait: bool) -> Held | None: ...
+    """Where a project takes its locks."""
+
+    def take(self, name: str, wait: bool) -> Lock | None:
+        """Take the lock of this name. Without `wait`, give None if somebody else has it."""
+        ...
 
     def identity(self) -> str:
-        """The same for all who would see each other's locks."""
+        """A description that is the same for all processes that see each other's locks."""
         ...
 
 
-class _HeldFile(FileLock):
+class _FileLock(FileLock):
     def confirm(self) -> None:
-        pass
+        """A lock on a file cannot be lost while its process lives."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,8 @@ class FileLocks:
     def file(self, name: str) -> Path:
         return self.folder / f"{name.replace('/', '.')}.lock"
 
-    def take(self, name: str, wait: bool) -> Held | None:
-        lock = _HeldFile(self.file(name), thread_local=False)
+    def take(self, name: str, wait: bool) -> Lock | None:
+        lock = _FileLock(self.file(name), thread_local=False)
         try:
             lock.acquire(blocking=wait)
         except Timeout:
@@ -65,6 +71,8 @@ class FileLocks:
 
 @dataclass(frozen=True)
 class _Session:
+    """A connection to PostgreSQL. Its lock lasts as long as it does."""
+
     connection: Any
 
     def ask(self, query: str, *values: object) -> Any:
@@ -84,33 +92,28 @@ class _Session:
         self.ask("SELECT 1")
 
     def release(self) -> None:
-        try:
-            self.ask("SELECT pg_advisory_unlock_all()")  # closing alone frees it a moment later
-        except UnreachableError:
-            pass
-        finally:
-            self.connection.close()
+        # Closing alone would free the lock too, but only a moment later.
+        with closing(self.connection), suppress(UnreachableError):
+            self.ask("SELECT pg_advisory_unlock_all()")
 
 
 @dataclass(frozen=True)
 class AdvisoryLocks:
-    """Each lock has a connection of its own."""
+    """PostgreSQL's advisory locks for one lake. Each lock has a connection of its own."""
 
     lake: str
 
     def identity(self) -> str:
+        query = "SELECT datname || ' ' || oid FROM pg_database WHERE datname = current_database()"
         with closing(_connect()) as connection:
-            query = (
-                "SELECT datname || ' ' || oid FROM pg_database WHERE datname = current_database()"
-            )
             return f"the PostgreSQL database {_Session(connection).ask(query)}"
 
-    def take(self, name: str, wait: bool) -> Held | None:
-        key = int.from_bytes(
-            hashlib.sha256(f"{self.lake} {name}".encode()).digest()[:8], signed=True
-        )
+    def take(self, name: str, wait: bool) -> Lock | None:
+        digest = hashlib.sha256(f"{self.lake} {name}".encode()).digest()
+        key = int.from_bytes(digest[:8], signed=True)
         session = _Session(_connect())
         query = "SELECT pg_advisory_lock(%s)" if wait else "SELECT pg_try_advisory_lock(%s)"
+        # The query that waits gives no value, so only False means that the lock is taken.
         if session.ask(query, key) is False:
             session.connection.close()
             return None
@@ -132,7 +135,7 @@ def _connect() -> Any:
         raise UnreachableError(
             f"Cannot use the PostgreSQL of {POSTGRES_VARIABLE}: {reason}"
         ) from None
-    except psycopg2.Error:  # its message would quote the password
+    except psycopg2.Error:  # Its message would quote the password.
         raise SnasaError(f"{POSTGRES_VARIABLE} is not a valid PostgreSQL URL.") from None
     connection.autocommit = True
     return connection
