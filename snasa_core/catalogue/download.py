@@ -1,4 +1,4 @@
-"""Getting a catalogue's file, from its pinned location or a local folder, checked and whole."""
+"""Get a catalogue's file from its pinned URL or a local folder, and check its SHA-256."""
 
 import csv
 import hashlib
@@ -13,7 +13,7 @@ from snasa_core.base.errors import SnasaError
 
 HOST = "https://raw.githubusercontent.com"
 TIMEOUT_SECONDS = 30.0
-# Several times the largest file in the catalogue.
+# A wrong answer must not fill the memory. This is several times the catalogue's largest file.
 MAX_BYTES = 50_000_000
 
 _BLOCK = 1 << 16
@@ -21,7 +21,7 @@ _BLOCK = 1 << 16
 
 @dataclass(frozen=True)
 class Pin:
-    """One row of catalogue.tsv."""
+    """One row of catalogue.tsv: where a file is published, and its checksum."""
 
     file: str
     github_repo: str
@@ -42,8 +42,9 @@ def pins() -> dict[str, Pin]:
 
 def obtain(pin: Pin, target: Path, mirror: Path | None) -> None:
     """Write the file to `target` once all of it has arrived and its checksum is right."""
+    blocks = _download(pin) if mirror is None else _copy(pin, mirror)
     content = bytearray()
-    for block in _download(pin) if mirror is None else _copy(pin, mirror):
+    for block in blocks:
         content += block
         if len(content) > MAX_BYTES:
             break

@@ -14,15 +14,16 @@ _PLACEHOLDERS = {"_usr": " @user ", "_emo": " ", "_url": " ", "_num": " 0 "}
 
 
 def emo50k(path: Path) -> Iterator[Record]:
-    """Each tweet with the emoji that it held at its end, and its placeholders put back as text."""
+    """Each tweet with its placeholders turned into text, and its emoji put back at the end."""
+    placeholder = re.compile("|".join(_PLACEHOLDERS))
     with gzip.open(path, "rt", encoding="utf-8") as file:
         for record in map(json.loads, file):
-            text = re.sub("|".join(_PLACEHOLDERS), lambda m: _PLACEHOLDERS[m[0]], record["text"])
+            text = placeholder.sub(lambda match: _PLACEHOLDERS[match[0]], record["text"])
             yield {"text": " ".join([*text.split(), record["klass"]])}
 
 
 def tweeteval(mapping: Path, *texts_and_labels: Path) -> Iterator[Record]:
-    """Each tweet with the emoji that it held at its end."""
+    """Each tweet with its emoji put back at the end. Files of texts and of labels alternate."""
     emoji = dict(line.split("\t")[:2] for line in lines_of(mapping))
     for texts, labels in zip(texts_and_labels[::2], texts_and_labels[1::2], strict=True):
         for text, label in zip(lines_of(texts), lines_of(labels), strict=True):
