@@ -1,1 +1,1 @@
-"""Posts in memory: their keys, copies, splits and review sheets."""
+"""Posts in memory: their keys, copies, splits and review sheets. Nothing here uses the lake."""

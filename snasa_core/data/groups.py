@@ -47,6 +47,7 @@ def is_surplus_copy(rows: pa.Table) -> np.ndarray:
 
 
 def _is_crowded(rows: pa.Table, keys: np.ndarray) -> np.ndarray:
+    """A mask of the rows whose key is shared by more than LARGEST_GROUP labelled texts."""
     labelled = np.flatnonzero(rows["label"].is_valid())
     distinct = labelled[first_of_each(rows["text_key"].to_numpy()[labelled])]
     found, sizes = np.unique(keys[distinct], return_counts=True)

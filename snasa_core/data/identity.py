@@ -1,4 +1,7 @@
-"""A row without an id keeps the one that it had in an earlier version of its file."""
+"""A row without an id keeps the one that it had in an earlier version of its file.
+
+Rows are matched by a signature of their text and time.
+"""
 
 import numpy as np
 import pandas as pd
@@ -20,23 +23,25 @@ class EarlierIds:
 
     def __init__(self, posts: pa.Table) -> None:
         posts = posts.filter(first_of_each(posts["row_key"].to_numpy()))
-        marks = _marks(posts["text_key"].to_numpy(), posts["time"])
-        order = np.argsort(marks, kind="stable")
-        self._marks, self._ids = marks[order], posts["id"].take(order)
-        self._taken = np.zeros(len(posts) + 1, np.int64)  # at the first position of each mark
+        signatures = _signatures(posts["text_key"].to_numpy(), posts["time"])
+        order = np.argsort(signatures, kind="stable")
+        self._signatures = signatures[order]
+        self._ids = posts["id"].take(order)
+        # At the first position of each signature, this counts how many of its ids are given out.
+        self._taken = np.zeros(len(posts) + 1, np.int64)
 
     def claim(self, text_key: np.ndarray, time: pa.ChunkedArray) -> pa.ChunkedArray:
         """An id for each of these rows, or null for one that is new."""
-        marks = _marks(text_key, time)
-        start = np.searchsorted(self._marks, marks, "left")
-        end = np.searchsorted(self._marks, marks, "right")
-        at = start + self._taken[start] + occurrences(marks)
+        signatures = _signatures(text_key, time)
+        start = np.searchsorted(self._signatures, signatures, "left")
+        end = np.searchsorted(self._signatures, signatures, "right")
+        at = start + self._taken[start] + occurrences(signatures)
         found = at < end
         np.add.at(self._taken, start[found], 1)
         return self._ids.take(pa.array(at, mask=~found))
 
 
-def _marks(text_key: np.ndarray, time: pa.ChunkedArray) -> np.ndarray:
+def _signatures(text_key: np.ndarray, time: pa.ChunkedArray) -> np.ndarray:
     """Times count to the minute, because a spreadsheet drops the seconds when it saves a CSV."""
     minutes = pc.floor_temporal(time, unit="minute").cast(pa.int64())
     return text_key ^ minutes.fill_null(0).to_numpy()

@@ -1,4 +1,4 @@
-"""From the rows of a file to posts with an identity."""
+"""From the rows of a file to two tables: its posts, with ids and keys, and its rejected rows."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from snasa_core.data.identity import EarlierIds
 from snasa_core.data.keys import row_keys, text_keys
+from snasa_core.data.posts import with_column
+from snasa_core.readers.ids import made_up_ids
 from snasa_core.readers.options import Split
 from snasa_core.readers.reading import ROWS, Reading
 
@@ -33,7 +35,11 @@ REJECTED = pa.schema(
 
 def supplied_split(file: str) -> Split:
     """Files in a corpus's `dev/` and `test/` folders are its official splits."""
-    return "dev" if file.startswith("dev/") else "test" if file.startswith("test/") else "train"
+    if file.startswith("dev/"):
+        return "dev"
+    if file.startswith("test/"):
+        return "test"
+    return "train"
 
 
 def ingest(
@@ -43,24 +49,23 @@ def ingest(
 
     A row without an id takes an `earlier` one, or else the file's hash and its own position.
     """
-    count = 0
+    rows_before = 0
     for rows in reading.batches():
-        # By position and not by line: a JSON file may hold all its records on one.
-        position = pa.array(np.arange(count, count + len(rows)) + 1).cast(pa.string())
-        made_up = pc.binary_join_element_wise(sha256[:12], position, ":")
-        count += len(rows)
-        rows = rows.append_column("made_up", made_up)
+        made_up = made_up_ids(rows_before, len(rows), prefix=f"{sha256[:12]}:")
+        rows_before += len(rows)
+        rows = rows.append_column("made_up_id", made_up)
         rows = rows.append_column("file", pa.repeat(file, len(rows)))
-        bad = rows.filter(rows["problem"].is_valid()).rename_columns({"problem": "reason"})
-        good = rows.filter(rows["problem"].is_null())
-        text_key, near_key = text_keys(good["text"].combine_chunks())
-        ids = good["id"].combine_chunks()
+        rejected = rows.filter(rows["problem"].is_valid()).rename_columns({"problem": "reason"})
+        posts = rows.filter(rows["problem"].is_null())
+
+        text_key, near_key = text_keys(posts["text"].combine_chunks())
+        ids = posts["id"].combine_chunks()
         if earlier and ids.null_count:
             missing = ids.is_null()
-            claimed = earlier().claim(text_key[np.asarray(missing)], good["time"].filter(missing))
+            claimed = earlier().claim(text_key[np.asarray(missing)], posts["time"].filter(missing))
             ids = pc.replace_with_mask(ids, missing, claimed.combine_chunks())
-        good = good.set_column(ROWS.get_field_index("id"), "id", pc.coalesce(ids, good["made_up"]))
-        keys = row_keys(good["id"], text_key), text_key, near_key
-        for name, values in zip(KEYS, keys, strict=True):
-            good = good.append_column(name, pa.array(values))
-        yield {"posts": good.select(POSTS.names), "rejected": bad.select(REJECTED.names)}
+        posts = with_column(posts, "id", pc.coalesce(ids, posts["made_up_id"]))
+        posts = posts.append_column("row_key", pa.array(row_keys(posts["id"], text_key)))
+        posts = posts.append_column("text_key", pa.array(text_key))
+        posts = posts.append_column("near_key", pa.array(near_key))
+        yield {"posts": posts.select(POSTS.names), "rejected": rejected.select(REJECTED.names)}

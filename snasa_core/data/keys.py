@@ -1,4 +1,8 @@
-"""The three keys of a row. Stored splits depend on them, so these rules are frozen."""
+"""The three 64-bit keys of a row. Stored splits depend on them, so these rules are frozen.
+
+`text_key` is shared by rows with the same text, and `near_key` by texts that open with the same
+words. `row_key` names one post: its id together with its text.
+"""
 
 from hashlib import blake2b
 
@@ -10,6 +14,7 @@ from snasa_core.text.repair import repair
 
 OPENING_WORDS = 8
 
+# This matches retweet prefixes, mentions and links, also where a shared task has spaced them out.
 _NOISE = (
     r"^\s*rt\s+@ ?\w+(?: _+ \w+)* ?:\s|^\s*rt\s|\B@ ?\w+(?: _+ \w+)*"
     r"|https?://[!-~]*|https? // t(?: \.)? co / \w+"
@@ -28,7 +33,8 @@ def text_keys(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     whole = pc.replace_substring_regex(plain, r"[\s\pZ]+", "")
     words = pc.split_pattern(_words_of(plain), " ")
     opening = pc.binary_join(pc.list_slice(words, 0, OPENING_WORDS), " ")
-    return digest(whole), digest(pc.if_else(pc.equal(opening, ""), whole, opening))
+    has_no_words = pc.equal(opening, "")
+    return digest(whole), digest(pc.if_else(has_no_words, whole, opening))
 
 
 def plain_words(texts: pa.Array) -> pa.Array:
@@ -52,5 +58,6 @@ def row_keys(ids: pa.Array, text_key: np.ndarray) -> np.ndarray:
 
 
 def digest(strings: pa.Array) -> np.ndarray:
+    """A 64-bit hash of each string."""
     hashes = (blake2b(b, digest_size=8).digest() for b in strings.cast(pa.binary()).to_pylist())
     return np.frombuffer(b"".join(hashes), "<i8")

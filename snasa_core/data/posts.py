@@ -1,6 +1,7 @@
-"""Questions to a table of posts: its classes, its own columns, and what is repeated in it."""
+"""Small operations on a table of posts: its classes, its columns, and its repeated texts."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +17,11 @@ def first_of_each(keys: np.ndarray) -> np.ndarray:
     return first
 
 
+def with_column(rows: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """The table with new values in a column that it already has."""
+    return rows.set_column(rows.column_names.index(name), name, values)
+
+
 def label_keys(rows: pa.Table) -> np.ndarray:
     """A key for each text with its label."""
     labels = pc.dictionary_encode(rows["label"].fill_null("").combine_chunks())
@@ -23,22 +29,33 @@ def label_keys(rows: pa.Table) -> np.ndarray:
 
 
 def class_counts(labels: pa.ChunkedArray) -> dict[str, int]:
-    counts = dict(pair.values() for pair in pc.value_counts(labels.drop_null()).to_pylist())
+    """How many rows each class has, in the usual order of classes."""
+    tallies = pc.value_counts(labels.drop_null()).to_pylist()
+    counts = {tally["values"]: tally["counts"] for tally in tallies}
     return {label: counts[label] for label in ordered(counts)}
 
 
 def extra_column(posts: pa.Table, name: str) -> pa.ChunkedArray:
-    """One of the user's own columns, in any case; or else one that every post has, if so named."""
-    found = {key for chunk in posts["extra"].chunks for key in chunk.keys.unique().to_pylist()}
-    if alike := sorted(key for key in found if key.casefold() == name.casefold()):
-        values = (pc.map_lookup(posts["extra"], key, "first") for key in alike)
+    """The user's own column of this name, whatever its case. Failing that, `corpus` is allowed."""
+    own = {key for chunk in posts["extra"].chunks for key in chunk.keys.unique().to_pylist()}
+    spellings = sorted(key for key in own if key.casefold() == name.casefold())
+    if spellings:
+        values = (pc.map_lookup(posts["extra"], key, "first") for key in spellings)
         return pc.utf8_trim_whitespace(pc.coalesce(*values))
     standard = {"corpus"}.intersection(posts.column_names)
     if name in standard:
         return posts[name]
     raise SnasaError(
-        f"The posts have no column {name!r}. {choices(name, [*standard, *sorted(found)])}."
+        f"The posts have no column {name!r}. {choices(name, [*standard, *sorted(own)])}."
     )
+
+
+def majority(votes: pd.DataFrame, key: str) -> pd.DataFrame:
+    """For each `key`, the first of the rows that give its commonest `label`. A tie gives none."""
+    support = votes.groupby([key, "label"])[key].transform("size")
+    leading = votes[support == support.groupby(votes[key]).transform("max")]
+    leaders = leading.drop_duplicates([key, "label"])
+    return leaders.drop_duplicates(key, keep=False)
 
 
 def vote(posts: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -48,16 +65,22 @@ def vote(posts: pa.Table) -> tuple[pa.Table, pa.Table]:
     and has no `outcome` in the second.
     """
     rows = posts.select(["row_key", "text_key", "label"]).to_pandas()
-    votes = rows.dropna().drop_duplicates().groupby(["text_key", "label"]).size()
-    votes = votes.reset_index(name="votes")
-    leaders = votes[votes.votes == votes.groupby("text_key").votes.transform("max")]
-    winners = leaders.drop_duplicates("text_key", keep=False).set_index("text_key").label
+    votes = rows.dropna().drop_duplicates()
+    winners = majority(votes, "text_key").set_index("text_key").label
     outcome = winners.reindex(rows.text_key).reset_index(drop=True)
-    voted = rows.text_key.isin(votes.text_key)
-    eligible = rows[~voted | (rows.label == outcome)]
-    disputed = rows.text_key.isin(votes.text_key[votes.text_key.duplicated()]) & rows.label.notna()
+
+    nobody_voted = ~rows.text_key.isin(votes.text_key)
+    kept = rows[nobody_voted | (rows.label == outcome)].drop_duplicates("text_key")
+
+    opinions = votes.drop_duplicates(["text_key", "label"])
+    disputed_texts = opinions.text_key[opinions.text_key.duplicated()]
+    disputed = rows.text_key.isin(disputed_texts) & rows.label.notna()
     conflicts = posts.append_column("outcome", pa.array(outcome, pa.string(), from_pandas=True))
-    return (
-        posts.take(eligible.drop_duplicates("text_key").index.to_numpy()),
-        conflicts.filter(disputed.to_numpy()).sort_by("text_key"),
-    )
+    conflicts = conflicts.filter(disputed.to_numpy()).sort_by("text_key")
+    return posts.take(kept.index.to_numpy()), conflicts
+
+
+def count_conflicting_texts(posts: pa.Table) -> int:
+    """How many texts have been given more than one label."""
+    _, conflicts = vote(posts.select(["row_key", "text_key", "label"]).drop_null())
+    return len(pc.unique(conflicts["text_key"]))

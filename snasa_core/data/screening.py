@@ -15,7 +15,7 @@ _SURE_AMONG_MANY = 3.5  # for one file of a batch, where each file is another ch
 
 
 def suspicion(matrix: np.ndarray, expected: np.ndarray, classes: list[str]) -> str | None:
-    """Why these labels are not to be trusted."""
+    """Why these labels are not to be trusted, or None if nothing speaks against them."""
     if matrix.sum() < SIZEABLE:
         return None
     return _swapped(matrix, classes, _SURE) or _shuffled(matrix, expected)
@@ -27,7 +27,7 @@ def suspects(
     """The files of one batch that are not to be trusted, each with the reason.
 
     The batch is judged as a whole, so that no size of file is too small. Each file is judged too,
-    so that good files neither hide a bad one nor are held for it.
+    so that good files neither hide a bad one nor are quarantined for it.
     """
     if sum(matrix.sum() for matrix in matrices.values()) < SIZEABLE:
         return {}
@@ -36,38 +36,47 @@ def suspects(
         alone = suspicion(matrix, expected, classes) or _swapped(matrix, classes, _SURE_AMONG_MANY)
         if alone:
             found[file] = f"its labels {alone}"
+    # The batch is judged again without the files just found, which could mask a second fault.
     rest = [file for file in matrices if file not in found]
     for batch in (list(matrices), rest):
         unclear = [file for file in batch if file not in found and not _agrees(matrices[file])]
         if not unclear:
             break
         pooled = np.sum([matrices[file] for file in batch], axis=0)
-        if together := suspicion(pooled, expected, classes):
+        together = suspicion(pooled, expected, classes)
+        if together:
             reason = f"it arrived in a batch of {len(batch):,} files, whose labels {together}"
             found |= dict.fromkeys(unclear, reason)
     return found
 
 
-def _swapped(matrix: np.ndarray, classes: list[str], sure: float) -> str | None:
-    for a, b in combinations(_present(matrix), 2):
-        crossed, straight = matrix[a, b] + matrix[b, a], matrix[a, a] + matrix[b, b]
+def _swapped(matrix: np.ndarray, classes: list[str], standard_errors: float) -> str | None:
+    """Name two classes that the model takes for each other more often than for themselves."""
+    for a, b in combinations(_sizeable_classes(matrix), 2):
+        crossed = matrix[a, b] + matrix[b, a]
+        straight = matrix[a, a] + matrix[b, b]
         both_ways = matrix[a, b] > matrix[a, a] and matrix[b, a] > matrix[b, b]
-        if both_ways and crossed - straight > sure * np.sqrt(crossed + straight):
+        if both_ways and crossed - straight > standard_errors * np.sqrt(crossed + straight):
             return f"{classes[a]} and {classes[b]} look swapped"
     return None
 
 
 def _shuffled(matrix: np.ndarray, expected: np.ndarray) -> str | None:
-    """A weak model agrees little with honest labels too, so they must also fall short of it."""
+    """Say so if the labels agree with the model no better than chance.
+
+    A weak model agrees little with honest labels too, so they must also fall short of its usual
+    recall.
+    """
     recall, chance, error = _agreement(matrix)
-    present = _present(matrix)
+    present = _sizeable_classes(matrix)
     # One more right and one more wrong row keep a handful of held-out rows from seeming certain.
     sizes = expected.sum(axis=1)[present] + 2
     recalls = (expected[present, present] + 1) / sizes
     usual = recalls.mean()
     usual_error = np.sqrt(np.sum(recalls * (1 - recalls) / sizes)) / len(present)
     like_chance = recall <= min(chance + _SURE * error, (chance + usual) / 2)
-    if like_chance and usual - recall > np.hypot(_SURE * error, usual_error):
+    below_usual = usual - recall > np.hypot(_SURE * error, usual_error)
+    if like_chance and below_usual:
         return (
             f"agree with the promoted model no better than chance ({recall:.0%}, where chance "
             f"gives {chance:.0%} and its held-out rows {usual:.0%})"
@@ -89,7 +98,8 @@ def _agreement(matrix: np.ndarray) -> tuple[float, float, float]:
     By recall, a file that is mostly one class does not agree by luck. Under chance, a class's
     recall is how often the model gives that class at all.
     """
-    present, sizes = _present(matrix), matrix.sum(axis=1)
+    present = _sizeable_classes(matrix)
+    sizes = matrix.sum(axis=1)
     recall = np.mean(matrix[present, present] / sizes[present])
     given = matrix.sum(axis=0)[present] / sizes.sum()
     chance = given if len(present) > 1 else np.array([1 / len(matrix)])
@@ -97,6 +107,7 @@ def _agreement(matrix: np.ndarray) -> tuple[float, float, float]:
     return recall, chance.mean(), error
 
 
-def _present(matrix: np.ndarray) -> np.ndarray:
+def _sizeable_classes(matrix: np.ndarray) -> np.ndarray:
+    """The classes with enough rows to be judged, or else the largest ones."""
     sizes = matrix.sum(axis=1)
     return np.flatnonzero(sizes >= min(_FEWEST_OF_A_CLASS, sizes.max()))

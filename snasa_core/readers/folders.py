@@ -1,4 +1,8 @@
-"""Which of a folder's files hold data."""
+"""Which files hold data, in a folder that a user names and in a corpus's inbox.
+
+Hidden and temporary files never do. Documentation is skipped only in a named folder, because a file
+in an inbox was put there to be read.
+"""
 
 import re
 from collections.abc import Iterable
@@ -23,6 +27,12 @@ def is_litter(parts: Iterable[str]) -> bool:
     )
 
 
+def _is_data(file: Path, folder: Path) -> bool:
+    if is_litter(file.relative_to(folder).parts):
+        return False
+    return file.is_file() and not _DOCUMENTATION.fullmatch(file.name)
+
+
 def files_in(path: Path) -> list[Path]:
     """The file itself, or a folder's files at any depth, without litter and documentation."""
     if not path.exists():
@@ -30,8 +40,8 @@ def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
 
-    found = (file for file in path.rglob("*") if not is_litter(file.relative_to(path).parts))
-    if files := sorted(f for f in found if f.is_file() and not _DOCUMENTATION.fullmatch(f.name)):
+    files = sorted(file for file in path.rglob("*") if _is_data(file, path))
+    if files:
         return files
     raise SnasaError(
         f"{path} has no files of data in it. Pass a file, or a folder that holds some."

@@ -1,5 +1,10 @@
-"""Ids stay strings, and those that a spreadsheet rounded are no ids."""
+"""Rows' ids: tidying those of a file, noticing rounded ones, and making up missing ones.
 
+Ids stay strings. One that a spreadsheet has rounded no longer tells rows apart, and counts as
+missing.
+"""
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +15,7 @@ _ZERO_FILLED = r"^\d{15}00+$"
 
 
 def tidy_ids(cells: pa.Array) -> pa.Array:
-    """Without spaces around them or the `.0` of a column of floats; null where there is none."""
+    """The ids without outer spaces or the `.0` of a column of floats; null where there is none."""
     ids = pc.utf8_trim_whitespace(cells)
     if pc.any(pc.ends_with(ids, ".0")).as_py():
         ids = pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1")
@@ -27,3 +32,12 @@ def rounded_pattern(sample: pa.Array) -> str:
     if pc.all(pc.match_substring_regex(long, _ZERO_FILLED)).as_py():
         return f"{_SCIENTIFIC}|{_ZERO_FILLED}"
     return _SCIENTIFIC
+
+
+def made_up_ids(rows_before: int, count: int, prefix: str = "") -> pa.Array:
+    """An id for each row of a batch: the prefix, and the row's position counted from 1.
+
+    Line numbers would not do, because a JSON file may hold all its records on one line.
+    """
+    positions = pa.array(np.arange(count) + rows_before + 1).cast(pa.string())
+    return pc.binary_join_element_wise(prefix, positions, "")

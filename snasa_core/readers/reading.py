@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -121,6 +122,11 @@ class Reading:
                     rows["time"] = parse_times(draft["time"], form.given(draft))
                 rows["extra"] = self._extra(chunk, rows)
                 yield pa.table([rows[name] for name in ROWS.names], schema=ROWS)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The same records one at a time, which is fast enough only for small files."""
+        for batch in self.batches():
+            yield from batch.to_pylist()
 
     def _check(self, sample: Sample) -> None:
         request = self._request
