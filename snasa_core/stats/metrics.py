@@ -1,4 +1,8 @@
-"""Scores, and 95% intervals that hold on few rows too."""
+"""A classifier's scores, with 95% intervals that hold on few rows too.
+
+Labels are positions in a list of classes. `matrix` is always a confusion matrix, with a row for
+each true class and a column for each predicted one.
+"""
 
 from collections.abc import Callable
 
@@ -8,8 +12,8 @@ import pyarrow.compute as pc
 
 RESAMPLES = 2000
 _TAIL = 0.025
-# What a row of cross-validation is worth as evidence, beside a test row. It was scored by another
-# model than the one that is served, and the models of the folds share their training rows.
+# A row of cross-validation is worth less than a test row. It was scored by another model than the
+# one that is served, and the models of the folds share their training rows.
 _FOLD_ROW_WORTH = 2 / 3
 
 
@@ -19,23 +23,30 @@ def positions(labels: pa.Array | pa.ChunkedArray, classes: list[str]) -> np.ndar
     return found.to_numpy().astype(np.int64)
 
 
+def balancing_weights(truth: np.ndarray) -> np.ndarray:
+    """A weight for each row, such that the rows of every class add up to 1."""
+    return 1 / np.bincount(truth)[truth]
+
+
 def log_loss(
     truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
-    """Floored, so that one confident mistake cannot outweigh a hundred rows."""
-    each = -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-4))
-    return float(np.average(each, weights=weights))
+    """Probabilities are floored, so that one confident mistake cannot outweigh a hundred rows."""
+    of_true_class = probabilities[np.arange(len(truth)), truth]
+    losses = -np.log(np.maximum(of_true_class, 1e-4))
+    return float(np.average(losses, weights=weights))
 
 
-def confusion(truth: np.ndarray, guesses: np.ndarray, classes: int) -> np.ndarray:
+def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """Counts, with a row per true class and a column per predicted class."""
-    return np.bincount(truth * classes + guesses, minlength=classes**2).reshape(classes, classes)
+    return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def per_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
-    """`matrix` is (..., class, class), so that a stack of resamples is scored at once."""
+    """Each class's scores. `matrix` may be (..., class, class), to score many resamples at once."""
     right = np.diagonal(matrix, axis1=-2, axis2=-1)
-    support, predicted = matrix.sum(axis=-1), matrix.sum(axis=-2)
+    support = matrix.sum(axis=-1)
+    predicted = matrix.sum(axis=-2)
     return {
         "precision": _ratio(right, predicted),
         "recall": _ratio(right, support),
@@ -45,7 +56,8 @@ def per_class(matrix: np.ndarray) -> dict[str, np.ndarray]:
 
 def scores(matrix: np.ndarray) -> dict[str, np.ndarray]:
     """Macro means are over the classes that occur or are predicted, as in scikit-learn."""
-    each, support = per_class(matrix), matrix.sum(axis=-1)
+    each = per_class(matrix)
+    support = matrix.sum(axis=-1)
     present = np.count_nonzero(support + matrix.sum(axis=-2), axis=-1)
     return {
         "accuracy": np.trace(matrix, axis1=-2, axis2=-1) / support.sum(axis=-1),
@@ -64,10 +76,15 @@ def scores_with_intervals(
     A `constant` system is known to give one class only, so it cannot be right about another.
     """
     counts = _without_absent_classes(matrix)
-    right = np.eye(len(counts), dtype=bool)
-    better = right & counts.any(axis=0) if constant else right
-    found = _with_intervals(scores, counts, ~right, better, cross_validated)
-    return found | share_with_interval("accuracy", np.trace(matrix), matrix.sum(), cross_validated)
+    diagonal = np.eye(len(counts), dtype=bool)
+    better = diagonal
+    if constant:
+        ever_predicted = counts.any(axis=0)
+        better = diagonal & ever_predicted
+    resampled = _with_intervals(scores, counts, ~diagonal, better, cross_validated)
+    # Accuracy is a plain share, so it has an exact interval.
+    exact = share_with_interval("accuracy", np.trace(matrix), matrix.sum(), cross_validated)
+    return resampled | exact
 
 
 def class_with_intervals(
@@ -75,7 +92,8 @@ def class_with_intervals(
 ) -> dict[str, float]:
     """One class's precision, recall and F1, each with its 95% interval."""
     right = matrix[position, position]
-    support, predicted = matrix[position].sum(), matrix[:, position].sum()
+    support = matrix[position].sum()
+    predicted = matrix[:, position].sum()
     # F1 is 2s / (1 + s), where s is the share that is right of all the rows that involve the class.
     shares = share_with_interval("f1", right, support + predicted - right, cross_validated)
     return (
@@ -89,10 +107,11 @@ def share_with_interval(
     name: str, count: int, n: int, cross_validated: bool = False
 ) -> dict[str, float]:
     """The exact (Clopper-Pearson) 95% interval. With no rows it is 0 to 1, and the share is 0."""
-    from scipy.special import betaincinv  # a slow import, which scoring alone does not need
+    # This import is slow, and scoring alone does not need it.
+    from scipy.special import betaincinv
 
     share = count / max(n, 1)
-    hits, misses = _evidence(np.array([count, n - count]), cross_validated)
+    hits, misses = _effective_counts(np.array([count, n - count]), cross_validated)
     low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1
     return {name: float(share), f"{name}_low": float(low), f"{name}_high": float(high)}
@@ -116,7 +135,8 @@ def paired_difference(
         return {"difference": our_f1 - their_f1}
 
     true_class, our_label, their_label = np.indices(joint.shape)
-    we_are_right, they_are_right = our_label == true_class, their_label == true_class
+    we_are_right = our_label == true_class
+    they_are_right = their_label == true_class
     return _with_intervals(
         difference,
         joint,
@@ -142,13 +162,14 @@ def _shuffled(matrix: np.ndarray) -> np.ndarray:
 
     SciPy's `random_table` does the same, but importing it would add a second to each command.
     """
-    rng, tables = np.random.default_rng(0), np.zeros((RESAMPLES, *matrix.shape), np.int64)
-    left = np.tile(matrix.sum(axis=0), (RESAMPLES, 1))  # the labels that are not dealt yet
+    rng = np.random.default_rng(0)
+    tables = np.zeros((RESAMPLES, *matrix.shape), np.int64)
+    undealt = np.tile(matrix.sum(axis=0), (RESAMPLES, 1))  # (resample, predicted class)
     for true, predicted in np.ndindex(matrix.shape):
         wanted = matrix[true].sum() - tables[:, true].sum(axis=1)
-        others = left[:, predicted + 1 :].sum(axis=1)
-        tables[:, true, predicted] = rng.hypergeometric(left[:, predicted], others, wanted)
-        left[:, predicted] -= tables[:, true, predicted]
+        others = undealt[:, predicted + 1 :].sum(axis=1)
+        tables[:, true, predicted] = rng.hypergeometric(undealt[:, predicted], others, wanted)
+        undealt[:, predicted] -= tables[:, true, predicted]
     return tables
 
 
@@ -165,11 +186,16 @@ def _with_intervals(
     give 1 to 1. Here the low end allows for one more row, spread over the `worse` cells, and the
     high end for one more over the `better` cells. Each end is a quantile of Dirichlet draws.
     """
-    rng, shape = np.random.default_rng(0), (RESAMPLES, *counts.shape)
-    evidence = _evidence(counts, cross_validated)
-    # No score depends on the total, so gamma draws need not be divided by their sum.
-    lower = measure(rng.gamma(evidence + worse / worse.sum(), size=shape))
-    upper = measure(rng.gamma(evidence + better / better.sum(), size=shape))
+    rng = np.random.default_rng(0)
+    effective = _effective_counts(counts, cross_validated)
+
+    def resampled(cells: np.ndarray) -> dict[str, np.ndarray]:
+        extra_row = np.where(cells, 1 / cells.sum(), 0)
+        # No score depends on the total, so gamma draws need not be divided by their sum.
+        return measure(rng.gamma(effective + extra_row, size=(RESAMPLES, *counts.shape)))
+
+    lower = resampled(worse)
+    upper = resampled(better)
     found = {}
     for name, value in measure(counts).items():
         found[name] = float(value)
@@ -178,7 +204,7 @@ def _with_intervals(
     return found
 
 
-def _evidence(counts: np.ndarray, cross_validated: bool) -> np.ndarray:
+def _effective_counts(counts: np.ndarray, cross_validated: bool) -> np.ndarray:
     return counts * _FOLD_ROW_WORTH if cross_validated else counts
 
 
@@ -187,7 +213,8 @@ def _without_absent_classes(counts: np.ndarray) -> np.ndarray:
     present = np.unique(np.nonzero(counts))
     if len(present) < 2:
         return counts
-    return counts[np.ix_(*[present] * counts.ndim)]
+    along_every_axis = [present] * counts.ndim
+    return counts[np.ix_(*along_every_axis)]
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
