@@ -1,4 +1,8 @@
-"""Where a model is right and wrong: by confidence, by sort of text, and in its sentiment space."""
+"""Where a model is right and wrong: by confidence, by slice of the texts, and in its space.
+
+`right` is always a mask of the scored rows whose label was predicted correctly. The results are
+the rows of the report's tables.
+"""
 
 from typing import Any
 
@@ -12,7 +16,7 @@ from snasa_core.text.mixing import main_scripts
 from snasa_core.text.words import Words
 
 THRESHOLDS = (0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-FEWEST = 10  # rows in a slice or a bin
+FEWEST_ROWS = 10  # A smaller slice or bin would show only noise.
 Rows = list[dict[str, Any]]
 
 
@@ -24,7 +28,8 @@ def _accuracy(right: np.ndarray, cross_validated: bool) -> dict[str, Any]:
 
 def reliability(right: np.ndarray, confidence: np.ndarray, cross_validated: bool = False) -> Rows:
     """Accuracy against mean confidence, in bins of equal size."""
-    bins = np.array_split(np.argsort(confidence), np.clip(len(right) // FEWEST, 1, BINS))
+    count = np.clip(len(right) // FEWEST_ROWS, 1, BINS)
+    bins = np.array_split(np.argsort(confidence), count)
     return [
         {"confidence": confidence[rows].mean()} | _accuracy(right[rows], cross_validated)
         for rows in bins
@@ -32,21 +37,23 @@ def reliability(right: np.ndarray, confidence: np.ndarray, cross_validated: bool
 
 
 def coverage(right: np.ndarray, confidence: np.ndarray, cross_validated: bool = False) -> Rows:
-    """What trusting only the labels at or above a confidence would give."""
-    return [
-        {"threshold": float(least), "coverage": kept.mean()}
-        | _accuracy(right[kept], cross_validated)
-        for least in THRESHOLDS
-        if (kept := confidence >= least).any()
-    ]
+    """For each threshold, the share of the rows that are at least so confident, and accuracy."""
+    table = []
+    for threshold in THRESHOLDS:
+        kept = confidence >= threshold
+        if kept.any():
+            row = {"threshold": float(threshold), "coverage": kept.mean()}
+            table.append(row | _accuracy(right[kept], cross_validated))
+    return table
 
 
 def slices(rows: pa.Table, right: np.ndarray, cross_validated: bool = False) -> Rows:
+    """Accuracy by script, by code-mixing, with and without emoji, and by length."""
     words = Words.split(rows["clean"])
-    mixing, lengths = rows["mixing"].to_numpy(), Words.split(rows["text"]).texts.lengths
-    short, long = np.quantile(lengths, [1 / 3, 2 / 3]).astype(int)
-    scripts, has_emoji = main_scripts(words), only_emoji(words).texts.lengths > 0
-    found = {
+    scripts = main_scripts(words)
+    mixing = rows["mixing"].to_numpy()
+    has_emoji = only_emoji(words).texts.lengths > 0
+    masks_by = {
         "script": {name.title() or "none": scripts == name for name in np.unique(scripts)},
         "mixing": {
             "none": mixing == 0,
@@ -54,23 +61,30 @@ def slices(rows: pa.Table, right: np.ndarray, cross_validated: bool = False) -> 
             "more": mixing > 0.25,
         },
         "emoji": {"with": has_emoji, "without": ~has_emoji},
-        "length": {
-            f"up to {short} words": lengths <= short,
-            f"{short + 1}{f' to {long}' if long > short + 1 else ''} words": (lengths > short)
-            & (lengths <= long),
-            f"over {long} words": lengths > long,
-        },
+        "length": _thirds_by_length(Words.split(rows["text"]).texts.lengths),
     }
     return [
         {"by": by, "slice": name} | _accuracy(right[mask], cross_validated)
-        for by, masks in found.items()
+        for by, masks in masks_by.items()
         for name, mask in masks.items()
-        if mask.sum() >= FEWEST
+        if mask.sum() >= FEWEST_ROWS
     ]
 
 
+def _thirds_by_length(lengths: np.ndarray) -> dict[str, np.ndarray]:
+    short, long = np.quantile(lengths, [1 / 3, 2 / 3]).astype(int)
+    middle = f"{short + 1} to {long}" if long > short + 1 else f"{short + 1}"
+    return {
+        f"up to {short} words": lengths <= short,
+        f"{middle} words": (lengths > short) & (lengths <= long),
+        f"over {long} words": lengths > long,
+    }
+
+
 def flattened(vectors: np.ndarray) -> np.ndarray:
-    """(text, 2): the two directions in which they spread most, each scaled from 0 to 1."""
+    """(text, 2): the vectors' first two principal components, each scaled from 0 to 1."""
     centred = vectors - vectors.mean(axis=0)
-    found = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    return (found - found.min(axis=0)) / np.maximum(np.ptp(found, axis=0), 1e-9)
+    _, directions = np.linalg.eigh(centred.T @ centred)
+    largest_first = directions[:, ::-1]
+    points = centred @ largest_first[:, :2]
+    return (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)

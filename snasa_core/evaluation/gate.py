@@ -1,34 +1,39 @@
-"""Whether a candidate may replace the model being served."""
+"""The rule that decides whether a candidate may replace the model being served.
+
+Both are scored on the same rows. The candidate is refused if its log loss or macro-F1 is worse by
+more than a margin for noise, or if it has lost a class.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from snasa_core.stats.metrics import confusion, log_loss, scores
+from snasa_core.stats.metrics import balancing_weights, confusion, log_loss, scores
 
-_KNOWS_A_CLASS = 3  # rows of it labelled rightly
+_KNOWS_A_CLASS = 3  # A model knows a class if it labels at least this many of its rows correctly.
 
 
 @dataclass(frozen=True)
 class Scores:
     """One version's results on the rows that two are compared on."""
 
-    log_loss: float  # with the classes weighed equally
+    log_loss: float  # The classes are weighed equally.
     macro_f1: float
     accuracy: float
-    right: dict[str, int]  # for each class that it has
-    effective_rows: float  # fewer than the rows where a rare class carries much of the weight
+    right: dict[str, int]  # This counts the correct rows of each class that the version has.
+    effective_rows: float  # It is below the row count when a rare class carries much weight.
 
     @classmethod
     def of(cls, labels: list[str], balanced: np.ndarray, classes: list[str]) -> Self:
-        """From class-balanced probabilities, so that a change in the mix of classes is no loss."""
-        every = list(dict.fromkeys([*classes, *labels]))
-        truth = np.array([every.index(label) for label in labels])
-        balanced = np.pad(balanced, ((0, 0), (0, len(every) - len(classes))))
-        matrix = confusion(truth, balanced.argmax(axis=1), len(every))
+        """Score class-balanced probabilities, so that a change in the mix of classes is no loss."""
+        # A class that the version lacks gets a probability of 0.
+        all_classes = list(dict.fromkeys([*classes, *labels]))
+        truth = np.array([all_classes.index(label) for label in labels])
+        balanced = np.pad(balanced, ((0, 0), (0, len(all_classes) - len(classes))))
+        matrix = confusion(truth, balanced.argmax(axis=1), len(all_classes))
         measured = scores(matrix)
-        weights = 1 / np.bincount(truth)[truth]
+        weights = balancing_weights(truth)
         return cls(
             log_loss=log_loss(truth, balanced, weights),
             macro_f1=float(measured["macro_f1"]),
@@ -58,8 +63,9 @@ def objections(candidate: Scores, rival: Scores, name: str) -> list[str]:
         )
     found += f1_objections(candidate, rival.macro_f1, name)
     for label, right in rival.right.items():
+        missing = label not in candidate.right
         forgotten = right >= _KNOWS_A_CLASS and candidate.right.get(label) == 0
-        if label not in candidate.right or forgotten:
+        if missing or forgotten:
             found.append(f"it has lost the class {label}, which {name} has")
     return found
 

@@ -1,4 +1,8 @@
-"""What share of the posts was in each class, period by period."""
+"""The trend table: what share of the posts was in each class, period by period.
+
+A cell is the posts of one period and group. This file sorts the posts into cells and counts the
+labels that are known. `shares` estimates the classes of the rest.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -31,11 +35,14 @@ def trend(
     names = ordered([*classes, *pc.unique(labels["given_label"].drop_null()).to_pylist()])
 
     def count(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        at = cell[rows] * len(names) + labels[rows]
-        return np.bincount(at, minlength=len(cells) * len(names)).reshape(-1, len(names))
+        """(cell, class): how many of the masked posts have each label."""
+        flat = cell[rows] * len(names) + labels[rows]
+        return np.bincount(flat, minlength=len(cells) * len(names)).reshape(-1, len(names))
 
-    given, predicted = (positions(posts[name], names) for name in ("given_label", "label"))
-    labelled, in_scope = given >= 0, posts["in_scope"].to_numpy()
+    given = positions(posts["given_label"], names)
+    predicted = positions(posts["label"], names)
+    labelled = given >= 0
+    in_scope = posts["in_scope"].to_numpy()
     counted = labelled | in_scope
     known = _with_copies(given, posts["text_key"].to_numpy())
     unknown = (known < 0) & in_scope
@@ -44,19 +51,20 @@ def trend(
     # labels without a time were not drawn from the posts that happen to lack one too.
     audited = pc.equal(posts["label_source"], "audit").fill_null(False).to_numpy()
     from_file = pc.and_(posts["file_label"].is_valid(), posts["time"].is_valid()).to_numpy()
-    evidence = Cells(
+    observed = Cells(
         probabilities=_probabilities(posts, names)[unknown],
         cell=cell[unknown],
         given=count(given, from_file & labelled & ~audited & in_scope),
         audited=count(given, audited & in_scope),
     )
-    estimate = estimate_shares(evidence, _sample(held_out, names), _sample(audit, names))
+    estimate = estimate_shares(observed, _sample(held_out, names), _sample(audit, names))
 
     raw = count(np.where(labelled, given, predicted), counted)
     certain = count(known, counted & ~unknown)
     n = raw.sum(axis=1, keepdims=True)
 
     def column(values: np.ndarray) -> np.ndarray:
+        """Lay (cell, class) or (cell, 1) values out in the order of the table's rows."""
         return np.broadcast_to(values, raw.shape).ravel()
 
     def share(counts: np.ndarray) -> pa.Array:
@@ -65,14 +73,14 @@ def trend(
     def posts_where(rows: np.ndarray) -> np.ndarray:
         return column(np.bincount(cell[rows], minlength=len(cells))[:, None])
 
-    at = np.repeat(np.arange(len(cells)), len(names))
+    cell_of_row = np.repeat(np.arange(len(cells)), len(names))
     return pa.table(
-        {key: cells[key].take(at) for key in cells.column_names}
+        {key: cells[key].take(cell_of_row) for key in cells.column_names}
         | {
             "class": pa.array(names * len(cells), pa.string()),
-            "share": share(certain + evidence.sizes * estimate.share),
-            "low": share(certain + evidence.sizes * estimate.low),
-            "high": share(certain + evidence.sizes * estimate.high),
+            "share": share(certain + observed.sizes * estimate.share),
+            "low": share(certain + observed.sizes * estimate.low),
+            "high": share(certain + observed.sizes * estimate.high),
             "n": column(n),
             "raw_count": column(raw),
             "raw_share": share(raw),
@@ -107,7 +115,10 @@ def _with_copies(labels: np.ndarray, text_keys: np.ndarray) -> np.ndarray:
 
 
 def _probabilities(rows: pa.Table, names: list[str]) -> np.ndarray:
-    """A class that the model lacks gets a constant, so that labels alone tell its share."""
+    """(row, class), from the `p_` columns.
+
+    A class that the model lacks gets a constant, so that labels alone tell its share.
+    """
     found = np.full((len(rows), len(names)), 1 / len(names))
     for position, name in enumerate(names):
         if f"p_{name}" in rows.column_names:
