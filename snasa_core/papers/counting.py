@@ -1,4 +1,4 @@
-"""The figures that describe a corpus."""
+"""The figures with which the papers describe a corpus: its size, classes, words and emoji."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,22 +12,34 @@ from snasa_core.text.words import Words
 
 
 def corpus_figures(posts: pa.Table, title: str) -> dict[str, float]:
-    """A row titled like a split describes only that split. Shares are in percent."""
+    """The figures for the table row of this title, by measure. Shares are in percent.
+
+    A row that is titled like a split describes only that split.
+    """
     if title in SPLITS:
         posts = posts.filter([supplied_split(file) == title for file in posts["file"].to_pylist()])
-    words, counts = Words.split(posts["clean"]), class_counts(posts["label"])
-    running = len(Words.split(posts["text"]).texts.values)
-    by_emoji = label_by_emoji(only_emoji(words), PAPER_MAP)["label"]
-    of_emoji, agreement = (
-        class_counts(by_emoji),
-        pc.mean(pc.equal(by_emoji, posts["label"])).as_py(),
-    )
-    return (
-        {"rows": len(posts), "length": running / max(len(posts), 1), "running_words": running}
-        | {"distinct_words": len(words.table), "emoji_texts": sum(of_emoji.values())}
-        | {"trigrams": len(np.unique(words.pieces.ngrams(3, 3).keys()))}
-        | {label: 100 * n / sum(counts.values()) for label, n in counts.items()}
-        | {f"{label}_rows": n for label, n in counts.items()}
-        | {f"emoji_{label}": 100 * n / sum(of_emoji.values()) for label, n in of_emoji.items()}
-        | ({} if agreement is None else {"emoji_agreement": 100 * agreement})
-    )
+    words = Words.split(posts["clean"])
+    running_words = len(Words.split(posts["text"]).texts.values)
+    counts = class_counts(posts["label"])
+    emoji_labels = label_by_emoji(only_emoji(words), PAPER_MAP)["label"]
+    emoji_counts = class_counts(emoji_labels)
+    figures: dict[str, float] = {
+        "rows": len(posts),
+        "length": running_words / max(len(posts), 1),
+        "running_words": running_words,
+        "distinct_words": len(words.table),
+        "emoji_texts": sum(emoji_counts.values()),
+        "trigrams": len(np.unique(words.pieces.ngrams(3, 3).keys())),
+    }
+    figures |= _percentages(counts)
+    figures |= {f"{label}_rows": count for label, count in counts.items()}
+    figures |= {f"emoji_{label}": share for label, share in _percentages(emoji_counts).items()}
+    agreement = pc.mean(pc.equal(emoji_labels, posts["label"])).as_py()
+    if agreement is not None:
+        figures["emoji_agreement"] = 100 * agreement
+    return figures
+
+
+def _percentages(counts: dict[str, int]) -> dict[str, float]:
+    total = sum(counts.values())
+    return {label: 100 * count / total for label, count in counts.items()}

@@ -1,9 +1,13 @@
-"""Each table's rows: what the paper printed, and the corpus or models that give our figures."""
+"""The tables of the SNASA and SS-LSTM papers, as data for `snasa reproduce`.
+
+Each row has the figures that the paper printed, and names the corpus or the models that give ours.
+Nothing is trained or counted here.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-PREFIX = "paper-"  # of the corpora and models, so that they never mix with a user's own
+PREFIX = "paper-"  # Corpora and models are named with it, so that they never mix with a user's.
 
 
 @dataclass(frozen=True)
@@ -17,16 +21,20 @@ class Experiment:
 
     @property
     def declaration(self) -> dict[str, Any]:
-        helpers = {"helpers": [PREFIX + one for one in self.helpers]} if self.helpers else {}
-        return {"corpora": [PREFIX + self.corpus], **helpers, "experiment": True, **self.settings}
+        """The model's table in snasa.toml."""
+        table: dict[str, Any] = {"corpora": [PREFIX + self.corpus]}
+        if self.helpers:
+            table["helpers"] = [PREFIX + helper for helper in self.helpers]
+        table["experiment"] = True
+        return table | self.settings
 
 
 @dataclass(frozen=True)
 class Row:
     title: str
-    published: tuple[float | None, ...]  # in the order of its table's measures
+    published: tuple[float | None, ...]  # These are in the order of the table's measures.
     corpus: str
-    experiments: tuple[Experiment, ...] = ()  # several differ only in their seed
+    experiments: tuple[Experiment, ...] = ()  # If there are several, only their seeds differ.
     notes: tuple[str, ...] = ()
 
 
@@ -76,36 +84,54 @@ _CAPPED = "To fit a CPU, it stops after 20 epochs. More might help."
 _FROZEN = "To fit a CPU, BERT is frozen, and a change is learned for each of its tokens."
 
 
-def _run(target: str, kind: str, *helpers: str, name: str = "", **settings: Any) -> Experiment:
-    settings = {"kind": kind, **settings, **({"sample": _ENGLISH_ROWS} if target == "eng" else {})}
-    if kind == "snasa-paper" and target.startswith("reviews"):  # there it is slow to start
+def _experiment(
+    target: str, kind: str, *helpers: str, suffix: str = "", **settings: Any
+) -> Experiment:
+    """`target` and `helpers` are keys of `_CORPORA`."""
+    settings = {"kind": kind, **settings}
+    if target == "eng":
+        settings["sample"] = _ENGLISH_ROWS
+    slow_to_start = kind == "snasa-paper" and target.startswith("reviews")
+    if slow_to_start:
         settings["training"] = {"patience": 6, "epochs": 20}
-    name = "-".join(filter(None, [target, *helpers[:1], kind, name]))
-    return Experiment(
-        PREFIX + name, _CORPORA[target], tuple(map(_CORPORA.__getitem__, helpers)), settings
-    )
+    name = "-".join([target, *helpers[:1], kind])
+    if suffix:
+        name += f"-{suffix}"
+    helper_corpora = tuple(_CORPORA[helper] for helper in helpers)
+    return Experiment(PREFIX + name, _CORPORA[target], helper_corpora, settings)
 
 
-def _row(title: str, published: tuple, *runs: Experiment, notes: tuple[str, ...] = ()) -> Row:
-    corpus, settings = runs[0].corpus, runs[0].settings
-    applies = {
-        _ADDED: not published,
-        _IN_PART: "pang_lee" in corpus and settings["kind"] in ("snasa", "snasa-paper", "mv-rnn"),
-        _CAPPED: "training" in settings,
-        _FROZEN: settings.get("representation") == "bert",
-    }
-    return Row(title, published, corpus, runs, (*notes, *filter(applies.get, applies)))
+def _row(
+    title: str, published: tuple, *experiments: Experiment, notes: tuple[str, ...] = ()
+) -> Row:
+    """A row of scores, with a note for each way in which it departs from the paper."""
+    corpus = experiments[0].corpus
+    settings = experiments[0].settings
+    all_notes = list(notes)
+    if not published:
+        all_notes.append(_ADDED)
+    if "pang_lee" in corpus and settings["kind"] in ("snasa", "snasa-paper", "mv-rnn"):
+        all_notes.append(_IN_PART)
+    if "training" in settings:
+        all_notes.append(_CAPPED)
+    if settings.get("representation") == "bert":
+        all_notes.append(_FROZEN)
+    return Row(title, published, corpus, experiments, tuple(all_notes))
 
 
 def _siamese(title: str, published: tuple, target: str, *helpers: str) -> list[Row]:
-    kinds = "snasa-paper", "snasa"
-    return [_row(f"{title}, `{k}`", published, _run(target, k, *helpers)) for k in kinds]
+    """Two rows for one of the paper's: its own network, and our faster one."""
+    return [
+        _row(f"{title}, `{kind}`", published, _experiment(target, kind, *helpers))
+        for kind in ("snasa-paper", "snasa")
+    ]
 
 
 def _baseline(title: str, published: tuple, target: str, *helpers: str) -> Row:
+    """The title begins with the name of the kind."""
     kind = title.partition(",")[0].lower()
     notes = () if kind == "mnb-h" else (_OWN_VECTORS,)
-    return _row(title, published, _run(target, kind, *helpers), notes=notes)
+    return _row(title, published, _experiment(target, kind, *helpers), notes=notes)
 
 
 def _corpus(title: str, published: tuple, name: str, *notes: str) -> Row:
@@ -113,32 +139,40 @@ def _corpus(title: str, published: tuple, name: str, *notes: str) -> Row:
 
 
 def _with_emoji(title: str, published: tuple, target: str, *helpers: str) -> list[Row]:
+    """Two rows, without and with emoji labels. `published` has two figures for each."""
     labelled = [helper for helper in helpers if "emoji" not in helper]
     emoji = {"map": "paper", "overwrite": True}
     return [
-        _row(f"{title}, `snasa`", published[:2], _run(target, "snasa", *labelled)),
+        _row(f"{title}, `snasa`", published[:2], _experiment(target, "snasa", *labelled)),
         _row(
             f"{title}, `emoji-snasa`",
             published[2:],
-            _run(target, "emoji-snasa", *helpers, emoji=emoji),
+            _experiment(target, "emoji-snasa", *helpers, emoji=emoji),
         ),
     ]
 
 
-def _hinglish(title: str, published: tuple, kind: str, reads: str, seeds: int = 1) -> Row:
-    name = reads.replace("+", "-and-")
-    options = {"representation": reads, "strict_cleaning": True}
-    runs = [
-        _run("hinglish", kind, name=f"{name}-{seed}", seed=seed, **options) for seed in range(seeds)
+def _hinglish(title: str, published: tuple, kind: str, representation: str, seeds: int = 1) -> Row:
+    name = representation.replace("+", "-and-")
+    options = {"representation": representation, "strict_cleaning": True}
+    experiments = [
+        _experiment("hinglish", kind, suffix=f"{name}-{seed}", seed=seed, **options)
+        for seed in range(seeds)
     ]
-    return _row(title, published, *runs, notes=(f"The mean of {seeds} seeds.",) * (seeds > 1))
+    notes = (f"The mean of {seeds} seeds.",) if seeds > 1 else ()
+    return _row(title, published, *experiments, notes=notes)
 
 
 _SCORES = ("accuracy", "precision", "recall", "macro_f1", "pair_accuracy")
-_ENG3, _ENG4 = (81.25, 83, 80, 81), (66.1, 67, 64, 65)
-_HIN, _TEL = (80.5, 82, 79, 80), (80.3, 82, 79, 80)
-_ASV, _MV_RNN = (52.59, 49, 52, 50), (79.0, 77, 75, 76)
-_CLASSICAL = {  # on TF-IDF, and on "TF-IDF and Glove avg"
+# The SNASA paper prints each of these scores in several tables.
+_ENG3 = (81.25, 83, 80, 81)
+_ENG4 = (66.1, 67, 64, 65)
+_HIN = (80.5, 82, 79, 80)
+_TEL = (80.3, 82, 79, 80)
+_ASV = (52.59, 49, 52, 50)
+_MV_RNN = (79.0, 77, 75, 76)
+# The SS-LSTM paper scores each learner on TF-IDF, and then on "TF-IDF and Glove avg".
+_CLASSICAL = {
     ("SVM", "svm"): ((63.15, 63.73, 63.08), (64.09, 63.84, 64.12)),
     ("Random forest", "random-forest"): ((62.60, 63.23, 62.61), (63.11, 63.58, 63.56)),
     ("One-vs-rest LR", "ovr-lr"): ((63.91, 64.26, 63.77), (63.57, 63.93, 63.43)),
@@ -268,13 +302,13 @@ TABLES = {
         ("precision", "recall", "weighted_f1"),
         [
             *(
-                _hinglish(f"{name}, TF-IDF", both[0], kind, "tfidf")
-                for (name, kind), both in _CLASSICAL.items()
+                _hinglish(f"{name}, TF-IDF", on_tfidf, kind, "tfidf")
+                for (name, kind), (on_tfidf, _) in _CLASSICAL.items()
             ),
             *(
-                _hinglish(f"{name}, {pooling}", both[1], kind, reads)
-                for reads, pooling in _POOLINGS.items()
-                for (name, kind), both in _CLASSICAL.items()
+                _hinglish(f"{name}, {pooling}", on_glove, kind, representation)
+                for representation, pooling in _POOLINGS.items()
+                for (name, kind), (_, on_glove) in _CLASSICAL.items()
             ),
             _hinglish("LSTM, word2vec", (65.65, 65.38, 65.23), "lstm", "word2vec"),
             _hinglish("LSTM, fastText", (66.05, 65.33, 65.54), "lstm", "fasttext"),

@@ -1,4 +1,4 @@
-"""The rebuilt tables as a Markdown page."""
+"""The papers' tables as Markdown, with our figure beside the published one in each cell."""
 
 from itertools import groupby
 from operator import itemgetter
@@ -24,28 +24,49 @@ _HEADINGS = {
 
 
 def section(table: Table, cells: list[dict[str, Any]]) -> str:
-    timed, notes = bool(table.experiments), list[str]()
-    headings = [
-        _HEADINGS.get(name) or name.removeprefix("emoji_").replace("_", " ").capitalize()
-        for name in table.measures
-    ]
-    lines = [["", *headings, *["Time"] * timed, "Notes"]]
-    lines.append(["---"] * len(lines[0]))
+    """One table with its heading and numbered notes. `cells` come row by row."""
+    shows_time = bool(table.experiments)
+    notes = list(dict.fromkeys(note for cell in cells for note in cell["notes"]))
+    headings = ["", *map(_heading, table.measures)]
+    if shows_time:
+        headings.append("Time")
+    if notes:
+        headings.append("Notes")
+
+    lines = [headings, ["---"] * len(headings)]
     for title, group in groupby(cells, itemgetter("row")):
         row = list(group)
-        notes += [note for note in row[0]["notes"] if note not in notes]
-        marks = ", ".join(map(str, sorted(notes.index(note) + 1 for note in row[0]["notes"])))
-        seconds = [f"{row[0]['seconds']:,.0f} s" if row[0]["seconds"] else "not run"] * timed
-        lines.append([title, *map(_cell, row), *seconds, marks])
-    grid = "\n".join(f"| {' | '.join(line[: None if notes else -1])} |" for line in lines)
-    listed = "\n".join(f"{number}. {note}" for number, note in enumerate(notes, 1))
-    return "\n\n".join(filter(None, [f"## {table.title}", table.note, grid, listed])) + "\n"
+        line = [title, *map(_cell, row)]
+        # Every cell of a row carries the row's time and notes.
+        if shows_time:
+            seconds = row[0]["seconds"]
+            line.append(f"{seconds:,.0f} s" if seconds else "not run")
+        if notes:
+            numbers = sorted(notes.index(note) + 1 for note in row[0]["notes"])
+            line.append(", ".join(map(str, numbers)))
+        lines.append(line)
+
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    footnotes = "\n".join(f"{number}. {note}" for number, note in enumerate(notes, 1))
+    paragraphs = [f"## {table.title}", table.note, grid, footnotes]
+    return "\n\n".join(text for text in paragraphs if text) + "\n"
+
+
+def _heading(measure: str) -> str:
+    plain = measure.removeprefix("emoji_").replace("_", " ").capitalize()
+    return _HEADINGS.get(measure, plain)
 
 
 def _cell(cell: dict[str, Any]) -> str:
-    ours, paper = cell["ours"], cell["paper"]
-    counted = cell["measure"].endswith(("rows", "words", "texts", "trigrams"))
-    text = "–" if ours is None else f"{ours:,.0f}" if counted else f"{ours:.1f}"
+    is_count = cell["measure"].endswith(("rows", "words", "texts", "trigrams"))
+    if cell["ours"] is None:
+        text = "–"
+    elif is_count:
+        text = f"{cell['ours']:,.0f}"
+    else:
+        text = f"{cell['ours']:.1f}"
     if cell["low"] is not None:
         text += f" ({cell['low']:.1f}–{cell['high']:.1f})"
-    return text if paper is None else f"{text} *{paper:,.7g}*"
+    if cell["paper"] is not None:
+        text += f" *{cell['paper']:,.7g}*"
+    return text

@@ -1,4 +1,4 @@
-"""Charts as SVG, which reads as well on a dark page as on a light one."""
+"""The report's charts, from rows of plain values to SVG that suits a dark page and a light one."""
 
 import math
 from collections.abc import Sequence
@@ -8,8 +8,13 @@ from typing import Any
 from snasa_core.readers.labels import ordered
 from snasa_core.reports.pages import render
 
-WIDTH, HEIGHT = 460, 230
-_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 36, 10, 26
+WIDTH = 460
+HEIGHT = 230
+_LEFT_MARGIN = 44
+_RIGHT_MARGIN = 36
+_TOP_MARGIN = 10
+_BOTTOM_MARGIN = 26
+_MOST_EPOCH_TICKS = 10
 _COLOURS = {
     "very_negative": "#c0392b",
     "negative": "#e07b39",
@@ -22,18 +27,21 @@ _OTHER_COLOURS = ("#3b76d9", "#d9913b", "#9a5fc9", "#2f9e8f", "#c94f84", "#8a8f9
 
 @dataclass(frozen=True)
 class Line:
+    """One series of a chart. `low` and `high` draw a band around it."""
+
     name: str
     x: Sequence[float]
     y: Sequence[float]
     low: Sequence[float] = ()
     high: Sequence[float] = ()
-    dashed: Sequence[float] = ()  # other values of y, to compare with
+    dashed: Sequence[float] = ()  # These are other values of y, to compare with.
 
 
 def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
-    """The paper's Figure 3, as SVG by title."""
-    epochs = [row["epoch"] for row in history]
-    ticks = {epoch: str(epoch) for epoch in epochs[:: -(-len(epochs) // 10)]}
+    """Loss and accuracy by epoch, as in the SNASA paper's Figure 3. The keys are the titles."""
+    epochs = _column(history, "epoch")
+    stride = math.ceil(len(epochs) / _MOST_EPOCH_TICKS)
+    ticks = {epoch: str(epoch) for epoch in epochs[::stride]}
     chosen = next(row["epoch"] for row in history if row["chosen"])
     shown = {
         "Training loss by epoch": {"loss": "loss"},
@@ -43,62 +51,68 @@ def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
             "pair_accuracy": "training pairs",
         },
     }
-    return {
-        title: _chart(
-            title,
-            [
-                Line(name, epochs, [row[key] for row in history])
-                for key, name in names.items()
-                if history[0][key] is not None
-            ],
-            ticks,
-            mark=chosen,
-        )
-        for title, names in shown.items()
-    }
+    charts = {}
+    for title, names in shown.items():
+        measured = [key for key in names if history[0][key] is not None]
+        lines = [Line(names[key], epochs, _column(history, key)) for key in measured]
+        charts[title] = _chart(title, lines, ticks, mark=chosen)
+    return charts
 
 
 def trend_chart(trend: list[dict[str, Any]]) -> str:
+    """Each class's estimated share with its interval, and dashed beside it the raw count's."""
     rows = [row for row in trend if row["share"] is not None]
+    if not rows:
+        return ""
     lines = []
-    for name in dict.fromkeys(row["class"] for row in rows):
+    for name in dict.fromkeys(_column(rows, "class")):
         own = [row for row in rows if row["class"] == name]
-        share, low, high = ([row[key] for row in own] for key in ("share", "low", "high"))
-        raw_shares = [row["raw_count"] / row["n"] for row in own]
-        days = [row["period"].toordinal() for row in own]
-        lines.append(Line(name, days, share, low, high, dashed=raw_shares))
-    ticks = {row["period"].toordinal(): str(row["period"]) for row in rows[:1] + rows[-1:]}
-    return _chart("Share of each class over time", lines, ticks) if rows else ""
+        line = Line(
+            name,
+            x=[row["period"].toordinal() for row in own],
+            y=_column(own, "share"),
+            low=_column(own, "low"),
+            high=_column(own, "high"),
+            dashed=[row["raw_count"] / row["n"] for row in own],
+        )
+        lines.append(line)
+    ticks = {row["period"].toordinal(): str(row["period"]) for row in (rows[0], rows[-1])}
+    return _chart("Share of each class over time", lines, ticks)
 
 
 def reliability_chart(bins: list[dict[str, Any]]) -> str:
-    columns = "confidence", "accuracy", "accuracy_low", "accuracy_high"
-    measured = Line("accuracy", *([row[name] for row in bins] for name in columns))
+    measured = Line(
+        "accuracy",
+        x=_column(bins, "confidence"),
+        y=_column(bins, "accuracy"),
+        low=_column(bins, "accuracy_low"),
+        high=_column(bins, "accuracy_high"),
+    )
+    ideal = Line("ideal", x=(0, 1), y=(0, 1))
     ticks = {x: f"{x:g}" for x in (0, 0.25, 0.5, 0.75, 1)}
-    return _chart("Accuracy against confidence", [measured, Line("ideal", (0, 1), (0, 1))], ticks)
+    return _chart("Accuracy against confidence", [measured, ideal], ticks)
 
 
 def space_chart(points: list[dict[str, Any]]) -> str:
-    """A colour for each class, and a shape for each language."""
-    colours = {name: _colour(name, i) for i, name in enumerate(ordered(p["label"] for p in points))}
-    shapes = {name: i for i, name in enumerate(dict.fromkeys(p["language"] for p in points))}
+    """A scatter plot of texts, with a colour for each class and a shape for each language."""
+    classes = ordered(_column(points, "label"))
+    languages = dict.fromkeys(_column(points, "language"))
+    colours = {name: _colour(name, i) for i, name in enumerate(classes)}
+    shapes = {name: i for i, name in enumerate(languages)}
     height = WIDTH * 3 // 4
-    return render(
-        "space.svg",
-        width=WIDTH,
-        height=height,
-        points=[
-            (
-                shapes[p["language"]],
-                round(10 + (WIDTH - 20) * p["x"]),
-                round(10 + (height - 20) * p["y"]),
-                colours[p["label"]],
-            )
-            for p in points
-        ],
-        legend=[(name, 0, colour) for name, colour in colours.items()]
-        + [(name, shape, _COLOURS["neutral"]) for name, shape in shapes.items()],
-    )
+    margin = 10
+    marks = []
+    for point in points:
+        x = round(margin + (WIDTH - 2 * margin) * point["x"])
+        y = round(margin + (height - 2 * margin) * point["y"])
+        marks.append((shapes[point["language"]], x, y, colours[point["label"]]))
+    legend = [(name, 0, colour) for name, colour in colours.items()]
+    legend += [(name, shape, _COLOURS["neutral"]) for name, shape in shapes.items()]
+    return render("space.svg", width=WIDTH, height=height, points=marks, legend=legend)
+
+
+def _column(rows: list[dict[str, Any]], key: str) -> list[Any]:
+    return [row[key] for row in rows]
 
 
 def _colour(name: str, number: int) -> str:
@@ -106,14 +120,20 @@ def _colour(name: str, number: int) -> str:
 
 
 def _chart(title: str, lines: list[Line], ticks: dict[Any, str], mark: int | None = None) -> str:
-    first, last = min(min(line.x) for line in lines), max(max(line.x) for line in lines)
+    """A line chart. `ticks` labels the x axis, and `mark` is the x of a dashed vertical line."""
+    first = min(min(line.x) for line in lines)
+    last = max(max(line.x) for line in lines)
     top = max(1, math.ceil(max(max(line.y) for line in lines)))
 
     def x_at(x: float) -> float:
-        return round(_LEFT + (WIDTH - _LEFT - _RIGHT) * (x - first) / (last - first or 1), 1)
+        return round(
+            _LEFT_MARGIN
+            + (WIDTH - _LEFT_MARGIN - _RIGHT_MARGIN) * (x - first) / (last - first or 1),
+            1,
+        )
 
     def y_at(y: float) -> float:
-        return round(HEIGHT - _BOTTOM - (HEIGHT - _TOP - _BOTTOM) * y / top, 1)
+        return round(HEIGHT - _BOTTOM_MARGIN - (HEIGHT - _TOP_MARGIN - _BOTTOM_MARGIN) * y / top, 1)
 
     def points(xs: Sequence[float], ys: Sequence[float]) -> list[tuple[float, float]]:
         return [(x_at(x), y_at(y)) for x, y in zip(xs, ys, strict=False)]
@@ -122,7 +142,7 @@ def _chart(title: str, lines: list[Line], ticks: dict[Any, str], mark: int | Non
         "chart.svg",
         title=title,
         size=(WIDTH, HEIGHT),
-        edges=(x_at(first), WIDTH - _RIGHT, y_at(top), y_at(0)),
+        edges=(x_at(first), WIDTH - _RIGHT_MARGIN, y_at(top), y_at(0)),
         x_ticks=[(x_at(x), text) for x, text in ticks.items()],
         y_ticks=[(y_at(top * i / 4), f"{top * i / 4:g}") for i in range(5)],
         mark=None if mark is None else x_at(mark),

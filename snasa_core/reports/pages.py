@@ -1,10 +1,22 @@
-"""Pages from templates. Every value is escaped, and a page needs no other file."""
+"""Rendering the files of `templates/`: the report's pages, its charts and the model card.
+
+Every value in HTML or SVG is escaped, and a page needs no other file.
+"""
 
 import re
 from functools import cache
 from typing import Any
 
 import jinja2
+
+_MARKDOWN_SYNTAX = re.compile(
+    r"""
+    [\\`*_\[\]<>|~&#!$@]  # markup and HTML
+    | :(?=//)             # the colon that makes a URL a link
+    | (?<=www)\.          # the dot that does
+    """,
+    re.VERBOSE,
+)
 
 
 def render(template: str, **values: Any) -> str:
@@ -17,8 +29,8 @@ def percent(share: float | None) -> str:
 
 def scored_rows(result: dict[str, Any]) -> str:
     """What a result was measured on, as it is called wherever that result is shown."""
-    kind = "rows in cross-validation" if cross_validated(result) else "test rows"
-    return f"{result['n']:,} {kind}"
+    rows = "rows in cross-validation" if cross_validated(result) else "test rows"
+    return f"{result['n']:,} {rows}"
 
 
 def cross_validated(result: dict[str, Any]) -> bool:
@@ -26,8 +38,9 @@ def cross_validated(result: dict[str, Any]) -> bool:
 
 
 def _markdown(text: str) -> str:
-    """On one line, and with nothing that Markdown would take for markup, HTML or a link."""
-    return re.sub(r"[\\`*_\[\]<>|~&#!$@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+    """Put the text on one line, and escape what Markdown would take for markup or a link."""
+    one_line = " ".join(text.split())
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line)
 
 
 @cache
