@@ -98,7 +98,7 @@ def test_the_order_of_a_linear_models_words_is_not_that_of_its_texts(toy, save):
     train = pa.concat_tables([rows.parts[0], examples([" ".join(secret)], ["neutral"], "und")])
     classes = ["negative", "neutral", "positive"]
     model = fit_model(train, rows.parts[1], classes, ["und"], ModelSettings(kind="linear"))
-    stored = snasa_core.load(save(model)).classifier.known["words"]
+    stored = snasa_core.load(save(model)).classifier.vocabulary["words"]
     places = stored.find(Pieces.whole(pa.array(secret)).keys())
     assert places.min() >= 0
     assert places.tolist() != sorted(places)

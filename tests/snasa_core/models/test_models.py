@@ -117,12 +117,12 @@ def test_the_linear_solver_finds_what_scikit_learn_finds(toy):
     data = toy(rows=600).data()
     known = linear._vocabulary(data.words)
     features = linear.Features.of(data.words, known, data.lexicon)
-    problem = linear._Problem(features, known, data, ~data.dev)
+    problem = linear._Solver(features, known, data, ~data.dev)
     for _ in range(3):  # each call goes on from the last
         model = linear.Linear(known, data.lexicon, *problem.solve(0.5))
     parts = [
-        features.sums(sort, np.diag(scale[:, 0])) * problem.shrink[sort]
-        for sort, scale in problem.scales.items()
+        features.sums(name, np.diag(scale[:, 0])) * problem.normalizers[name]
+        for name, scale in problem.scales.items()
     ]
     matrix = np.hstack([*parts, problem.dense]).astype(float)
     oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8, max_iter=1000)
