@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from snasa_core.models.neural.losses import DIFFERENT_WEIGHT, contrastive
-from snasa_core.models.pairs import EACH, PAIRS, ROUNDS, add_pairs_within, make_pairs
+from snasa_core.models.pairs import PAIRS, POSITIVES, ROUNDS, add_pairs_within, make_pairs
 
 
 def pairs_for(anchors, rich, seed=0, **more):
@@ -29,7 +29,7 @@ def test_the_table_is_seeded_grows_linearly_and_shares_sentences_within_a_block(
     assert not pairs_for(300, 900)[1].equals(pairs_for(300, 900, seed=1)[1])
     for size in (500, 5000):
         pairs = pairs_for(size, 20_000)[1]
-        assert len(pairs) == size * 2 * EACH * ROUNDS
+        assert len(pairs) == size * 2 * POSITIVES * ROUNDS
     assert pairs.groupby(["round", "block"]).right.nunique().max() <= 64
 
 
