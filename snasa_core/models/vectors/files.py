@@ -1,8 +1,8 @@
-"""Word vectors from a word2vec, GloVe or fastText file."""
+"""Reading pretrained word vectors from a word2vec, GloVe or fastText file, as text or binary."""
 
 import gzip
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,25 +16,26 @@ from snasa_core.models.vectors.table import vector_table
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.words import Words
 
-_FASTTEXT = (793712314).to_bytes(4, "little")
-Entries = Iterator[tuple[str, Any]]  # a word, and its vector or the text of it
+_FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+_WORDS_PER_BATCH = 20_000
+# An entry is a word and its vector. A text file's numbers are parsed only if the word is kept.
+Entries = Iterator[tuple[str, Any]]
 
 
 def read_vectors(file: Path, cleaner: Cleaner, texts: Words) -> pa.Table:
-    """Those of the file's first words, which are its commonest, and of all that the texts have.
+    """Read the vectors of the file's first words, which are its commonest, and of the texts' words.
 
     The file's words are cleaned as the texts were. Where several give one token, the first wins.
     """
+    wanted = set(texts.distinct)
+    found: dict[str, np.ndarray] = {}
     try:
         entries, subwords = _opened(file, texts)
-        wanted, found = set(texts.distinct), dict[str, np.ndarray]()
-        for batch in progress(iter(lambda: list(islice(entries, 20_000)), []), file.name):
-            tokens = cleaner(pa.array([word for word, _ in batch], pa.string())).lists()
-            for cleaned, (_, values) in zip(tokens.to_pylist(), batch, strict=True):
-                word = cleaned[0] if len(cleaned) == 1 else None
-                if word and word not in found and (len(found) < MOST_WORDS or word in wanted):
-                    values = values.split() if isinstance(values, str) else values
-                    found[word] = np.array(values, np.float32)
+        for word, values in _cleaned(entries, cleaner, file.name):
+            worth_keeping = len(found) < MOST_WORDS or word in wanted
+            if worth_keeping and word not in found:
+                numbers = values.split() if isinstance(values, str) else values
+                found[word] = np.array(numbers, np.float32)
         vectors = np.stack(list(found.values()))
         if vectors.shape[1] < 2 or not np.isfinite(vectors).all():
             raise ValueError("a vector must be two finite numbers or more")
@@ -48,7 +49,17 @@ def read_vectors(file: Path, cleaner: Cleaner, texts: Words) -> pa.Table:
     return pa.concat_tables([vector_table(list(found), vectors), *subwords])
 
 
+def _cleaned(entries: Entries, cleaner: Cleaner, description: str) -> Entries:
+    """The entries whose word is one token once it is cleaned, under that token."""
+    for batch in progress(batched(entries, _WORDS_PER_BATCH), description):
+        cleaned = cleaner(pa.array([word for word, _ in batch], pa.string())).lists()
+        for tokens, (_, values) in zip(cleaned.to_pylist(), batch, strict=True):
+            if len(tokens) == 1:
+                yield tokens[0], values
+
+
 def _opened(file: Path, texts: Words) -> tuple[Entries, list[pa.Table]]:
+    """The file's entries, and a table of subwords if it has any."""
     if ".bin" not in file.suffixes:
         return _lines(file), []
     require_gensim()
@@ -56,27 +67,31 @@ def _opened(file: Path, texts: Words) -> tuple[Entries, list[pa.Table]]:
     from gensim.models.fasttext import load_facebook_vectors
 
     with _open(file, "rb") as start:
-        fasttext = start.read(4) == _FASTTEXT
-    if fasttext:
-        found = load_facebook_vectors(str(file))
+        is_fasttext = start.read(4) == _FASTTEXT_MAGIC
+    if is_fasttext:
+        loaded = load_facebook_vectors(str(file))
+        subwords = [subword_table(loaded, texts)]
     else:
-        found = KeyedVectors.load_word2vec_format(str(file), binary=True, unicode_errors="ignore")
-    entries = zip(found.index_to_key, found.vectors, strict=True)
-    return entries, [subword_table(found, texts)] if fasttext else []
+        loaded = KeyedVectors.load_word2vec_format(str(file), binary=True, unicode_errors="ignore")
+        subwords = []
+    return zip(loaded.index_to_key, loaded.vectors, strict=True), subwords
 
 
 def _lines(file: Path) -> Entries:
-    # Here and in a .bin, word2vec cuts long words in the middle of a character.
+    # Bad bytes are ignored, here and in a .bin, since word2vec cuts long words inside a character.
     with _open(file, "rt", encoding="utf-8-sig", errors="ignore", newline="\n") as lines:
         first = lines.readline()
         fields = first.split()
         is_header = len(fields) == 2 and all(map(str.isdigit, fields))
         width = int(fields[1]) if is_header else len(fields) - 1
-        for number, line in enumerate(chain(["" if is_header else first], lines), 1):
+        all_lines = lines if is_header else chain([first], lines)
+        for number, line in enumerate(all_lines, start=2 if is_header else 1):
             word, _, values = line.rstrip().replace("\t", " ").partition(" ")
-            if values.count(" ") + 1 == width:  # with more, the "word" is a phrase
+            count = values.count(" ") + 1
+            # A line with more fields is a phrase's, and is passed over.
+            if count == width:
                 yield word, values
-            elif word and values.count(" ") + 1 < width:
+            elif word and count < width:
                 raise ValueError(f"line {number} has fewer than {width} numbers")
 
 

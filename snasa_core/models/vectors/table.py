@@ -1,4 +1,4 @@
-"""Word vectors as a table, and as a model holds them."""
+"""Word vectors in their two forms: the table that the lake stores, and a model's look-up."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,11 +12,13 @@ from snasa_core.text.index import Index
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.ragged import Ragged
 
-SUBWORDS = (3, 6)  # the lengths of fastText's character n-grams
+# fastText's subwords are character n-grams of these lengths.
+SHORTEST_SUBWORD = 3
+LONGEST_SUBWORD = 6
 
 
 def vector_table(words: list[str], vectors: np.ndarray, subword: bool = False) -> pa.Table:
-    """In a subword, a space marks the start or the end of its word."""
+    """A row for each word or subword. In a subword, a space marks the start or end of its word."""
     values = pa.array(vectors.astype(np.float32).ravel())
     return pa.table(
         {
@@ -31,17 +33,17 @@ def vector_table(words: list[str], vectors: np.ndarray, subword: bool = False) -
 class Vectors:
     words: Index
     subwords: Index
-    table: np.ndarray  # the words' rows, then the subwords'
+    table: np.ndarray  # (word + subword, width)
 
     @classmethod
     def of(cls, rows: pa.Table) -> Self:
-        """Scaled to a spread of 1, so that a learning rate suits vectors from anywhere."""
+        """Standardize a `vector_table`, so that one learning rate suits vectors from anywhere."""
         keys = Pieces.whole(rows["word"].combine_chunks()).keys()
         table = pc.list_flatten(rows["vector"]).to_numpy().reshape(len(rows), -1)
-        count = len(rows) - pc.sum(rows["subword"]).as_py()
-        table = table - table[:count].mean(axis=0)
-        table /= table[:count].std() + 1e-12
-        return cls(Index(keys[:count]), Index(keys[count:]), table.astype(np.float16))
+        word_count = len(rows) - pc.sum(rows["subword"]).as_py()
+        table = table - table[:word_count].mean(axis=0)
+        table /= table[:word_count].std() + 1e-12
+        return cls(Index(keys[:word_count]), Index(keys[word_count:]), table.astype(np.float16))
 
     @property
     def width(self) -> int:
@@ -49,12 +51,14 @@ class Vectors:
 
     def __call__(self, words: Pieces) -> np.ndarray:
         """(word, width). An unknown word gets the mean of its known subwords, or else zeros."""
-        own = self.words.find(words.keys())
-        parts = words.ngrams(*SUBWORDS).within(self.subwords)
-        parts = parts.filter(own[parts.owners] < 0)
-        whole = Ragged(own, words.offsets).found()
-        bags = Ragged.beside([whole, Ragged(parts.values + len(self.words), parts.offsets)])
-        used, bags = bags.renumbered(len(self.table))
+        word_ids = self.words.find(words.keys())
+        unknown = word_ids < 0
+        subword_ids = words.ngrams(SHORTEST_SUBWORD, LONGEST_SUBWORD).within(self.subwords)
+        subword_ids = subword_ids.filter(unknown[subword_ids.owners])
+        word_rows = Ragged(word_ids, words.offsets).found()
+        subword_rows = Ragged(subword_ids.values + len(self.words), subword_ids.offsets)
+        # Only the rows that are used are widened from half precision.
+        used, bags = Ragged.beside([word_rows, subword_rows]).renumbered(len(self.table))
         sums = bags.counts(len(used)) @ self.table[used].astype(np.float32)
         return sums / np.maximum(bags.lengths, 1).astype(np.float32)[:, None]
 
