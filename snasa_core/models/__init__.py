@@ -1,1 +1,1 @@
-"""One file per kind of model, all behind one protocol."""
+"""The kinds of model. Each is a classifier of `protocol`, which `model` wraps for raw texts."""

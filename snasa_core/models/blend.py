@@ -1,4 +1,8 @@
-"""The default kind: the linear model, the `snasa` network and any encoder, by fitted weights."""
+"""The default kind: a blend of the linear model, the `snasa` network and any encoder.
+
+Each member is trained alone. Their log-probabilities are then added, with weights that are fitted
+to held-out rows.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,35 +13,34 @@ from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Classifier, Fitted, Matcher, classifier_of
 from snasa_core.models.state import State
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stats.calibration import fit_weights, logits_of, softmax
+from snasa_core.stats.calibration import centred, fit_weights, logits_of, softmax
 from snasa_core.stats.metrics import scores
 from snasa_core.text.words import Words
 
 
 @dataclass(frozen=True)
 class Blend:
-    members: dict[str, Classifier]  # by kind
-    weights: np.ndarray  # of each member's log-probabilities
+    members: dict[str, Classifier]  # The keys are their kinds.
+    weights: np.ndarray  # (member,)
     bias: np.ndarray  # (class,)
 
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
-        kinds = ["linear", "snasa", *(["encoder"] if settings.encoder_name else [])]
-        if data.intended is not None:  # only an encoder can carry labels into another language
-            kinds = ["encoder"]
+        kinds = _member_kinds(data, settings)
         fitted = {kind: classifier_of(kind).fit(data, settings) for kind in kinds}
-        guesses = [one.held_out for one in fitted.values()]
-        weights, bias = fit_weights(data.truth, guesses)
-        blend = cls({kind: one.classifier for kind, one in fitted.items()}, weights, bias)
-        says = weights * [
-            (x - x.mean(axis=1, keepdims=True)).std() for x in map(logits_of, guesses)
-        ]
+        held_out = [member.held_out for member in fitted.values()]
+        weights, bias = fit_weights(data.truth, held_out)
+        blend = cls({kind: member.classifier for kind, member in fitted.items()}, weights, bias)
+
+        # A weight alone would mislead, because some members give larger logits than others.
+        contributions = weights * [centred(logits_of(member)).std() for member in held_out]
+        shares = contributions / contributions.sum()
         members = []
-        for kind, found, say in zip(kinds, guesses, says / says.sum(), strict=True):
-            matrix = data.confusion(found)
-            members.append({"kind": kind, "share": say, "macro_f1": scores(matrix)["macro_f1"]})
-        history = next(one.history for one in fitted.values() if one.history)
-        return Fitted(blend, blend._combine(guesses), history, members)
+        for kind, probabilities, share in zip(kinds, held_out, shares, strict=True):
+            macro_f1 = scores(data.confusion(probabilities))["macro_f1"]
+            members.append({"kind": kind, "share": share, "macro_f1": macro_f1})
+        history = next(member.history for member in fitted.values() if member.history)
+        return Fitted(blend, blend._combine(held_out), history, members)
 
     def predict_proba(self, texts: Words) -> np.ndarray:
         return self._combine([member.predict_proba(texts) for member in self.members.values()])
@@ -46,7 +49,8 @@ class Blend:
         return self._networks()[0].matches(texts)
 
     def embed(self, texts: Words) -> np.ndarray:
-        return self._networks()[-1].embed(texts)  # an encoder's, if there is one
+        """An encoder's space is used if there is one, and it is always the last member."""
+        return self._networks()[-1].embed(texts)
 
     def move(self, device: str) -> None:
         for network in self._networks():
@@ -54,9 +58,8 @@ class Blend:
 
     def save(self) -> State:
         members = State.of(**{kind: member.save() for kind, member in self.members.items()})
-        return State.of(
-            members=members, mix=State({}, {"weights": self.weights, "bias": self.bias})
-        )
+        mix = State({}, {"weights": self.weights, "bias": self.bias})
+        return State.of(members=members, mix=mix)
 
     @classmethod
     def load(cls, state: State) -> Self:
@@ -67,5 +70,16 @@ class Blend:
     def _networks(self) -> list[Matcher]:
         return [member for member in self.members.values() if isinstance(member, Matcher)]
 
-    def _combine(self, guesses: list[np.ndarray]) -> np.ndarray:
-        return softmax(logits_of(np.stack(guesses, axis=2)) @ self.weights + self.bias)
+    def _combine(self, probabilities: list[np.ndarray]) -> np.ndarray:
+        logits = logits_of(np.stack(probabilities, axis=2))  # (text, class, member)
+        return softmax(logits @ self.weights + self.bias)
+
+
+def _member_kinds(data: TrainingData, settings: ModelSettings) -> list[str]:
+    labels_are_borrowed = data.intended is not None
+    if labels_are_borrowed:
+        # Only an encoder can carry labels into another language.
+        return ["encoder"]
+    if settings.encoder_name:
+        return ["linear", "snasa", "encoder"]
+    return ["linear", "snasa"]

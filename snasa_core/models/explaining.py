@@ -1,4 +1,8 @@
-"""Why a text got its label: the words that drove it, and the labelled texts nearest to it."""
+"""Why a text got its label: the words that drove it, and the labelled texts nearest to it.
+
+A word is weighed by scoring the text without it, which works for every kind of model. The labelled
+texts come from a Parquet file of examples, which is made here too and kept in the model's folder.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,9 +20,13 @@ from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
-MOST_EXAMPLES, MOST_SLOW_EXAMPLES = 10_000, 500  # of each corpus
-MOST_BYTES = 2_000_000  # of each corpus's examples
-MOST_TRIED = 300  # distinct words of a text, from its start
+# A model keeps at most so many examples of each corpus, and so many bytes of their text.
+MOST_EXAMPLES = 10_000
+MOST_BYTES = 2_000_000
+# A slow kind keeps fewer, since every example has to be embedded.
+MOST_SLOW_EXAMPLES = 500
+MOST_SLOW_BYTES = 200_000
+MOST_WEIGHED_WORDS = 300  # Only a text's first distinct words get a weight.
 _WORDS_PER_BATCH = 200_000
 
 
@@ -41,72 +49,127 @@ class Explainable(Protocol):
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why one text got its label. `Model.explain` gives these.
+
+    Attributes
+    ----------
+    text : str
+        The text as it was given.
+    label : str
+        Its predicted class.
+    confidence : float
+        The probability of that class.
+    words : list of (str, float)
+        The cleaned words that matter most, each with how far the label's log-odds fall without
+        it. The largest weight comes first, and a negative one speaks against the label.
+    examples : list of dict
+        The nearest labelled texts of each corpus, with the keys `text`, `label`, `corpus` and
+        `similarity`. It is empty if the model was exported without `--with-examples`.
+
+    Examples
+    --------
+    >>> import snasa_core
+    >>> model = snasa_core.load("exported-model")
+    >>> explanation = model.explain(["the food was terrible"])[0]
+    >>> explanation.label
+    'negative'
+    >>> word, weight = explanation.words[0]
+    >>> word
+    'terrible'
+    """
+
     text: str
     label: str
     confidence: float
-    # Cleaned words, each with how far the label's log-odds fall without it. The largest come first.
     words: list[tuple[str, float]]
-    # Each has `text`, `label`, `corpus` and `similarity`: the nearest few of every corpus.
     examples: list[dict[str, Any]]
 
 
 def explain(model: Explainable, texts: pa.Array, words: int, examples: int) -> list[Explanation]:
-    known = read_examples(model)
-    found = []
-    for at, text in enumerate(texts.to_pylist()):
-        one = texts[at : at + 1].cast(pa.string())
-        probabilities = model.predict_proba(one)
-        (label,) = model.decide(probabilities)
-        weights = _word_weights(model, model.cleaner(one), label)
-        driving = sorted(weights.items(), key=lambda item: -abs(item[1]))[:words]
-        nearest = _nearest(*known, model.embed(one)[0], examples) if known else []
-        confidence = round(float(probabilities[0, label]), 6)
-        driving.sort(key=lambda item: -item[1])
-        found.append(Explanation(text, model.classes_[label], confidence, driving, nearest))
-    return found
+    stored = read_examples(model)
+    explanations = []
+    for row, text in enumerate(texts.to_pylist()):
+        alone = texts[row : row + 1].cast(pa.string())
+        probabilities = model.predict_proba(alone)
+        label = model.decide(probabilities)[0]
+        weights = _word_weights(model, model.cleaner(alone), label)
+        nearest = []
+        if stored is not None:
+            rows, vectors = stored
+            nearest = _nearest(rows, vectors @ model.embed(alone)[0], examples)
+        explanation = Explanation(
+            text=text,
+            label=model.classes_[label],
+            confidence=round(float(probabilities[0, label]), 6),
+            words=_strongest(weights, words),
+            examples=nearest,
+        )
+        explanations.append(explanation)
+    return explanations
 
 
 def _word_weights(model: Explainable, text: Words, label: int) -> dict[str, float]:
-    """Score the text once without each of its words. It asks nothing of the kind of model."""
+    """For each word of one text, how far the label's log-odds fall without it."""
     tokens = text.texts.values
-    tried = np.append(-1, np.unique(tokens)[:MOST_TRIED])  # first, the whole text
-    odds = []
-    for gone in np.array_split(
-        tried, min(len(tried), len(tried) * len(tokens) // _WORDS_PER_BATCH + 1)
-    ):
-        copies = Ragged(np.tile(tokens, len(gone)), np.arange(len(gone) + 1) * len(tokens))
-        variants = Words(text.table, copies.filter(copies.values != gone[copies.owners]))
-        found = model.probabilities(variants)
-        odds.append(logits_of(found[:, label]) - logits_of(np.delete(found, label, 1).sum(axis=1)))
-    whole, *without = np.concatenate(odds).tolist()
-    return {text.distinct[i]: round(whole - x, 4) for i, x in zip(tried[1:], without, strict=True)}
+    weighed = np.unique(tokens)[:MOST_WEIGHED_WORDS]
+    # No word has the id -1, so the first variant is the whole text.
+    omissions = np.append(-1, weighed)
+    batches = min(len(omissions), len(omissions) * len(tokens) // _WORDS_PER_BATCH + 1)
+    log_odds = []
+    for omitted in np.array_split(omissions, batches):
+        copies = Ragged(np.tile(tokens, len(omitted)), np.arange(len(omitted) + 1) * len(tokens))
+        variants = Words(text.table, copies.filter(copies.values != omitted[copies.owners]))
+        probabilities = model.probabilities(variants)
+        of_other_classes = np.delete(probabilities, label, axis=1).sum(axis=1)
+        log_odds.append(logits_of(probabilities[:, label]) - logits_of(of_other_classes))
+    whole, *without_each = np.concatenate(log_odds).tolist()
+    return {
+        text.distinct[word]: round(whole - without, 4)
+        for word, without in zip(weighed, without_each, strict=True)
+    }
 
 
-def _nearest(rows: pa.Table, vectors: np.ndarray, at: np.ndarray, count: int) -> list[dict]:
-    rows = rows.append_column("similarity", pa.array((vectors @ at).astype(float).round(4)))
+def _strongest(weights: dict[str, float], count: int) -> list[tuple[str, float]]:
+    """The words that weigh most, for the label or against it, from the most in favour down."""
+    strongest = sorted(weights, key=lambda word: -abs(weights[word]))[:count]
+    strongest.sort(key=lambda word: -weights[word])
+    return [(word, weights[word]) for word in strongest]
+
+
+def _nearest(rows: pa.Table, similarities: np.ndarray, count: int) -> list[dict]:
+    """The `count` most similar rows of each corpus."""
+    rows = rows.append_column("similarity", pa.array(similarities.astype(float).round(4)))
     rows = rows.sort_by([("similarity", "descending")])
-    each = (rows.filter(pc.field("corpus") == one)[:count] for one in pc.unique(rows["corpus"]))
-    return [row for table in each for row in table.to_pylist()]
+    nearest = []
+    for corpus in pc.unique(rows["corpus"]):
+        nearest += rows.filter(pc.field("corpus") == corpus)[:count].to_pylist()
+    return nearest
 
 
 def examples_file(model: Explainable, rows: pa.Table) -> bytes:
-    """A sample of each corpus's labelled rows, with their places in the sentiment space."""
+    """A Parquet file of each corpus's first labelled rows, with their embeddings."""
     slow = any(kind.own_threads for kind in model.kinds)
-    tables = [rows[:0]]
+    most_rows = MOST_SLOW_EXAMPLES if slow else MOST_EXAMPLES
+    most_bytes = MOST_SLOW_BYTES if slow else MOST_BYTES
+    samples = [rows[:0]]  # The empty table gives the columns when there is no row.
     for corpus in pc.unique(rows["corpus"]):
-        own = rows.filter(pc.field("corpus") == corpus)
-        own = own[: MOST_SLOW_EXAMPLES if slow else MOST_EXAMPLES]
-        sizes = np.cumsum(pc.binary_length(own["text"]).to_numpy())
-        tables.append(own.filter(sizes < MOST_BYTES // (10 if slow else 1)))
-    rows, file = pa.concat_tables(tables).select(["text", "label", "corpus"]), BytesIO()
-    vectors = model.embed(rows["text"]).astype(np.float16)
+        sample = rows.filter(pc.field("corpus") == corpus)[:most_rows]
+        bytes_so_far = np.cumsum(pc.binary_length(sample["text"]).to_numpy())
+        samples.append(sample.filter(bytes_so_far < most_bytes))
+    examples = pa.concat_tables(samples).select(["text", "label", "corpus"])
+    vectors = model.embed(examples["text"]).astype(np.float16)
     column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), max(vectors.shape[1], 1))
-    pq.write_table(rows.append_column("vector", column), file, compression="zstd")
+    file = BytesIO()
+    pq.write_table(examples.append_column("vector", column), file, compression="zstd")
     return file.getvalue()
 
 
 def read_examples(model: Explainable) -> tuple[pa.Table, np.ndarray] | None:
-    if not model.examples or not len(rows := pq.ParquetFile(pa.py_buffer(model.examples)).read()):
+    """The model's examples and their embeddings, or None if it has none."""
+    if not model.examples:
+        return None
+    rows = pq.ParquetFile(pa.py_buffer(model.examples)).read()
+    if len(rows) == 0:
         return None
     vectors = pc.list_flatten(rows["vector"]).to_numpy().reshape(len(rows), -1)
     return rows.drop_columns("vector"), vectors.astype(np.float32)

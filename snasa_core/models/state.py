@@ -1,4 +1,4 @@
-"""What a fitted model is stored as."""
+"""The form in which every classifier is saved: JSON values and named arrays, in nested parts."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,9 +15,21 @@ class State:
 
     @classmethod
     def of(cls, **parts: "State") -> Self:
-        arrays = {f"{name}/{k}": v for name, part in parts.items() for k, v in part.arrays.items()}
-        return cls({name: part.values for name, part in parts.items()}, arrays)
+        """Join several states. An array is then named by its part, as in `network/head.bias`."""
+        values = {name: part.values for name, part in parts.items()}
+        arrays = {
+            f"{name}/{key}": array
+            for name, part in parts.items()
+            for key, array in part.arrays.items()
+        }
+        return cls(values, arrays)
 
     def part(self, name: str) -> "State":
-        own = ((key.partition("/"), array) for key, array in self.arrays.items())
-        return State(self.values[name], {key[2]: array for key, array in own if key[0] == name})
+        """The state that `of` was given under this name."""
+        prefix = f"{name}/"
+        arrays = {
+            key.removeprefix(prefix): array
+            for key, array in self.arrays.items()
+            if key.startswith(prefix)
+        }
+        return State(self.values[name], arrays)
