@@ -1,11 +1,8 @@
 """Progress bars: on stderr, on a terminal only, and only once work has lasted a moment."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 
 def progress[T](items: Iterable[T], doing: str) -> Iterable[T]:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import fsspec
 import pyarrow as pa
@@ -26,7 +26,6 @@ from snasa_core.base.files import write_atomically
 
 FORMAT = 1
 _VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Part(BaseModel):
@@ -260,7 +259,7 @@ class Lake:
         """
         return pa.concat_tables(self.read_part(part, columns) for part in manifest.tables[table])
 
-    def load(self, path: str, shape: type[Shape], fix: str) -> Shape | None:
+    def load[Shape: BaseModel](self, path: str, shape: type[Shape], fix: str) -> Shape | None:
         """A JSON file as the pydantic model `shape`, or None if it does not exist.
 
         If it is damaged, the error ends with the sentence `fix`.
