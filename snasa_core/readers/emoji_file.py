@@ -1,4 +1,4 @@
-"""A user's own map from emoji to classes."""
+"""Read a user's own map from emoji to classes."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def read_map(path: Path, classes: list[str]) -> dict[str, str]:
         raise SnasaError(f"{path} has only an emoji column. Add a column of labels per annotator.")
     votes: dict[str, set[str]] = {}
     examples: dict[str, str] = {}
-    for row in (row for batch in reading.batches() for row in batch.to_pylist()):
+    for row in reading.rows():
         tokens = tokenize(pa.array([row["text"]], pa.string())).lists()[0].as_py()
         if row["problem"] or len(tokens) != 1 or not is_emoji(tokens[0]):
             raise SnasaError(f"{path}, line {row['line']}: {row['text']!r} is not one emoji.")
@@ -28,12 +28,16 @@ def read_map(path: Path, classes: list[str]) -> dict[str, str]:
             vote = fold(dict(row["extra"]).get(annotator, ""))
             votes.setdefault(tokens[0], set()).add(vote)
             examples.setdefault(vote, f"line {row['line']}")
-    own_classes = not set(classes) <= set(SENTIMENTS)
+    own_classes = not set(classes).issubset(SENTIMENTS)
     try:
         meaning = meanings(examples, ReadOptions(classes=classes if own_classes else []))
     except SnasaError:
         raise SnasaError(
             f"{path} has the labels {', '.join(sorted(examples))}. Use only: {', '.join(classes)}."
         ) from None
-    verdicts = {one: {meaning[vote] for vote in some} for one, some in votes.items()}
-    return {one: label for one, (label, *rest) in verdicts.items() if label and not rest}
+    unanimous = {}
+    for emoji, its_votes in votes.items():
+        label, *others = {meaning[vote] for vote in its_votes}
+        if label and not others:
+            unanimous[emoji] = label
+    return unanimous

@@ -1,4 +1,8 @@
-"""Class names, and what the labels in a file mean."""
+"""The names of classes, and which class each label in a file stands for.
+
+A label is what a file says, such as `POS`, `1` or `4 stars`. Labels are compared by their key,
+which `fold` gives. One whose meaning is uncertain is refused, with the option that would settle it.
+"""
 
 import math
 import re
@@ -6,6 +10,7 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.limits import MAX_CLASSES
@@ -40,7 +45,14 @@ _RATING = re.compile(
 )
 THREE_CLASSES = ["negative", "neutral", "positive"]
 _PLACEHOLDER = "CLASS"
-_LISTED = 8
+_LISTED = 8  # labels in one error message
+
+
+class _Example(NamedTuple):
+    """A label as the file first spelled it, and where it occurs."""
+
+    spelling: str
+    where: str
 
 
 def ordered(labels: Iterable[str]) -> list[str]:
@@ -54,7 +66,8 @@ def fold(value: str) -> str:
     value = _bare(unicodedata.normalize("NFKC", value)).replace("−", "-").strip("\"'").lower()
     value = value.removeprefix("__label__").removesuffix(".")
     if _NUMBER.fullmatch(value):
-        return f"{float(value.replace(',', '.')) + 0:.9g}"
+        number = float(value.replace(",", "."))
+        return "0" if number == 0 else f"{number:.9g}"  # Otherwise -0 would keep its sign.
     return re.sub(r"(?<=\w)(\s+|-)(?=\w)", "_", value)
 
 
@@ -68,51 +81,71 @@ def is_missing(value: str) -> bool:
 
 def is_code(value: str) -> bool:
     """Whether a value is a whole number small enough to stand for a class."""
-    return _NUMBER.fullmatch(key := fold(value)) is not None and float(key) in range(-2, 6)
+    key = fold(value)
+    return _NUMBER.fullmatch(key) is not None and float(key) in range(-2, 6)
 
 
 def is_yes_or_no(value: str) -> bool:
     return fold(value) in ("true", "false", "yes", "no")
 
 
+def mentioned_labels(options: ReadOptions) -> set[str]:
+    """The keys of the labels that the user's label map and list of classes mention."""
+    return {fold(label) for label in [*options.label_map, *options.classes]}
+
+
 def meanings(examples: Mapping[str, str], options: ReadOptions) -> dict[str, str | None]:
-    """The class of each label in `examples` (label -> where it occurs), or DROP, or None.
+    """The class of each label: a name, DROP, or None for a label that means "missing".
 
-    What is settled for some of a file's labels is never changed by more of them, only refused.
+    `examples` says where each label occurs, for error messages. What is settled for some of a
+    file's labels is never changed by more of them, only refused.
     """
+    found: dict[str, _Example] = {}
+    for label, where in examples.items():
+        found.setdefault(fold(label), _Example(_bare(label), where))
+
     allowed = {fold(name): _class(name) for name in options.classes}
-    named = allowed | _named(options, allowed)
-    # Reversed, so that a label keeps the spelling it had first.
-    shown = {fold(value): (_bare(value), where) for value, where in reversed([*examples.items()])}
+    given = allowed | _given_meanings(options, allowed)
     if options.stars:
-        ratings = filter(None, map(_RATING.fullmatch, shown))
-        named = {rating[0]: named[rating[1]] for rating in ratings} | named
-    rest = shown.keys() - named.keys() - _MISSING
+        ratings = filter(None, map(_RATING.fullmatch, found))
+        given = {rating[0]: given[rating[1]] for rating in ratings} | given
+    known = given | _usual_meanings(set(found), given)
+    unknown = found.keys() - known.keys() - _MISSING
 
-    known = named | {key: _WORDS[key] for key in rest & _WORDS.keys()}
-    if "n" in rest and any(known.get(key) == "negative" for key in shown.keys() - {"n"}):
-        del known["n"]  # Beside "neg" it may well mean neutral.
-    numbers = {key for key in shown if _NUMBER.fullmatch(key) and known.get(key) != DROP}
-    if "-1" in numbers and numbers <= rest & _SIGNED.keys():
-        known |= {key: _SIGNED[key] for key in numbers}
+    if allowed:
+        fine = {*allowed.values(), DROP}
+        outside = unknown | {key for key in found if key in known and known[key] not in fine}
+        if outside:
+            raise _outside_error(outside, found, ordered(allowed.values()))
+    elif _are_own_classes(unknown, known):
+        targets = {fold(name): name for name in given.values()}
+        known |= {key: targets.get(key, found[key].spelling) for key in unknown}
+    elif unknown:
+        raise _unknown_error(unknown, found, bool(options.stars))
+    return {label: known.get(fold(label)) for label in examples}
 
-    unknown = rest - known.keys()
-    own_set = (
-        not allowed
-        and len(unknown) <= MAX_CLASSES
+
+def _usual_meanings(keys: set[str], given: dict[str, str]) -> dict[str, str]:
+    """The classes of those labels that are not `given`, and that everybody uses in one way."""
+    rest = keys - given.keys()
+    usual = {key: _WORDS[key] for key in rest if key in _WORDS}
+    known = given | usual
+    if "n" in usual and any(known.get(key) == "negative" for key in keys - {"n"}):
+        del usual["n"]  # Beside "neg" it may well mean neutral.
+    # Only beside a -1 is it certain what 0 and 1 mean.
+    numbers = {key for key in keys if _NUMBER.fullmatch(key) and known.get(key) != DROP}
+    if "-1" in numbers and numbers.issubset(rest) and numbers.issubset(_SIGNED):
+        usual |= {key: _SIGNED[key] for key in numbers}
+    return usual
+
+
+def _are_own_classes(unknown: set[str], known: dict[str, str]) -> bool:
+    """Whether unknown labels are classes like joy and anger. Beside sentiments, they are slips."""
+    return (
+        len(unknown) <= MAX_CLASSES
         and all(_CLASS_NAME.fullmatch(key) and key != DROP for key in unknown)
         and not any(name in SENTIMENTS for name in known.values())
     )
-    if own_set:
-        targets = {fold(name): name for name in named.values()}
-        known |= {key: targets.get(key, shown[key][0]) for key in unknown}
-    elif allowed:
-        fine = {*allowed.values(), DROP}
-        if outside := {key for key in shown if key in unknown or known.get(key, DROP) not in fine}:
-            raise _unexpected(outside, shown, ordered(allowed.values()))
-    elif unknown:
-        raise _unknown(unknown, shown, bool(options.stars))
-    return {value: known.get(fold(value)) for value in examples}
 
 
 def _bare(value: str) -> str:
@@ -121,10 +154,11 @@ def _bare(value: str) -> str:
     return (match[2] if match else value).strip()
 
 
-def _close(key: str, classes: Iterable[str]) -> str | None:
+def _likely_meant(key: str, classes: Iterable[str]) -> str | None:
     """The class that a folded label looks like a misspelling of. non_negative is not one."""
     names = {fold(name): name for name in classes}
-    return next((names[match] for match in get_close_matches(key, names, 1, 0.82)), None)
+    matches = get_close_matches(key, names, n=1, cutoff=0.82)
+    return names[matches[0]] if matches else None
 
 
 def _class(name: str) -> str:
@@ -132,17 +166,19 @@ def _class(name: str) -> str:
     return _WORDS.get(fold(name), name.strip()) if len(fold(name)) > 1 else name.strip()
 
 
-def _named(options: ReadOptions, allowed: dict[str, str]) -> dict[str, str]:
-    named = {}
+def _given_meanings(options: ReadOptions, allowed: dict[str, str]) -> dict[str, str]:
+    """The class that --stars and --label-map give to each key."""
+    given = {}
     if options.stars:
-        named = {str(count): name for count, name in enumerate(_STARS[options.stars], 1)}
+        given = {str(count): name for count, name in enumerate(_STARS[options.stars], 1)}
     for value, name in options.label_map.items():
-        if not (key := fold(name)):
+        key = fold(name)
+        if not key:
             raise SnasaError(f"--label-map gives {value!r} no class. Name one, or write {DROP}.")
         if key not in allowed and key not in _WORDS:
             _check_target(value, name.strip(), [*allowed.values()] or SENTIMENTS)
-        named[fold(value)] = DROP if key == DROP else allowed.get(key, _class(name))
-    return named
+        given[fold(value)] = DROP if key == DROP else allowed.get(key, _class(name))
+    return given
 
 
 def _check_target(value: str, name: str, classes: Iterable[str]) -> None:
@@ -151,27 +187,27 @@ def _check_target(value: str, name: str, classes: Iterable[str]) -> None:
             f"--label-map gives {value!r} the placeholder {name}. "
             f"Did you mean one of {', '.join(classes)}, or {DROP}?"
         )
-    if close := _close(fold(name), classes):
+    if close := _likely_meant(fold(name), classes):
         raise SnasaError(
             f"--label-map gives {value!r} the class {name!r}. Did you mean {close}? "
             "If it is a class of your own, list it in --classes."
         )
 
 
-def _unexpected(
-    keys: set[str], shown: dict[str, tuple[str, str]], classes: list[str]
-) -> SnasaError:
-    wider = shlex.quote(",".join([*classes, *(shown[key][0][:40] for key in _first(keys))]))
+def _outside_error(keys: set[str], found: dict[str, _Example], classes: list[str]) -> SnasaError:
+    new_classes = [found[key].spelling[:40] for key in _first(keys)]
+    wider = shlex.quote(",".join([*classes, *new_classes]))
     return SnasaError(
-        f"has labels outside the expected classes ({', '.join(classes)}):{_listing(keys, shown)}"
-        f"Say what they mean with --label-map {_template(keys, shown, classes)} (after each = goes "
+        f"has labels outside the expected classes ({', '.join(classes)}):{_listing(keys, found)}"
+        f"Say what they mean with --label-map {_template(keys, found, classes)} (after each = goes "
         f"an expected class, or {DROP} to leave those rows out). If they are new classes, pass "
         f"--classes {wider}."
     )
 
 
-def _unknown(keys: set[str], shown: dict[str, tuple[str, str]], stars: bool) -> SnasaError:
-    listing, template = _listing(keys, shown), _template(keys, shown, SENTIMENTS)
+def _unknown_error(keys: set[str], found: dict[str, _Example], stars: bool) -> SnasaError:
+    listing = _listing(keys, found)
+    template = _template(keys, found, SENTIMENTS)
     if stars:
         return SnasaError(
             f"has labels that --stars cannot read as 1 to 5 whole stars:{listing}Say what they "
@@ -197,14 +233,25 @@ def _unknown(keys: set[str], shown: dict[str, tuple[str, str]], stars: bool) -> 
 
 
 def _first(keys: set[str]) -> list[str]:
-    return sorted(keys, key=lambda k: (float(k) if _NUMBER.fullmatch(k) else math.inf, k))[:_LISTED]
+    """The keys that an error lists: numbers in their order, then words."""
+
+    def order(key: str) -> tuple[float, str]:
+        return float(key) if _NUMBER.fullmatch(key) else math.inf, key
+
+    return sorted(keys, key=order)[:_LISTED]
 
 
-def _listing(keys: set[str], shown: dict[str, tuple[str, str]]) -> str:
-    lines = [f"  {shown[key][0][:40]!r}, as on {shown[key][1]}" for key in _first(keys)]
-    return "\n".join(["", *lines, *["  ..."] * (len(keys) > _LISTED), ""])
+def _listing(keys: set[str], found: dict[str, _Example]) -> str:
+    lines = [f"  {found[key].spelling[:40]!r}, as on {found[key].where}" for key in _first(keys)]
+    if len(keys) > _LISTED:
+        lines.append("  ...")
+    return "\n".join(["", *lines, ""])
 
 
-def _template(keys: set[str], shown: dict[str, tuple[str, str]], classes: Iterable[str]) -> str:
-    pairs = (f"{shown[key][0][:40]}={_close(key, classes) or _PLACEHOLDER}" for key in _first(keys))
+def _template(keys: set[str], found: dict[str, _Example], classes: Iterable[str]) -> str:
+    """A value for --label-map, for the user to complete."""
+    pairs = []
+    for key in _first(keys):
+        guess = _likely_meant(key, classes) or _PLACEHOLDER
+        pairs.append(f"{found[key].spelling[:40]}={guess}")
     return shlex.quote(",".join(pairs))
