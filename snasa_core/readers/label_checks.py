@@ -1,34 +1,42 @@
-"""Signs that a file's labels are not where they were looked for."""
+"""Errors and notes for a file whose labels may not be in the column where they were looked for."""
 
 import re
 import shlex
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.columns import LABELS_ALONE, Request, is_label, possible_labels, roles_named
-from snasa_core.readers.labels import fold, is_missing
+from snasa_core.readers.labels import fold, is_missing, mentioned_labels
 from snasa_core.readers.records import Sample
 
 _ID = re.compile(r"[a-z_-]*\d[\d_-]*", re.I | re.A)
 
 
-def check_texts(form: str, sample: Sample, roles: dict[str, str], request: Request) -> None:
+def check_texts(file_format: str, sample: Sample, roles: dict[str, str], request: Request) -> None:
     """Refuse a file whose supposed texts are labels, or the ids beside its labels."""
-    if form not in ("lines", "label-first") and "text" in roles_named([roles["text"]], request):
+    names_its_columns = file_format not in ("lines", "label-first")
+    if names_its_columns and "text" in roles_named([roles["text"]], request):
         return  # The file itself calls them texts.
     texts = [text.strip() for text in sample.get(roles["text"], []) if text and not text.isspace()]
-    if "label" in roles_named(texts[:1], request):
+    starts_with_heading = "label" in roles_named(texts[:1], request)
+    if starts_with_heading:
         del texts[0]
     if len(texts) < 2 or request.named("text"):
         return
-    named = set(map(fold, [*request.options.label_map, *request.options.classes]))
-    labels = all(is_label(text) or fold(text) in named or is_missing(text) for text in texts)
-    ids = roles["text"] == "1" and "label" in roles and all(map(_ID.fullmatch, texts))
-    if ids or (labels and not all(map(is_missing, texts))):
+    mentioned = mentioned_labels(request.options)
+    all_labels = all(
+        is_label(text) or fold(text) in mentioned or is_missing(text) for text in texts
+    )
+    are_labels = all_labels and not all(map(is_missing, texts))
+    are_ids = roles["text"] == "1" and "label" in roles and all(map(_ID.fullmatch, texts))
+    if are_labels or are_ids:
         raise SnasaError(LABELS_ALONE)
 
 
 def mapped_notes(column: str, sample: Sample, request: Request) -> list[str]:
-    """A label map may be inherited, so a column that was chosen only for fitting it is named."""
+    """A note if the label column was chosen only because the label map fits it.
+
+    The map may be inherited from the corpus, and so may fit by accident.
+    """
     if not request.options.label_map or request.named("label") or roles_named([column], request):
         return []
     return [
@@ -42,11 +50,13 @@ def unlabelled_notes(unused: Sample, request: Request) -> list[str]:
     """What to say of a file without a label column. Options that need one get it refused."""
     if request.named("label") == "none":
         return []
-    options, likely = request.options, possible_labels(unused)
+    options = request.options
+    likely = possible_labels(unused)
     if request.strict_columns and (options.stars or options.label_map):
         option = "--stars" if options.stars else "--label-map"
         advice = f"Leave out {option}, or pass the labels with --labels."
-        if names := likely or list(unused)[:30]:
+        names = likely or list(unused)[:30]
+        if names:
             advice = f"Name one with --label-column: {', '.join(map(shlex.quote, names))}."
         raise SnasaError(f"has no column of labels that {option} fits. {advice}")
     return [
