@@ -1,5 +1,6 @@
 """Labels kept in a file of their own: one on each line, or a table of ids and labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -11,13 +12,14 @@ from snasa_core.readers.formats import open_records
 from snasa_core.readers.ids import tidy_ids
 from snasa_core.readers.labels import fold
 from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.records import Chunk, Records
 
 
 @dataclass(frozen=True)
 class LabelFile:
     name: str
     labels: pa.Array
-    # None if the labels go with the texts by position.
+    # Without ids, the labels go with the texts by position.
     ids: pa.Array | None
 
     def labels_for(self, ids: pa.Array, start: int) -> pa.Array:
@@ -28,6 +30,7 @@ class LabelFile:
         return pa.concat_arrays([labels, pa.nulls(len(ids) - len(labels), pa.string())])
 
     def check(self, rows: int, matched: int) -> None:
+        """Refuse labels that do not fit a file of `rows` texts, `matched` of which got one."""
         if self.ids is None and rows != len(self.labels):
             raise SnasaError(
                 f"has {rows:,} texts, but {self.name} has {len(self.labels):,} labels. "
@@ -45,7 +48,8 @@ def read_label_file(source: Source) -> LabelFile:
     shared = {"label_column", "id_column", "label_map", "encoding"}
     wanted = ReadOptions(**source.options.model_dump(include=shared))
     # The file is given as its own labels so that, as lines, it keeps its blank ones.
-    request = Request(Source(source.labels, wanted, source.labels), True, False, texts=False)
+    own_source = Source(source.labels, wanted, labels=source.labels)
+    request = Request(own_source, strict_columns=False, texts=False)
     try:
         ids, labels = _ids_and_labels(request)
     except SnasaError as error:
@@ -58,30 +62,51 @@ def _ids_and_labels(request: Request) -> tuple[pa.Array | None, pa.Array]:
     if len(records.names) == 1 and records.format == "csv":
         as_lines = request.options.model_copy(update={"format": "lines"})
         records = open_records(replace(request, source=replace(request.source, options=as_lines)))
-    roles = records.roles or find_columns(records.sample(), request)
-    others = [name for name in records.names if name != roles.get("id")]
-    if (column := roles.get("label", others[0] if len(others) == 1 else None)) is None:
-        raise SnasaError("has no column of labels that is recognized. Use --label-column.")
+    id_column, label_column = _id_and_label_columns(records, request)
 
-    if "id" not in roles and len(records.names) > 1:
-        if len(records.names) > 2:
-            raise SnasaError("has no column of ids that is recognized. Use --id-column.")
-        roles = roles | {"id": next(name for name in records.names if name != column)}
+    if id_column is None:
+        labels: list[str] = []
+        for chunk in _checked_chunks(records):
+            labels += chunk.cells[label_column].fill_null("").to_pylist()
+        starts_with_heading = records.format == "lines" and "label" in roles_named(
+            labels[:1], request
+        )
+        if starts_with_heading:
+            del labels[0]
+        return None, pa.array(labels, pa.string())
 
-    labels: list[str] = []
     by_id: dict[str, str] = {}
+    for chunk in _checked_chunks(records):
+        ids = tidy_ids(chunk.cells[id_column]).to_pylist()
+        labels = chunk.cells[label_column].fill_null("").to_pylist()
+        for row_id, label in zip(ids, labels, strict=True):
+            first = by_id.setdefault(row_id, label)
+            if first != label and fold(first) != fold(label):
+                raise SnasaError(f"labels id {row_id} both {first!r} and {label!r}. Keep one.")
+    return pa.array(list(by_id), pa.string()), pa.array(list(by_id.values()), pa.string())
+
+
+def _id_and_label_columns(records: Records, request: Request) -> tuple[str | None, str]:
+    """Of two columns, it is enough that one is recognized. A single column has no ids."""
+    roles = records.roles or find_columns(records.sample(), request)
+    id_column = roles.get("id")
+    label_column = roles.get("label")
+    if label_column is None:
+        others = [name for name in records.names if name != id_column]
+        if len(others) != 1:
+            raise SnasaError("has no column of labels that is recognized. Use --label-column.")
+        label_column = others[0]
+    if id_column is None and len(records.names) > 2:
+        raise SnasaError("has no column of ids that is recognized. Use --id-column.")
+    if id_column is None and len(records.names) == 2:
+        id_column = next(name for name in records.names if name != label_column)
+    return id_column, label_column
+
+
+def _checked_chunks(records: Records) -> Iterator[Chunk]:
+    """One damaged line could shift every later label to another text, so none is allowed."""
     for chunk in records.chunks():
         for line, problem in zip(chunk.lines.to_pylist(), chunk.problems.to_pylist(), strict=True):
             if problem:
                 raise SnasaError(f"cannot be read at line {line}: {problem}. Correct that line.")
-        found = chunk.cells[column].fill_null("").to_pylist()
-        if "id" not in roles:
-            labels += found
-            continue
-        for name, label in zip(tidy_ids(chunk.cells[roles["id"]]).to_pylist(), found, strict=True):
-            if (other := by_id.setdefault(name, label)) != label and fold(other) != fold(label):
-                raise SnasaError(f"labels id {name} both {other!r} and {label!r}. Keep one.")
-    if "id" in roles:
-        return pa.array(list(by_id), pa.string()), pa.array(list(by_id.values()), pa.string())
-    headed = records.format == "lines" and "label" in roles_named(labels[:1], request)
-    return None, pa.array(labels[headed:], pa.string())
+        yield chunk
