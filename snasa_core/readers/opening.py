@@ -1,4 +1,4 @@
-"""From a path to bytes and to lines of text."""
+"""Open a file as bytes, as text or as lines. Gzip is unpacked, and the encoding is detected."""
 
 import gzip
 import io
@@ -43,7 +43,8 @@ def open_text(source: Source) -> Iterator[TextIO]:
         except LookupError as error:
             raise SnasaError(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from error
         try:
-            if text.read(1) != "\ufeff":
+            has_byte_order_mark = text.read(1) == "\ufeff"
+            if not has_byte_order_mark:
                 text.seek(0)
             yield text
         except UnicodeError as error:
@@ -61,7 +62,8 @@ def _encoding(head: bytes) -> str:
 def lines_of(source: Source) -> Iterator[str]:
     """Each line with its line feed. Nothing else ends a line: U+0085 and U+2028 are text."""
     with open_text(source) as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_RECORD_CHARS), ""), 1):
+        lines = iter(partial(file.readline, MAX_RECORD_CHARS), "")
+        for number, line in enumerate(lines, 1):
             if len(line) == MAX_RECORD_CHARS:
                 raise SnasaError(
                     f"line {number} is over the limit of {MAX_RECORD_CHARS:,} characters. "

@@ -11,13 +11,16 @@ from snasa_core.readers import limits
 NOT_A_POST = "not a post: "
 
 Cells = Sequence[str | None]
-# The line on which a record starts, its size in characters, a cell per column, and its problem.
+# A row is the line on which it starts, its size in characters, a cell per column, and its problem.
+# It is a plain tuple, because one is made for every record of a file.
 Row = tuple[int, int, Cells, str | None]
 Sample = dict[str, list[str | None]]
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some records, by column. `problems` is null for each record that is sound."""
+
     lines: pa.Array
     cells: dict[str, pa.Array]
     problems: pa.Array
@@ -25,6 +28,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Records:
+    """A file as its format's reader has opened it. Each call of `chunks` starts from the top."""
+
     format: str
     names: list[str]
     chunks: Callable[[], Iterator[Chunk]]
@@ -35,7 +40,7 @@ class Records:
     notes: list[str] = field(default_factory=list)
 
     def sample(self) -> Sample:
-        """The first rows, without a problem, by column."""
+        """The first of the rows that have no problem, by column."""
         sample: Sample = {name: [] for name in self.names}
         wanted = limits.SAMPLE_ROWS
         for chunk in self.chunks():
@@ -45,6 +50,13 @@ class Records:
             if wanted <= 0:
                 break
         return sample
+
+
+def fixed_records(file_format: str, roles: list[str], rows: Callable[[], Iterable[Row]]) -> Records:
+    """The records of a format that always has the same columns, each named after its role."""
+    return Records(
+        file_format, roles, lambda: chunked(roles, rows()), {role: role for role in roles}
+    )
 
 
 def with_blanks(rows: Iterable[Row], first_line: int = 1, spanning: bool = False) -> Iterator[Row]:
@@ -58,19 +70,22 @@ def with_blanks(rows: Iterable[Row], first_line: int = 1, spanning: bool = False
         for blank in range(expected, line):
             yield blank, 0, [""], None
         yield row
-        expected = line + 1 + ((cells[0] or "").count("\n") if spanning else 0)
+        expected = line + 1
+        if spanning and cells[0]:
+            expected += cells[0].count("\n")
 
 
 def chunked(names: Sequence[str], rows: Iterable[Row]) -> Iterator[Chunk]:
     """Gather rows into chunks of bounded size."""
-    # One flat list of cells: a list per row would keep the garbage collector busy.
+    # The cells are in one flat list, because a list per row would keep the garbage collector busy.
     lines: list[int] = []
     cells: list[str | None] = []
     problems: list[str | None] = []
     size = 0
 
     def chunk() -> Chunk:
-        columns = {n: pa.array(cells[i :: len(names)], pa.string()) for i, n in enumerate(names)}
+        width = len(names)
+        columns = {name: pa.array(cells[i::width], pa.string()) for i, name in enumerate(names)}
         return Chunk(pa.array(lines, pa.int64()), columns, pa.array(problems, pa.string()))
 
     for line, chars, row, problem in rows:
@@ -80,6 +95,9 @@ def chunked(names: Sequence[str], rows: Iterable[Row]) -> Iterator[Chunk]:
         size += chars + 8 * len(row)
         if size >= limits.BATCH_CHARS or len(lines) >= limits.BATCH_ROWS:
             yield chunk()
-            lines, cells, problems, size = [], [], [], 0
+            lines.clear()
+            cells.clear()
+            problems.clear()
+            size = 0
     if lines:
         yield chunk()

@@ -52,6 +52,7 @@ _JSON_ARRAY = re.compile(r'\[\s*(\{|\[|\]\s*$|"(?:[^"\\]|\\.)*+"\s*[,\]])')
 
 
 def open_records(request: Request) -> Records:
+    """Open a file with the reader of its format."""
     with open_bytes(request.source.path) as file:
         start = file.read(8)
     for magic, name in _BINARY.items():
@@ -65,14 +66,20 @@ def open_records(request: Request) -> Records:
         text = text_file.read(_HEAD_CHARS)
     if not text.strip():
         raise SnasaError("is empty. Pass a file with texts in it.")
-    if len(_CONTROL.findall(text, 0, 10_000)) > 2 + len(text[:10_000]) // 50:
+    if _looks_binary(text[:10_000]):
         raise SnasaError("is not text. Save it as UTF-8 CSV, or name its encoding with --encoding.")
     head = re.findall(r".*\n|.+", text)[: limits.SAMPLE_ROWS]
-    return READERS[request.options.format or _recognize(request, head)](request, head)
+    file_format = request.options.format or _recognize(request, head)
+    return READERS[file_format](request, head)
+
+
+def _looks_binary(text: str) -> bool:
+    """Real posts have a stray control character now and then, so up to 2% are allowed."""
+    return len(_CONTROL.findall(text)) > 2 + len(text) // 50
 
 
 def _recognize(request: Request, head: list[str]) -> Format:
-    """By content where that is plain, and by the file's ending only where it is not."""
+    """The format, by the content where that is plain, and by the file's ending where it is not."""
     options = request.options
     ending = request.source.path.name.lower().removesuffix(".gz").rpartition(".")[2]
     filled = [line.removesuffix("\n") for line in head if line.strip()] or [""]
@@ -80,29 +87,40 @@ def _recognize(request: Request, head: list[str]) -> Format:
 
     if options.separator:
         return "csv"
-    if ending in ("xlsx", "parquet"):
-        return "xlsx" if ending == "xlsx" else "parquet"
+    if ending == "xlsx":
+        return "xlsx"
+    if ending == "parquet":
+        return "parquet"
+
     if _JSON_ARRAY.match(text) or _JSON_GOES_ON.fullmatch(filled[0]):
         return "json"
-    objects = [line.rstrip(" \t,").endswith("}") for line in filled if line.startswith("{")]
-    if 2 * sum(objects) > len(filled) or (ending in ("jsonl", "ndjson") and any(objects)):
+    named_jsonl = ending in ("jsonl", "ndjson")
+    objects = [
+        line for line in filled if line.startswith("{") and line.rstrip(" \t,").endswith("}")
+    ]
+    if len(objects) > len(filled) / 2 or (named_jsonl and objects):
         return "jsonl"
     if _JSON_OBJECT.match(text) or ending in ("json", "js"):
         return "json"
-    if ending in ("jsonl", "ndjson"):
+    if named_jsonl:
         return "jsonl"
+
     if ending == "xml" or re.match(r"<(\?xml|tweets|html|!doctype)", text, re.I):
         return "tass"
     if ending == "conll" or conll.first_line(filled[0]):
         return "conll"
-    if 2 * sum(bool(lines.FASTTEXT.search(line)) for line in filled) > len(filled) and not (
-        ending in ("csv", "tsv") and delimited.find_separator(request, head)
-    ):
-        return "fasttext"
-    if ending in ("csv", "tsv") or options.header is not None:
+
+    named_csv = ending in ("csv", "tsv")
+    fasttext_lines = [line for line in filled if lines.FASTTEXT.search(line)]
+    if len(fasttext_lines) > len(filled) / 2:
+        is_table = named_csv and delimited.find_separator(request, head)
+        return "csv" if is_table else "fasttext"
+    options_imply_table = options.header is not None or (
+        options.text_column and request.strict_columns
+    )
+    if named_csv or options_imply_table or delimited.find_separator(request, head):
         return "csv"
-    if (options.text_column and request.strict_columns) or delimited.find_separator(request, head):
-        return "csv"
-    if request.source.labels is None and request.texts and lines.start_with_labels(head):
+    may_hold_labels = request.source.labels is None and request.texts
+    if may_hold_labels and lines.start_with_labels(head):
         return "label-first"
     return "lines"

@@ -6,24 +6,19 @@ from collections.abc import Iterable, Iterator
 from snasa_core.readers.columns import Request
 from snasa_core.readers.limits import MAX_TEXT_CHARS
 from snasa_core.readers.opening import lines_of
-from snasa_core.readers.records import Records, Row, chunked
+from snasa_core.readers.records import Records, Row, fixed_records
 
 # "meta" is also a Spanish word: as a token it has a tag where this line has a number.
 META = re.compile(r"meta[\t ]+(\S*\d\S*)(?:[\t ]+(.*?))?[\t ]*")
-# LinCE's form of the same line.
+# LinCE writes the same line as a comment.
 COMMENT = re.compile(r"# sent_enum = (\S+)(?:[\t ]+(.*?))?[\t ]*")
 
-_NAMES = ["id", "text", "label", "tags"]
 _TAG = re.compile(r"lang\d")
 
 
 def read_conll(request: Request, head: list[str]) -> Records:
-    return Records(
-        "conll",
-        _NAMES,
-        lambda: chunked(_NAMES, _rows(lines_of(request.source))),
-        {name: name for name in _NAMES},
-    )
+    roles = ["id", "text", "label", "tags"]
+    return fixed_records("conll", roles, lambda: _rows(lines_of(request.source)))
 
 
 def first_line(line: str) -> re.Match[str] | None:
@@ -35,14 +30,24 @@ def first_line(line: str) -> re.Match[str] | None:
 
 
 def _rows(lines: Iterable[str]) -> Iterator[Row]:
-    start, size, after_blank = 0, 0, True
+    start = 0  # the line of the current sentence, or 0 before the first
+    size = 0
+    after_blank = True
     meta: re.Match[str] | None = None
     tokens: list[str] = []
     tags: list[str] = []
 
     def row() -> Row:
-        cells = [meta and meta[1], " ".join(tokens), meta and meta[2], "\t".join(tags) or None]
-        return start, size, cells, None if meta else "tokens without a meta line above them"
+        text = " ".join(tokens)
+        joined_tags = "\t".join(tags) or None
+        if meta is None:
+            return (
+                start,
+                size,
+                [None, text, None, joined_tags],
+                "tokens without a meta line above them",
+            )
+        return start, size, [meta[1], text, meta[2], joined_tags], None
 
     for number, line in enumerate(lines, 1):
         line = line.removesuffix("\n")
@@ -50,15 +55,23 @@ def _rows(lines: Iterable[str]) -> Iterator[Row]:
             after_blank = True
             continue
         opening = first_line(line)
+        # A blank line ends a sentence, unless it stands right under the sentence's meta line.
         if opening or (after_blank and (tokens or not start)):
             if start:
                 yield row()
-            start, size, meta, tokens, tags = number, 0, opening, [], []
+            start = number
+            size = 0
+            meta = opening
+            tokens = []
+            tags = []
         after_blank = False
+        # A text that is too long is rejected later, so the rest of it need not be kept.
         if not opening and size <= MAX_TEXT_CHARS + 1:
             token, _, tag = line.rstrip("\t ").rpartition("\t" if "\t" in line else " ")
-            if "\t" not in line.rstrip("\t ") and not token:  # A token that has no tag.
-                token, tag = tag, ""
+            is_untagged = not token and "\t" not in line.rstrip("\t ")
+            if is_untagged:
+                token = tag
+                tag = ""
             if token.strip(" "):
                 tokens.append(token)
                 tags.append(tag)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.columns import Request, is_label, mostly, roles_named
 from snasa_core.readers.labels import is_sentiment, is_yes_or_no
-from snasa_core.readers.limits import MAX_COLUMNS
+from snasa_core.readers.limits import MAX_COLUMNS, MAX_LABEL_CHARS
 from snasa_core.readers.records import NOT_A_POST, Row, Sample
 
-# The line on which a row starts, its size in characters, and its cells. Never a blank row.
+# A row is the line on which it starts, its size in characters, and its cells. It is never blank.
 GridRow = tuple[int, int, list[str]]
 
 _TITLE_ROWS = 30
@@ -24,28 +24,31 @@ _STRAY_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
 
 @dataclass(frozen=True)
 class Layout:
+    """A table's columns, and the line on which its data starts."""
+
     names: list[str]
-    # The header as written; None if there is none, and the columns are named 1, 2, ...
+    # This is the header as written. Without one, the columns are named 1, 2, ...
     header: list[str] | None
     first_line: int
     notes: tuple[str, ...] = ()
 
     def fit(self, rows: Iterable[GridRow]) -> Iterator[Row]:
         """The rows of data, each with one cell for each name."""
-        width, header, first_line = len(self.names), self.header, self.first_line
+        width = len(self.names)
         for line, size, cells in rows:
-            if line < first_line:
+            if line < self.first_line:
                 continue
             problem = None
-            if cells == header:
+            if cells == self.header:
                 problem = f"{NOT_A_POST}the header again"
             elif cells[0] in _TOTALS and width > 1 and not _WORD.search("".join(cells[1:])):
                 problem = f"{NOT_A_POST}a row of totals"
             if len(cells) != width:
                 surplus = "".join(cells[width:]).strip()
-                if len(cells) < width or (surplus and not _STRAY_TIME.fullmatch(surplus)):
+                too_many = surplus and not _STRAY_TIME.fullmatch(surplus)
+                if len(cells) < width or too_many:
                     problem = f"malformed row: {len(cells)} cells where {width} are expected"
-                cells = (cells + [""] * width)[:width]
+                cells = padded(cells, width)
             yield line, size, cells, problem
 
     def keeps_blanks(self, request: Request) -> bool:
@@ -62,43 +65,49 @@ def find_layout(head: list[GridRow], request: Request) -> Layout:
     rows = [cells for _, _, cells in head]
     if not rows:
         return Layout(["1"], None, 0)
-    at = None if request.options.header is False else named_header(rows, request)
-    if at is None:
-        # A title is a lone cell above a table of several columns.
-        several = 2 * sum(_filled(cells) > 1 for cells in rows) > len(rows)
-        start = next(i for i, cells in enumerate(rows) if not several or _filled(cells) > 1)
-        header = request.options.header
-        if not (_starts_with_header(rows[start:]) if header is None else header):
-            width = min(usual_width(rows[start:])[0], max(map(_extent, rows)))
+    has_header = request.options.header
+    header_at = None if has_header is False else named_header(rows, request)
+    if header_at is None:
+        start = _first_below_title(rows)
+        if has_header is None:
+            has_header = _starts_with_header(rows[start:])
+        if not has_header:
+            width, _ = usual_width(rows[start:])
+            width = min(width, max(map(_extent, rows)))
             return Layout(_names([""] * width), None, 0)
-        at = start
-    width = min(len(rows[at]), max(map(_extent, rows[at:])))
-    notes = (f"the header is on line {head[at][0]}; what is above it was left out",) if at else ()
-    return Layout(_names(rows[at][:width]), rows[at], head[at][0] + 1, notes)
+        header_at = start
+
+    line, _, header = head[header_at]
+    width = min(len(header), max(map(_extent, rows[header_at:])))
+    notes: tuple[str, ...] = ()
+    if header_at > 0:
+        notes = (f"the header is on line {line}; what is above it was left out",)
+    return Layout(_names(header[:width]), header, line + 1, notes)
 
 
 def named_header(rows: list[list[str]], request: Request) -> int | None:
     """The index of the row that names the most roles, among those above the first label."""
-    best, best_score = None, (0, 0)
+    best = None
+    best_score = (0, 0)
     for index, cells in enumerate(rows[:_TITLE_ROWS]):
         roles = roles_named(cells, request)
-        if len(roles) < 2 and any(
-            len(cell) < 40
-            and is_sentiment(cell)
-            and not _heads(cell, _column(rows[index + 1 :], i))
-            for i, cell in enumerate(cells)
-        ):
+        # A row that names two roles is no data, whatever else is in it.
+        may_be_data = len(roles) < 2
+        if may_be_data and _has_label(rows, index):
             break
-        if len(roles) < 2 and any(map(_NUMBER.fullmatch, cells)):
-            continue  # Data, or a note above the table such as "Date, 2024".
+        if may_be_data and any(map(_NUMBER.fullmatch, cells)):
+            continue  # This is data, or a note above the table such as "Date, 2024".
         if _filled(cells) == 1:
-            wider = any(_filled(row) > 1 for row in rows[index + 1 : index + 20])
-            if request.main_role not in roles or (index and wider) or index > 2:
+            above_wider_rows = any(_filled(row) > 1 for row in rows[index + 1 : index + 20])
+            near_the_top = index == 0 or (index <= 2 and not above_wider_rows)
+            if request.main_role not in roles or not near_the_top:
                 continue
-        elif len(roles) < 2 and any(_filled(row) >= _filled(cells) for row in rows[:index]):
+        elif may_be_data and any(_filled(row) >= _filled(cells) for row in rows[:index]):
             continue  # Rows like it came before, so it is data that happens to say "review".
-        if roles and (score := (len(roles), _filled(cells))) > best_score:
-            best, best_score = index, score
+        score = (len(roles), _filled(cells))
+        if roles and score > best_score:
+            best = index
+            best_score = score
     return best
 
 
@@ -108,28 +117,51 @@ def usual_width(rows: list[list[str]]) -> tuple[int, float]:
     return width, count / len(rows)
 
 
+def padded(cells: list[str], width: int) -> list[str]:
+    """Exactly `width` cells: empty ones are added, or the last ones are cut off."""
+    return (cells + [""] * width)[:width]
+
+
+def _first_below_title(rows: list[list[str]]) -> int:
+    """The index of a table's first row. A title is a lone cell above several columns."""
+    wide = [index for index, cells in enumerate(rows) if _filled(cells) > 1]
+    return wide[0] if len(wide) > len(rows) / 2 else 0
+
+
+def _has_label(rows: list[list[str]], index: int) -> bool:
+    """Whether a row has a sentiment that is a label, and not the name of a column."""
+    return any(
+        len(cell) < MAX_LABEL_CHARS
+        and is_sentiment(cell)
+        and not _heads(cell, _column(rows[index + 1 :], position))
+        for position, cell in enumerate(rows[index])
+    )
+
+
 def _starts_with_header(rows: list[list[str]]) -> bool:
     """Whether a first row without any usual name differs in kind from those below it."""
-    first, below = rows[0], rows[1:]
-    verdicts = set()
+    first, *below = rows
+    like_header = False
+    like_data = False
     for index, cell in enumerate(first):
         column = _column(below, index)
         if not cell.strip():
             continue
         if _heads(cell, column):
-            verdicts.add(True)
+            like_header = True
         elif is_label(cell) or _NUMBER.fullmatch(cell) or cell in column:
-            verdicts.add(False)
+            like_data = True
         elif mostly(lambda value: is_label(value) or _NUMBER.fullmatch(value), column):
-            verdicts.add(True)
-    if not verdicts and _filled(first) == 1 and (not below or len(" ".join(first).split()) > 1):
+            like_header = True
+    if like_header != like_data:
+        return like_header
+    is_lone_text = _filled(first) == 1 and (not below or len(" ".join(first).split()) > 1)
+    if is_lone_text and not like_header:
         return False
-    if len(verdicts) != 1:
-        raise SnasaError(
-            f"starts with {' | '.join(first)[:100]!r}, which could be column names or data. "
-            "Say which with --header or --no-header."
-        )
-    return verdicts.pop()
+    raise SnasaError(
+        f"starts with {' | '.join(first)[:100]!r}, which could be column names or data. "
+        "Say which with --header or --no-header."
+    )
 
 
 def _heads(cell: str, column: list[str]) -> bool:
@@ -146,6 +178,7 @@ def _column(rows: list[list[str]], index: int) -> list[str]:
 
 
 def _names(header: list[str]) -> list[str]:
+    """A distinct name for each column. An empty or repeated one gets its position."""
     if len(header) > MAX_COLUMNS:
         raise SnasaError(f"has more than {MAX_COLUMNS:,} columns. Save only those you need.")
     names: list[str] = []
@@ -158,8 +191,10 @@ def _names(header: list[str]) -> list[str]:
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    """How many cells are not blank."""
+    return len([cell for cell in cells if cell.strip()])
 
 
 def _extent(cells: list[str]) -> int:
+    """How many cells there are up to the last one that is not blank."""
     return max(position for position, cell in enumerate(cells, 1) if cell.strip())

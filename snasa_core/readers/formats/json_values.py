@@ -1,4 +1,4 @@
-"""Cutting JSON text into its top-level values, without holding the whole file."""
+"""Cut JSON text into its top-level values, without having the whole file in memory."""
 
 import json
 import re
@@ -35,18 +35,23 @@ def document_values(source: Source) -> Iterator[tuple[int, str]]:
     with open_text(source) as file:
         text = file.read(limits.BATCH_CHARS + 100)
         at = _skip(PREAMBLE, text, 0)
-        line, counted, in_array, ended = 1, 0, False, False
+        line = 1
+        counted = 0  # how far into `text` the lines have been counted
+        in_array = False
+        ended = False  # whether `text` reaches the end of the file
         while True:
             at = _skip(_BETWEEN, text, at)
             line += text.count("\n", counted, at)
             counted = at
             if text.startswith("]" if in_array else "[", at):
-                in_array, at = not in_array, at + 1
+                in_array = not in_array
+                at += 1
                 continue
             if ended and at == len(text) and not in_array:
                 return
             try:
-                end = _DECODER.raw_decode(text, at)[1]
+                _, end = _DECODER.raw_decode(text, at)
+                # A number at the very end of `text` may go on in the part that is still unread.
                 if ended or end < len(text):
                     yield line, text[at:end]
                     at = end
@@ -67,7 +72,10 @@ def document_values(source: Source) -> Iterator[tuple[int, str]]:
                     f"{limits.MAX_RECORD_CHARS:,} characters. Save the records as JSON Lines."
                 )
             more = file.read(max(limits.BATCH_CHARS, len(text) - at))
-            text, at, counted, ended = text[at:] + more, 0, 0, not more
+            ended = not more
+            text = text[at:] + more
+            at = 0
+            counted = 0
 
 
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:

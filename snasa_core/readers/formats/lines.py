@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from snasa_core.readers.columns import Request, is_label
 from snasa_core.readers.labels import is_sentiment
 from snasa_core.readers.opening import lines_of
-from snasa_core.readers.records import Records, Row, chunked, with_blanks
+from snasa_core.readers.records import Records, Row, fixed_records, with_blanks
 
 FASTTEXT = re.compile(r"(?<![^ \t])__label__([^ \t]+)[ \t]*")
 
@@ -16,11 +16,12 @@ _LANGUAGE_TAGS = re.compile(r"(?:(?:[a-z]{2,3}|univ|mixed|other|acro|lang\d)(?: 
 
 def read_lines(request: Request, head: list[str]) -> Records:
     def rows() -> Iterator[Row]:
-        filled = ((n, len(line), [line], None) for n, line in _numbered(lines_of(request.source)))
+        lines = _numbered(lines_of(request.source))
+        filled = ((number, len(line), [line], None) for number, line in lines)
         # A blank line is a text wherever rows must stay in step with labels or with predictions.
         return with_blanks(filled) if request.source.labels or not request.labels else filled
 
-    return Records("lines", ["text"], lambda: chunked(["text"], rows()), {"text": "text"})
+    return fixed_records("lines", ["text"], rows)
 
 
 def read_fasttext(request: Request, head: list[str]) -> Records:
@@ -31,8 +32,7 @@ def read_fasttext(request: Request, head: list[str]) -> Records:
             text = FASTTEXT.sub("", line).strip(" \t")
             yield number, len(line), [text, " ".join(labels)], problem
 
-    names = ["text", "label"]
-    return Records("fasttext", names, lambda: chunked(names, rows()), {n: n for n in names})
+    return fixed_records("fasttext", ["text", "label"], rows)
 
 
 def read_label_first(request: Request, head: list[str]) -> Records:
@@ -45,15 +45,15 @@ def read_label_first(request: Request, head: list[str]) -> Records:
             else:
                 yield number, len(line), [line, None, None], "no label at the start of the line"
 
-    names = ["text", "label", "tags"]
-    return Records("label-first", names, lambda: chunked(names, rows()), {n: n for n in names})
+    return fixed_records("label-first", ["text", "label", "tags"], rows)
 
 
 def start_with_labels(head: list[str]) -> bool:
     """Whether nearly every line starts with a label. A list numbered 1, 2, 3 does not."""
     matches = [_LABEL_FIRST.fullmatch(line) for _, line, _ in _with_tags(_numbered(head))]
     words = [match[1] for match in matches if match and match[2] and is_label(match[1])]
-    if 10 * len(words) <= 9 * len(matches):
+    over_nine_in_ten = 10 * len(words) > 9 * len(matches)
+    if not over_nine_in_ten:
         return False
     if len(words) == 1:  # "Positive vibes only" is a text.
         return re.match(r"\s*\S+(:|  )", "".join(head)) is not None
@@ -68,18 +68,20 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _with_tags(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, str | None]]:
-    """Each line, with the language tags that stand directly under it, if any do."""
-    held: tuple[int, str] | None = None
+    """Each line with its number, and the language tags that stand directly under it, if any do."""
+    above = None  # a line that may yet get tags
+    above_number = 0
     for number, line in lines:
-        if held and number == held[0] + 1 and _are_tags(line, held[1]):
-            yield *held, "\t".join(line.split())
-            held = None
-            continue
-        if held:
-            yield *held, None
-        held = number, line
-    if held:
-        yield *held, None
+        if above is not None:
+            if number == above_number + 1 and _are_tags(line, above):
+                yield above_number, above, "\t".join(line.split())
+                above = None
+                continue
+            yield above_number, above, None
+        above = line
+        above_number = number
+    if above is not None:
+        yield above_number, above, None
 
 
 def _are_tags(line: str, above: str) -> bool:

@@ -22,17 +22,22 @@ def read_parquet(request: Request, head: list[str]) -> Records:
 
     def chunks() -> Iterator[Chunk]:
         with _open(request) as file:
-            groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-            row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
-            size = min(limits.BATCH_ROWS, limits.BATCH_CHARS // (row_bytes + 1) + 1)
             line = 1
-            for batch in file.iter_batches(size, columns=names, use_threads=False):
+            for batch in file.iter_batches(_batch_rows(file), columns=names, use_threads=False):
                 cells = {name: _strings(batch[name]) for name in names}
                 lines = pa.arange(line, line + len(batch))
                 yield Chunk(lines, cells, pa.nulls(len(batch), pa.string()))
                 line += len(batch)
 
     return Records("parquet", names, chunks)
+
+
+def _batch_rows(file: pq.ParquetFile) -> int:
+    """How many rows keep a batch within the limits, even where the rows are largest."""
+    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+    row_bytes = [group.total_byte_size // max(group.num_rows, 1) for group in groups]
+    largest = max(row_bytes, default=0)
+    return min(limits.BATCH_ROWS, limits.BATCH_CHARS // (largest + 1) + 1)
 
 
 @contextmanager
@@ -47,7 +52,8 @@ def _open(request: Request) -> Iterator[pq.ParquetFile]:
 def _strings(column: pa.Array) -> pa.Array:
     try:
         text = column.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, structs and raw bytes.
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        # Arrow cannot cast lists, structs or raw bytes, so they are written as JSON.
         return strings(column.to_pylist())
     text.validate(full=True)
     return text

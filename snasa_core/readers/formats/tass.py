@@ -36,9 +36,10 @@ def _rows(request: Request) -> Iterator[Row]:
 
     def escape(match: re.Match[str]) -> str:
         nonlocal in_cdata
-        if match[0] != "&":
-            in_cdata = match[0] != "]]>"
-        return "&amp;" if match[0] == "&" and not in_cdata else match[0]
+        if match[0] == "&":
+            return "&" if in_cdata else "&amp;"
+        in_cdata = match[0] == "<![CDATA["
+        return match[0]
 
     try:
         for line in lines_of(request.source):
@@ -47,6 +48,7 @@ def _rows(request: Request) -> Iterator[Row]:
                 found = (tweet.find(path) for path in _PATHS.values())
                 cells = [None if part is None else "".join(part.itertext()) for part in found]
                 yield tweet.sourceline, len(cells[1] or ""), cells, None
+                # The parser would otherwise keep the whole tree in memory.
                 tweet.clear()
                 while tweet.getprevious() is not None and tweet.getparent() is not None:
                     del tweet.getparent()[0]

@@ -23,9 +23,10 @@ def notice(record: dict[str, Any]) -> str | None:
 
 def on_page(page: dict[str, Any]) -> Iterator[Any]:
     """The records under `data`: an API v2 page or stream line."""
-    included = {str(t.get("id")): t for t in _objects(_object(page, "includes").get("tweets"))}
-    data = page["data"]
-    for record in data if isinstance(data, list) else [data]:
+    referenced = _objects(_object(page, "includes").get("tweets"))
+    included = {str(tweet.get("id")): tweet for tweet in referenced}
+    records = page["data"] if isinstance(page["data"], list) else [page["data"]]
+    for record in records:
         is_tweet = isinstance(record, dict) and not KEYS.isdisjoint(record)
         yield flatten(record, included) if is_tweet else record
 
@@ -40,7 +41,8 @@ def flatten(tweet: dict[str, Any], included: Mapping[str, dict[str, Any]]) -> di
     flat = {name: value for name, value in tweet.items() if not isinstance(value, dict | list)}
     if "id_str" in flat:
         flat["id"] = flat.pop("id_str")
-    if text := _text(original) or _text(tweet):
+    text = _text(original) or _text(tweet)
+    if text:
         flat.pop("full_text", None)
         flat["text"] = text
     author = _object(tweet, "user").get("screen_name") or _object(tweet, "author").get("username")
