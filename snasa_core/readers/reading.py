@@ -1,4 +1,9 @@
-"""The one path from a user's file to rows of id, text and label."""
+"""Read a user's file, in any format, as rows of id, text, label, time and extra columns.
+
+`read` works out the layout from a sample, and `Reading.batches` then streams the rows. A row that
+cannot be used is kept, with its `problem`. It is `dropped` if it is left out on purpose, such as
+one in another language, and otherwise counts as a fault of the file.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +27,13 @@ from snasa_core.readers.limits import MAX_TEXT_CHARS
 from snasa_core.readers.options import Source
 from snasa_core.readers.records import NOT_A_POST, Chunk, Sample
 from snasa_core.readers.settling import Draft, Settled
-from snasa_core.readers.times import ORDERS, TIME, date_format, parse_times, readings_of
+from snasa_core.readers.times import (
+    TIME,
+    date_format,
+    parse_times,
+    possible_orders,
+    unreadable_times,
+)
 
 ROWS = pa.schema(
     [
@@ -39,11 +50,12 @@ ROWS = pa.schema(
 )
 
 _SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
-# What is left of Hindi or Telugu words after Excel saves them as plain CSV.
+# This is what is left of Hindi or Telugu words after Excel saves them as plain CSV.
 _QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
-# Cyrillic, Greek or Arabic words, when their Windows encoding is taken for the Western one.
+# Cyrillic, Greek or Arabic words look like this if their Windows encoding is read as the Western.
 _GARBLED = r"[À-ÿ]{4}.* .*[À-ÿ]{4}|^[À-ÿ]{4,}\pP*$"
-_VARIED = re.compile(r"([À-ÿ])(?!\1)([À-ÿ])(?!\1|\2)[À-ÿ]")  # unlike a stretched letter
+# Three different accented letters in a row tell garbling from a letter that is only stretched.
+_VARIED = re.compile(r"([À-ÿ])(?!\1)([À-ÿ])(?!\1|\2)[À-ÿ]")
 _NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
 
 
@@ -59,18 +71,24 @@ def read(source: Source, *, labels: bool = True, strict_columns: bool = True) ->
 
 
 class Reading:
-    """A file as it was understood."""
+    """A file as it was understood: its format, the role of each column, and then its rows."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._records = records = open_records(request)
-        sample = records.sample()
-        found = records.roles or find_columns(sample, request)
-        self._roles = {r: c for r, c in found.items() if r == "text" or request.named(r) != "none"}
-        self._text_parts = parts_of(found["text"], records.names)
-        self._check(sample)
+        self._records = open_records(request)
+        self.format: str = self._records.format
         #: What else the user should hear, such as sheets that were left out.
-        self.notes = list(records.notes)
+        self.notes = list(self._records.notes)
+
+        sample = self._records.sample()
+        found = self._records.roles or find_columns(sample, request)
+        self._roles = {
+            role: column
+            for role, column in found.items()
+            if role == "text" or request.named(role) != "none"
+        }
+        self._text_parts = parts_of(found["text"], self._records.names)
+        self._check(sample)
 
         self._label_file = None
         if request.labels and request.source.labels:
@@ -79,22 +97,35 @@ class Reading:
             self._roles.pop("label", None)
         if not request.labels:
             self._roles.pop("time", None)
-        # A column that cannot be read in full as ids or times is passed on as well.
-        partly_read = {"lang": True, "id": self._has_rounded_ids(sample)}
-        partly_read |= {"time": self._has_unreadable_times(sample), "tags": not request.labels}
-        used = {name for role, name in self._roles.items() if not partly_read.get(role)}
+
+        id_cells = sample[self._roles["id"]] if "id" in self._roles else []
+        ids = tidy_ids(pa.array(id_cells, pa.string()))
+        self._rounded_ids = rounded_pattern(ids)
+        all_times_are_readable = self._choose_time_column(sample)
+
+        # The columns of these roles are not read in full, so they are extra columns as well.
+        partly_read = {"lang"}
+        if pc.match_substring_regex(ids, self._rounded_ids).true_count:
+            partly_read.add("id")
+        if not all_times_are_readable:
+            partly_read.add("time")
+        if not request.labels:
+            partly_read.add("tags")
+        used = {column for role, column in self._roles.items() if role not in partly_read}
         if request.labels:
             used.update(self._text_parts)
         if "tags" in found and not any(sample["label"]):
             used.add("label")  # The format has a place for labels, but this file has none.
 
-        self.format: str = records.format
-        #: Role -> column, for text, label, id, time, lang and tags.
-        self.columns = self._roles | ({"label": self._label_file.name} if self._label_file else {})
+        #: The column of each role that the file has: text, label, id, time, lang and tags.
+        self.columns = dict(self._roles)
+        if self._label_file:
+            self.columns["label"] = self._label_file.name
         #: The keys of `extra`, in the file's order.
-        self.extra_columns = [name for name in records.names if name not in used]
+        self.extra_columns = [name for name in self._records.names if name not in used]
         if request.labels and "label" not in self.columns:
-            self.notes += unlabelled_notes({n: sample[n] for n in self.extra_columns}, request)
+            unused = {name: sample[name] for name in self.extra_columns}
+            self.notes += unlabelled_notes(unused, request)
         elif "label" in self._roles:
             self.notes += mapped_notes(self._roles["label"], sample, request)
 
@@ -108,7 +139,7 @@ class Reading:
             return (draft for _, draft in self._drafts())
 
         classes = Settled(whole_file, _labels_in, partial(meanings, options=options))
-        form = Settled(whole_file, _dates_in, partial(date_format, given=options.date_format))
+        dates = Settled(whole_file, _dates_in, partial(date_format, given=options.date_format))
         with about(self._request.source.path):
             for chunk, draft in self._drafts():
                 rows = dict(draft)
@@ -119,7 +150,7 @@ class Reading:
 
                 rows["time"] = pa.nulls(len(chunk.lines), TIME)
                 if "time" in self._roles:
-                    rows["time"] = parse_times(draft["time"], form.given(draft))
+                    rows["time"] = parse_times(draft["time"], dates.given(draft))
                 rows["extra"] = self._extra(chunk, rows)
                 yield pa.table([rows[name] for name in ROWS.names], schema=ROWS)
 
@@ -141,42 +172,42 @@ class Reading:
                 "Make each one string, or name another column with --text-column."
             )
 
-    def _has_rounded_ids(self, sample: Sample) -> bool:
-        ids = tidy_ids(pa.array(sample[self._roles["id"]] if "id" in self._roles else [], "string"))
-        self._rounded = rounded_pattern(ids)
-        return bool(pc.match_substring_regex(ids, self._rounded).true_count)
-
-    def _has_unreadable_times(self, sample: Sample) -> bool:
-        """Give the time role to the first column with readable times; whether some are not."""
-        if (first := self._roles.pop("time", None)) is None:
-            return False
-        given = self._request.options.date_format
+    def _choose_time_column(self, sample: Sample) -> bool:
+        """Give the time role to the first column with readable times. False if some are not."""
+        first = self._roles.pop("time", None)
+        if first is None:
+            return True
+        given_format = self._request.options.date_format
+        user_named_it = self._request.named("time")
         taken = {first, *self._roles.values(), *self._text_parts}
-        for column in [first, *time_columns([name for name in sample if name not in taken])]:
+        alternatives = time_columns([name for name in sample if name not in taken])
+        for column in [first, *alternatives]:
             written = pa.array([cell for cell in sample[column] if cell], pa.string())
-            readings = (parse_times(written, form) for form in ([given] if given else ORDERS))
-            unread = min((written.filter(times.is_null()) for times in readings), key=len)
-            if len(unread):
-                fault = (
-                    f"has times like {unread[0].as_py()[:40]!r} in {column!r}, which cannot be read"
+            unreadable = unreadable_times(written, given_format)
+            none_is_readable = len(unreadable) == len(written)
+            if len(unreadable):
+                complaint = (
+                    f"has times like {unreadable[0].as_py()[:40]!r} in {column!r}, which cannot be "
+                    "read. Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
                 )
-                advice = "Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
-                if len(unread) == len(written) and (given or self._request.named("time")):
-                    raise SnasaError(f"{fault}. {advice}")
-                self.notes.append(f"{fault}. {advice}")
-            if len(unread) < len(written):
+                if none_is_readable and (given_format or user_named_it):
+                    raise SnasaError(complaint)
+                self.notes.append(complaint)
+            if not none_is_readable:
                 self._roles["time"] = column
                 if column != first:
                     self.notes.append(f"times are taken from {column!r} instead of {first!r}")
-                return len(unread) > 0
+                return len(unreadable) == 0
             if not len(written):  # Its times may start after the sample.
                 self._roles.setdefault("time", column)
-                if self._request.named("time"):
+                if user_named_it:
                     break
-        return False
+        return True
 
     def _drafts(self) -> Iterator[tuple[Chunk, Draft]]:
-        count = matched = 0
+        """Each chunk with its draft. What only the whole file can show is checked at the end."""
+        count = 0
+        matched = 0
         languages: set[str] = set()
         for chunk in self._records.chunks():
             draft = self._draft(chunk)
@@ -194,17 +225,15 @@ class Reading:
         if self._label_file:
             self._label_file.check(count, matched)
         wanted = self._request.options.lang
-        if (
-            self._request.strict_columns
-            and languages
-            and languages.isdisjoint(map(str.lower, wanted))
-        ):
+        no_row_is_wanted = languages and languages.isdisjoint(map(str.lower, wanted))
+        if self._request.strict_columns and no_row_is_wanted:
             raise SnasaError(
                 f"has no row for --lang {','.join(wanted)}. Its language codes: "
                 f"{', '.join(sorted(languages - {''})[:60]) or 'none'}."
             )
 
     def _draft(self, chunk: Chunk) -> Draft:
+        """The chunk's cells by role, with each row's problem. Labels and times stay as written."""
         nothing = pa.nulls(len(chunk.lines), pa.string())
         draft = dict.fromkeys(("id", "label", "time", "tags"), nothing)
         draft |= {role: chunk.cells[name] for role, name in self._roles.items() if role != "text"}
@@ -214,51 +243,64 @@ class Reading:
             text = pc.utf8_trim(pc.binary_join_element_wise(*parts, " "), " ")
         draft |= {
             "line": chunk.lines,
+            "text": text,
             "tags": pc.split_pattern(draft["tags"], "\t"),
             "problem": chunk.problems,
             "dropped": pc.starts_with(chunk.problems, NOT_A_POST).fill_null(False),
         }
         if "id" in self._roles:
             ids = tidy_ids(draft["id"])
-            draft["id"] = pc.if_else(pc.match_substring_regex(ids, self._rounded), None, ids)
+            draft["id"] = pc.if_else(pc.match_substring_regex(ids, self._rounded_ids), None, ids)
         if "lang" in draft:
             codes = pc.utf8_lower(pc.utf8_trim_whitespace(draft["lang"].fill_null("")))
             draft["lang"] = codes
             wanted = pa.array([code.lower() for code in self._request.options.lang])
             other = pc.invert(pc.is_in(codes, wanted))
             _flag(draft, other, _join("other language: ", codes), dropped=True)
-
-        too_long = pc.greater(pc.utf8_length(text), MAX_TEXT_CHARS)
-        _flag(draft, too_long, f"text is over {MAX_TEXT_CHARS:,} characters long")
-        _flag(draft, pc.or_(pc.equal(text, ""), pc.utf8_is_space(text)), "empty text")
-        lost = pc.is_in(text, pa.array(_SPREADSHEET_ERRORS))
-        _flag(draft, lost, "a spreadsheet's error value in place of the text")
-        lost = pc.match_substring_regex(text, _QUESTION_MARKS)
-        _flag(draft, lost, "only question marks: save the original again as CSV UTF-8 or xlsx")
-        if (lost := pc.match_substring_regex(text, _GARBLED)).true_count:
-            lost = pc.and_(lost, pa.array([bool(_VARIED.search(one)) for one in text.to_pylist()]))
-        _flag(draft, lost, "garbled letters: name the file's encoding, like --encoding cp1251")
-        draft["text"] = text
+        _flag_unusable_texts(draft)
         return draft
 
     def _extra(self, chunk: Chunk, rows: Draft) -> pa.Array:
         """The extra columns, and the cell behind any id or time that could not be read."""
-        count, columns = len(chunk.lines), {}
-        lost = {self._roles[role]: rows[role] for role in ("id", "time") if role in self._roles}
+        parsed = {self._roles[role]: rows[role] for role in ("id", "time") if role in self._roles}
+        columns = {}
         for name, cells in chunk.cells.items():
             if name in self.extra_columns:
                 columns[name] = cells
-            elif name in lost and lost[name].null_count:
-                unread = pc.and_(lost[name].is_null(), pc.not_equal(cells, ""))
+            elif name in parsed and parsed[name].null_count:
+                unread = pc.and_(parsed[name].is_null(), pc.not_equal(cells, ""))
                 columns[name] = pc.if_else(unread, cells, None)
-        if not columns:
-            return pa.repeat(pa.scalar([], ROWS.field("extra").type), count)
-        values = pa.concat_arrays(list(columns.values()))
-        present = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(columns), count).T
-        row, column = np.nonzero(present)
-        offsets = np.concatenate([[0], present.sum(axis=1).cumsum()]).astype(np.int32)
-        keys = pa.array(list(columns)).take(column)
-        return pa.MapArray.from_arrays(offsets, keys, values.take(column * count + row))
+        return _as_maps(columns, len(chunk.lines))
+
+
+def _as_maps(columns: dict[str, pa.Array], count: int) -> pa.Array:
+    """For each of `count` rows, a map from the columns' names to its cells that are not null."""
+    if not columns:
+        return pa.repeat(pa.scalar([], ROWS.field("extra").type), count)
+    values = pa.concat_arrays(list(columns.values()))
+    present = values.is_valid().to_numpy(zero_copy_only=False)
+    present = present.reshape(len(columns), count).T  # (row, column)
+    row, column = np.nonzero(present)
+    offsets = np.concatenate([[0], present.sum(axis=1).cumsum()]).astype(np.int32)
+    keys = pa.array(list(columns)).take(column)
+    return pa.MapArray.from_arrays(offsets, keys, values.take(column * count + row))
+
+
+def _flag_unusable_texts(draft: Draft) -> None:
+    text = draft["text"]
+    too_long = pc.greater(pc.utf8_length(text), MAX_TEXT_CHARS)
+    _flag(draft, too_long, f"text is over {MAX_TEXT_CHARS:,} characters long")
+    empty = pc.or_(pc.equal(text, ""), pc.utf8_is_space(text))
+    _flag(draft, empty, "empty text")
+    error_value = pc.is_in(text, pa.array(_SPREADSHEET_ERRORS))
+    _flag(draft, error_value, "a spreadsheet's error value in place of the text")
+    wiped_out = pc.match_substring_regex(text, _QUESTION_MARKS)
+    _flag(draft, wiped_out, "only question marks: save the original again as CSV UTF-8 or xlsx")
+    garbled = pc.match_substring_regex(text, _GARBLED)
+    if garbled.true_count:
+        varied = pa.array([bool(_VARIED.search(one)) for one in text.to_pylist()])
+        garbled = pc.and_(garbled, varied)
+    _flag(draft, garbled, "garbled letters: name the file's encoding, like --encoding cp1251")
 
 
 def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
@@ -266,7 +308,7 @@ def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
 
 
 def _dates_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
-    return readings_of(draft["time"]), draft["time"]
+    return possible_orders(draft["time"]), draft["time"]
 
 
 def _classes(labels: pa.Array, meaning: dict[str, str | None]) -> pa.Array:

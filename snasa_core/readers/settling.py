@@ -1,15 +1,13 @@
 """Questions about a whole file, such as what its labels mean, answered while it streams by."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 
-Verdict = TypeVar("Verdict")
-# A batch of rows, by column, with `label` and `time` still as the file has them.
+# A draft is a batch of rows, by column, with `label` and `time` still as the file has them.
 Draft = dict[str, pa.Array]
 
 _MOST_EXAMPLES = 1_000
@@ -29,10 +27,13 @@ class Settled[Verdict]:
         find: Callable[[Draft], tuple[pa.Array, pa.Array]],
         decide: Callable[[Mapping[str, str]], Verdict],
     ) -> None:
-        self._whole_file, self._find, self._decide = whole_file, find, decide
+        self._whole_file = whole_file
+        self._find = find
+        self._decide = decide
         self._examples: dict[str, str] = {}
 
     def given(self, draft: Draft) -> Verdict:
+        """The answer, now that this batch has been seen too."""
         self._note(draft)
         try:
             return self._decide(self._examples)
@@ -47,6 +48,7 @@ class Settled[Verdict]:
         findings, shown = self._find(draft)
         distinct = findings.unique().drop_null()
         firsts = pc.index_in(distinct, findings)
-        columns = distinct, draft["line"].take(firsts), shown.take(firsts)
-        for finding, line, example in zip(*(c.to_pylist() for c in columns), strict=True):
+        lines = draft["line"].take(firsts).to_pylist()
+        examples = shown.take(firsts).to_pylist()
+        for finding, line, example in zip(distinct.to_pylist(), lines, examples, strict=True):
             self._examples.setdefault(finding, f"line {line}: {example[:70]!r}")

@@ -1,4 +1,7 @@
-"""Times as people write them. One without a zone is taken as UTC."""
+"""Parse times as people and programs write them. One without a zone is taken as UTC.
+
+Whether 01/02/2024 is day-first or month-first is decided once for a whole file, and never guessed.
+"""
 
 import warnings
 from collections.abc import Mapping
@@ -10,6 +13,7 @@ import pyarrow.compute as pc
 from snasa_core.base.errors import SnasaError
 
 TIME = pa.timestamp("us", "UTC")
+# For each order, this rewrites a match of _YEAR_LAST as year-month-day.
 ORDERS = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2"}
 
 _TWITTER = "%a %b %d %H:%M:%S %z %Y"
@@ -18,7 +22,7 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WHOLE_DATE = rf"(?i)^\d{{4}}[/.-]\d\d?[/.-]\d|(\d\W*{_MONTH}|{_MONTH}\w*\W+\d\d?\w*\W).*\d\d"
 # The parser reads GMT+5 the POSIX way, as five hours behind. JavaScript adds the zone's name.
 _NAMED_OFFSET = r"(?i)\s*(?:GMT|UTC)\s*([+-]\d[\d:]*)(?:\s*\(.*\))?"
-# Pattern, unit and origin of times that are counted: Unix time, and a spreadsheet's day number.
+# Unix time and a spreadsheet's day number are counts. Each has a pattern, a unit and an origin.
 _COUNTS = [
     (r"\d{9,10}(?:\.\d+)?", "s", "unix"),
     (r"\d{12,13}(?:\.0)?", "ms", "unix"),
@@ -26,25 +30,28 @@ _COUNTS = [
 ]
 
 
-def readings_of(values: pa.Array) -> pa.Array:
-    """For each date like 01/02/2024, the orders it allows: day-first, month-first or either."""
+def possible_orders(values: pa.Array) -> pa.Array:
+    """For each date like 01/02/2024, the order it allows: day-first, month-first or either.
+
+    It is null where the order makes no difference, or the value is no such date.
+    """
     parts = pc.extract_regex(pc.utf8_trim_whitespace(values), _YEAR_LAST)
-    first, second = (pc.struct_field(parts, name).cast(pa.int8()) for name in ("first", "second"))
-    cases = pc.make_struct(
-        pc.or_(pc.equal(first, second), pc.greater(pc.min_element_wise(first, second), 12)),
-        pc.greater(first, 12),
-        pc.greater(second, 12),
-        parts.is_valid(),
-    )
-    return pc.case_when(cases, pa.scalar(None, pa.string()), *ORDERS, "either")
+    first = pc.struct_field(parts, "first").cast(pa.int8())
+    second = pc.struct_field(parts, "second").cast(pa.int8())
+    first_is_day = pc.greater(first, 12)
+    second_is_day = pc.greater(second, 12)
+    says_nothing = pc.or_(pc.equal(first, second), pc.and_(first_is_day, second_is_day))
+    cases = pc.make_struct(says_nothing, first_is_day, second_is_day, parts.is_valid())
+    return pc.case_when(cases, pa.scalar(None, pa.string()), "day-first", "month-first", "either")
 
 
 def date_format(examples: Mapping[str, str], given: str | None) -> str:
-    """The one format that fits a file's dates, given an example for each of `readings_of`."""
+    """The one format that fits a file's dates, given an example for each of `possible_orders`."""
     orders = [order for order in ORDERS if order in examples]
-    if given in ORDERS and (others := set(orders) - {given}):
+    others = [order for order in orders if order != given]
+    if given in ORDERS and others:
         raise SnasaError(
-            f"has a date that cannot be {given}, on {examples[others.pop()]}. "
+            f"has a date that cannot be {given}, on {examples[others[0]]}. "
             "Correct it, or change --date-format."
         )
     if given:
@@ -66,8 +73,15 @@ def parse_times(values: pa.Array, form: str) -> pa.Array:
     """Null where a value is no time. `form` is one of ORDERS, or a strptime pattern."""
     times = _parse(values, form)
     # Year 1 or 9999 is a placeholder, or a date that was written without its year.
-    first, last = (pa.scalar(datetime(year, 1, 1, tzinfo=UTC), TIME) for year in (1900, 2200))
-    return pc.if_else(pc.and_(pc.greater(times, first), pc.less(times, last)), times, None)
+    earliest = pa.scalar(datetime(1900, 1, 1, tzinfo=UTC), TIME)
+    latest = pa.scalar(datetime(2200, 1, 1, tzinfo=UTC), TIME)
+    return pc.if_else(pc.and_(pc.greater(times, earliest), pc.less(times, latest)), times, None)
+
+
+def unreadable_times(values: pa.Array, given: str | None) -> pa.Array:
+    """The values that are no times in the `given` format, or else in the order that fits best."""
+    forms = [given] if given else list(ORDERS)
+    return min((values.filter(parse_times(values, form).is_null()) for form in forms), key=len)
 
 
 def _parse(values: pa.Array, form: str) -> pa.Array:
@@ -85,6 +99,7 @@ def _parse(values: pa.Array, form: str) -> pa.Array:
                 return standard(values)
             except pa.ArrowInvalid:
                 continue
+        # A year of two digits is in this century.
         values = pc.replace_substring_regex(values, r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b", r"\120\2")
         values = pc.replace_substring_regex(values, _YEAR_LAST, ORDERS[form])
         values = pc.replace_substring_regex(values, _NAMED_OFFSET, r" \1")
@@ -97,20 +112,21 @@ def _parse(values: pa.Array, form: str) -> pa.Array:
 
 
 def _parse_each(values: pa.Array, formats: list[str]) -> pa.Array:
+    """Parse each distinct value by the first of the formats that fits it, or else as a count."""
     import pandas as pd
 
     distinct = values.dictionary_encode()
     texts = distinct.dictionary.to_pandas()
     times = pd.Series(pd.NaT, texts.index, "datetime64[us, UTC]")
     for form in formats:
-        # pandas would make a whole date of "2024", "10:30" or "March".
-        fit = times.isna()
+        candidates = times.isna()
         if "%" not in form:
+            # pandas would make a whole date of "2024", "10:30" or "March".
             whole = pc.match_substring_regex(distinct.dictionary, rf"{_WHOLE_DATE}|^20\d{{6}}$")
-            fit &= whole.to_pandas()
+            candidates &= whole.to_pandas()
         try:
             with warnings.catch_warnings(action="ignore"):
-                parsed = pd.to_datetime(texts[fit], format=form, utc=True, errors="coerce")
+                parsed = pd.to_datetime(texts[candidates], format=form, utc=True, errors="coerce")
         except ValueError as error:
             raise SnasaError(f"--date-format {form} is no valid pattern: {error}.") from error
         times = times.fillna(parsed.dt.as_unit("us"))
