@@ -1,4 +1,7 @@
-"""Tables out to JSON Lines, CSV, TSV, Parquet or xlsx: whole, or not at all."""
+"""Write tables as JSON Lines, CSV, TSV, Parquet or xlsx. A file is written whole or not at all.
+
+Users' texts stay text: nothing is written that a spreadsheet would run as a formula.
+"""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -37,9 +40,11 @@ def write_rows(
         _write_jsonl(iter(batches), sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
-    if (write := _WRITERS.get(path.suffix.lower())) is None:
+    write = _WRITERS.get(path.suffix.lower())
+    if write is None:
         raise SnasaError(f"{path}: the name must end with one of {', '.join(_WRITERS)}.")
-    write = partial(_write_xlsx, choices=choices) if write is _write_xlsx else write
+    if write is _write_xlsx:
+        write = partial(_write_xlsx, choices=choices)
     if path.is_dir():
         raise SnasaError(f"{path} is a folder. Name a file to write.")
     try:
@@ -57,7 +62,8 @@ def _write_jsonl(tables: Iterator[pa.Table], file: IO[bytes]) -> None:
         for batch in table.to_batches(10_000):
             pieces: list[str | pa.Array] = []
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
-                pieces += [f"{', ' if pieces else '{'}{to_json(name).decode()}: ", _json(column)]
+                before = ", " if pieces else "{"
+                pieces += [f"{before}{to_json(name).decode()}: ", _json(column)]
             lines = pc.binary_join_element_wise(*pieces, "}\n", "")
             whole = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")
             file.write(whole[0].as_buffer())
@@ -88,6 +94,7 @@ def _escaped(value: str) -> str:
 def _text(column: pa.Array) -> pa.Array:
     text = column.cast(pa.string())
     if pa.types.is_timestamp(column.type):
+        # This gives ISO 8601, without a fraction of a second that is zero.
         text = pc.replace_substring_regex(text, r" (.{8})(\.0+\b|\.0+(Z))?", r"T\1\3")
     return text
 
@@ -95,14 +102,14 @@ def _text(column: pa.Array) -> pa.Array:
 def _write_delimited(tables: Iterator[pa.Table], file: IO[bytes], separator: str) -> None:
     file.write("\ufeff".encode())  # Without this mark, Excel does not take the file as UTF-8.
     for index, table in enumerate(tables):
-        names = _inert(pa.array(table.column_names)).to_pylist()
-        safe = pa.table([_inert(column) for column in table.columns], names=names)
-        options = pyarrow.csv.WriteOptions(include_header=not index, delimiter=separator)
+        names = _without_formulas(pa.array(table.column_names)).to_pylist()
+        safe = pa.table([_without_formulas(column) for column in table.columns], names=names)
+        options = pyarrow.csv.WriteOptions(include_header=index == 0, delimiter=separator)
         pyarrow.csv.write_csv(safe, file, options)
 
 
-def _inert(column: pa.Array) -> pa.Array:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+def _without_formulas(column: pa.Array) -> pa.Array:
+    """The column with an apostrophe before any text that a spreadsheet would run as a formula."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column
     text = _text(column)
@@ -126,7 +133,7 @@ def _write_xlsx(
 
     def rows() -> Iterator[Iterable[object]]:
         for index, table in enumerate(tables):
-            if not index:
+            if index == 0:
                 yield table.column_names
             yield from zip(*(column.to_pylist() for column in table.columns), strict=True)
 
@@ -146,7 +153,9 @@ def _write_xlsx(
             sheet.freeze_panes(1, 0)
             sheet.set_column(0, 0, 80, book.add_format({"text_wrap": True}))
             sheet.set_column(1, 6, 16)
-            if len(",".join(choices)) < 255 and not any("," in one for one in choices):
+            # Excel stores a menu as one short string, with commas between its entries.
+            fits_a_menu = len(",".join(choices)) < 255 and not any("," in one for one in choices)
+            if fits_a_menu:
                 menu = {"validate": "list", "source": choices, "show_error": False}
                 sheet.data_validation(1, 1, XLSX_ROWS - 1, 1, menu)
         for row, values in enumerate(rows()):
