@@ -1,6 +1,7 @@
-"""What each character is, and what it is read as, in tables that compiled loops can use.
+"""Each character's type, lower case and plain form, in a table that compiled loops can use.
 
-A character is looked up in Unicode's data the first time that it is met.
+A character is looked up in Unicode's data the first time that it is met. The module also has the
+compiled loops' UTF-8 decoder and encoder.
 """
 
 import unicodedata
@@ -10,16 +11,31 @@ import regex
 
 from snasa_core.text.ragged import kernel
 
-# In this order: from DIGIT on, a character is part of a word.
-NEW, SPACE, UNSEEN, JOINER, SIGN, PICTURE, FLAG, DIGIT, MARK, VIRAMA, LETTER, LOWER, UPPER = range(
-    13
-)
-SORT, SMALL, READ_AS = 0, 1, 2  # columns of the table; READ_AS has LONGEST_READING of them
+# These are the types of characters. Their order matters: from DIGIT on, they are parts of words.
+NEW = 0  # not yet looked up
+SPACE = 1
+INVISIBLE = 2
+JOINER = 3  # joins emoji into one
+SIGN = 4  # punctuation and symbols
+PICTURE = 5
+FLAG = 6  # half of a country's flag
+DIGIT = 7
+MARK = 8  # an accent or a vowel sign
+VIRAMA = 9
+LETTER = 10  # one that has no case
+LOWER = 11
+UPPER = 12
+
+# These are the columns of the table, which has a row for each code point.
+TYPE = 0
+LOWER_CASE = 1
+READ_AS = 2  # the first of LONGEST_READING columns, padded with zeros
 LONGEST_READING = 3
 
-_SORTS = {
+# The first pattern that matches a character gives its type.
+_PATTERNS = {
     JOINER: r"\u200d",
-    UNSEEN: r"(?!\u200b)[\p{Cf}\p{Variation_Selector}\p{Emoji_Modifier}\u20e3]",
+    INVISIBLE: r"(?!\u200b)[\p{Cf}\p{Variation_Selector}\p{Emoji_Modifier}\u20e3]",
     PICTURE: r"\p{Extended_Pictographic}",
     FLAG: r"\p{Regional_Indicator}",
     SPACE: r"[\s\p{C}]",
@@ -31,7 +47,7 @@ _SORTS = {
     LETTER: r"\p{L}",
     SIGN: r".",
 }
-_match_sort = regex.compile("|".join(f"({pattern})" for pattern in _SORTS.values())).match
+_match_type = regex.compile("|".join(f"({pattern})" for pattern in _PATTERNS.values())).match
 _PLAIN = str.maketrans("‘’`´“”–—", "''''\"\"--")
 _TABLE = np.zeros((0x110000, READ_AS + LONGEST_READING), np.int32)
 
@@ -44,16 +60,18 @@ def table_for(data: np.ndarray) -> np.ndarray:
 
 
 def _learn(character: str) -> None:
-    sort = list(_SORTS)[_match_sort(character).lastindex - 1]
+    char_type = list(_PATTERNS)[_match_type(character).lastindex - 1]
     reading = unicodedata.normalize("NFKC", character.translate(_PLAIN))
-    if sort == PICTURE or len(reading) > LONGEST_READING:  # NFKC would spell some emoji out
+    # NFKC would spell some emoji out.
+    if char_type == PICTURE or len(reading) > LONGEST_READING:
         reading = character
     for other in set(reading) - {character}:
         _learn(other)
     row = _TABLE[ord(character)]
-    row[SMALL] = ord(character.lower()[0])
+    row[LOWER_CASE] = ord(character.lower()[0])
     row[READ_AS : READ_AS + len(reading)] = [ord(one) for one in reading]
-    row[SORT] = sort  # last: another thread may be reading
+    # The type is written last, because another thread takes it as a sign that the row is ready.
+    row[TYPE] = char_type
 
 
 @kernel
@@ -83,10 +101,11 @@ def encode(code: int, data: np.ndarray, at: int) -> int:
 
 @kernel
 def _new_characters(data: np.ndarray, table: np.ndarray) -> np.ndarray:
+    # Numba learns a set's type from an element, so one is put in and taken out again.
     new, at = {ord(" ")}, 0
     new.clear()
     while at < len(data):
         code, at = decode(data, at)
-        if table[code, SORT] == NEW:
+        if table[code, TYPE] == NEW:
             new.add(code)
     return np.array(list(new))

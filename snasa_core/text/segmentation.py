@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.text.characters import LETTER, MARK, SORT, VIRAMA, decode, table_for
+from snasa_core.text.characters import LETTER, MARK, TYPE, VIRAMA, decode, table_for
 from snasa_core.text.index import SEED, Index, extend, position
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.ragged import kernel
@@ -23,7 +23,7 @@ _UNKNOWN_COST = 20.0  # per grapheme; dearer than any morph seen once in 400 mil
 
 @dataclass(frozen=True)
 class Segmenter:
-    """Without morphs, words stay whole.
+    """Cuts words into morphs. If it knows none, words stay whole.
 
     It knows morphs only by their keys. Models store it, and in a script without spaces a morph can
     be somebody's whole post.
@@ -40,8 +40,10 @@ class Segmenter:
     def __call__(self, words: Pieces) -> Pieces:
         """The cheapest cut of each word into morphs, by Viterbi search."""
         atoms = _atoms(words)
-        cut = atoms.starts, atoms.ends, atoms.offsets
-        return Pieces(atoms.data, *_viterbi(atoms.data, *cut, self.morphs.slots, self.costs))
+        starts, ends, offsets = _viterbi(
+            atoms.data, atoms.starts, atoms.ends, atoms.offsets, self.morphs.slots, self.costs
+        )
+        return Pieces(atoms.data, starts, ends, offsets)
 
 
 def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict[str, float]:
@@ -58,7 +60,7 @@ def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict
     morfessor.utils.show_progress_bar = False
     model = morfessor.BaselineModel()
     model.load_data((1, one) for one in chosen)
-    state = random.getstate()  # Morfessor draws from the global generator
+    state = random.getstate()  # Morfessor draws from the global generator.
     random.seed(seed)
     try:
         model.train_batch(max_epochs=3)
@@ -81,9 +83,9 @@ def read_morphs(file: Path) -> dict[str, float]:
 
 
 def _atoms(words: Pieces) -> Pieces:
-    return Pieces(
-        words.data, *_graphemes(words.data, words.starts, words.ends, table_for(words.data))
-    )
+    """Each word's graphemes. They are Morfessor's atoms: no cut goes through one."""
+    starts, ends, offsets = _graphemes(words.data, words.starts, words.ends, table_for(words.data))
+    return Pieces(words.data, starts, ends, offsets)
 
 
 def _costs(model: Any) -> dict[str, float]:
@@ -98,7 +100,7 @@ def _costs(model: Any) -> dict[str, float]:
 def _graphemes(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A letter with its combining marks, and with any consonants that a virama binds to it.
+    """Cut words into graphemes: a letter, its combining marks, and consonants bound by a virama.
 
     What is not a word of three characters or more stays in one piece.
     """
@@ -113,12 +115,12 @@ def _graphemes(
         count += 1
         while at < ends[word]:
             code, following = decode(data, at)
-            sort = table[code, SORT]
-            if sort >= LETTER and letters and before != VIRAMA:
+            char_type = table[code, TYPE]
+            if char_type >= LETTER and letters and before != VIRAMA:
                 edges[count] = at
                 count += 1
-            letters, others = letters + 1, others + (sort < MARK)
-            at, before = following, sort
+            letters, others = letters + 1, others + (char_type < MARK)
+            at, before = following, char_type
         if others or letters < 3 or count - offsets[word] > LONGEST_WORD:
             count = offsets[word] + 1
         offsets[word + 1] = count
@@ -136,7 +138,7 @@ def _viterbi(
     costs: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     firsts, lasts, cuts = np.empty_like(starts), np.empty_like(ends), np.zeros_like(offsets)
-    # For the rest of a word from each grapheme on: its cost, and where its first morph ends.
+    # For a word's rest from each grapheme on, `best` is its cost and `stop` its first morph's end.
     best, stop, count = np.zeros(LONGEST_WORD + 1), np.zeros(LONGEST_WORD + 1, np.int64), 0
     for word in range(len(offsets) - 1):
         first, size = offsets[word], offsets[word + 1] - offsets[word]
@@ -147,7 +149,8 @@ def _viterbi(
                 key = extend(key, data, starts[first + end - 1], ends[first + end - 1])
                 morph = position(slots, key)
                 cost = best[end] + (costs[morph] if morph >= 0 else _UNKNOWN_COST * (end - start))
-                if cost < best[start] + 1e-9:  # a tie keeps a run of unknown letters in one piece
+                # The longer morph wins a tie, which keeps a run of unknown letters in one piece.
+                if cost < best[start] + 1e-9:
                     best[start], stop[start] = cost, end
         start = 0
         while start < size:

@@ -1,7 +1,8 @@
 """Cut texts into lower-case tokens, in one compiled pass. The same for every language.
 
-A text is first read into `codes`, its code points, and `sorts`, what each of them is. Both end in
-spaces, so a rule may look a few characters ahead.
+A text is first read into `codes`, its code points, and `types`, what each of them is. Both end in
+spaces, so a rule may look a few characters ahead. The tokens' UTF-8 bytes are written to `out`,
+where token `i` lies between `edges[i]` and `edges[i + 1]`.
 """
 
 import numpy as np
@@ -10,17 +11,17 @@ import pyarrow as pa
 from snasa_core.text.characters import (
     DIGIT,
     FLAG,
+    INVISIBLE,
     JOINER,
     LETTER,
     LONGEST_READING,
     LOWER,
+    LOWER_CASE,
     PICTURE,
     READ_AS,
     SIGN,
-    SMALL,
-    SORT,
     SPACE,
-    UNSEEN,
+    TYPE,
     UPPER,
     decode,
     encode,
@@ -30,10 +31,18 @@ from snasa_core.text.pieces import Pieces
 from snasa_core.text.ragged import kernel
 from snasa_core.text.words import Words
 
-MARKERS = URL, USER, RETWEET, HASHTAG, STRETCHED = "<url>", "<user>", "<rt>", "<tag>", "<long>"
+# A marker is a token that stands for something else, or says how the token beside it was written.
+URL = "<url>"
+USER = "<user>"
+RETWEET = "<rt>"
+HASHTAG = "<tag>"
+STRETCHED = "<long>"
+MARKERS = (URL, USER, RETWEET, HASHTAG, STRETCHED)
+
 _MARKERS = np.array([list(marker.encode().ljust(8, b"\0")) for marker in MARKERS], np.uint8)
-_HASHTAG, _STRETCHED = MARKERS.index(HASHTAG), MARKERS.index(STRETCHED)
-_AHEAD = 8
+_HASHTAG = MARKERS.index(HASHTAG)
+_STRETCHED = MARKERS.index(STRETCHED)
+_AHEAD = 8  # how many spaces follow a text
 
 
 def tokenize(texts: pa.Array) -> Words:
@@ -55,38 +64,40 @@ def _scan(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The tokens' bytes, where each token starts, and where each text's tokens start."""
     room = LONGEST_READING * ((ends - starts).max() if len(starts) else 0) + _AHEAD
-    codes, sorts = np.empty(room, np.int32), np.empty(room, np.uint8)
-    # More than any text can need. What is not written to takes no memory.
+    codes, types = np.empty(room, np.int32), np.empty(room, np.uint8)
+    # This is more than any text can need. What is not written to takes no memory.
     out, edges = np.empty(6 * len(data) + 8, np.uint8), np.empty(2 * len(data) + 2, np.int32)
     offsets, count, edges[0] = np.zeros(len(starts) + 1, np.int64), 0, 0
     for text in range(len(starts)):
-        length, at = _read(data, starts[text], ends[text], table, codes, sorts), 0
+        length, at = _read(data, starts[text], ends[text], table, codes, types), 0
         while at < length:
-            code, sort, end, stretched = codes[at], sorts[at], at + 1, False
-            if sort < SIGN:
+            code, char_type, end, stretched = codes[at], types[at], at + 1, False
+            if char_type < SIGN:
                 pass
-            elif _emoticon_end(codes, sorts, at) > at:
-                end = _emoticon_end(codes, sorts, at)
+            elif _emoticon_end(codes, types, at) > at:
+                end = _emoticon_end(codes, types, at)
                 count, stretched = _put_signs(codes, at, end, table, out, edges, count)
-            elif sort >= DIGIT:
-                end = _word_end(codes, sorts, at)
-                count, stretched = _put_word(codes, sorts, at, end, table, out, edges, count)
-            elif sort != SIGN:
-                end = _picture_end(sorts, at)
+            elif char_type >= DIGIT:
+                end = _word_end(codes, types, at)
+                count, stretched = _put_word(codes, types, at, end, table, out, edges, count)
+            elif char_type != SIGN:
+                end = _picture_end(types, at)
                 count = _put(codes, at, end, out, edges, count)
-            elif code == ord("#") and sorts[end] >= LETTER:
+            elif code == ord("#") and types[end] >= LETTER:
                 count = _put_marker(_HASHTAG, out, edges, count)
-                while sorts[end] >= DIGIT or codes[end] == ord("_"):
+                while types[end] >= DIGIT or codes[end] == ord("_"):
                     at = end + (codes[end] == ord("_"))
-                    end = _hashtag_word_end(sorts, at)
-                    count, long = _put_word(codes, sorts, at, end, table, out, edges, count)
-                    stretched |= long
+                    end = _hashtag_word_end(types, at)
+                    count, word_stretched = _put_word(
+                        codes, types, at, end, table, out, edges, count
+                    )
+                    stretched |= word_stretched
             elif code == ord("<") and _marker_end(codes, at) > at:
                 end = _marker_end(codes, at)
                 count = _put(codes, at, end, out, edges, count)
             else:
                 end = _run_end(codes, at, code)
-                if code == ord(".") and end - at > 1:  # any number of dots are three
+                if code == ord(".") and end - at > 1:  # Any run of dots becomes three.
                     out[edges[count] : edges[count] + 3] = code
                     edges[count + 1] = edges[count] + 3
                     count += 1
@@ -101,9 +112,12 @@ def _scan(
 
 @kernel
 def _read(
-    data: np.ndarray, at: int, end: int, table: np.ndarray, codes: np.ndarray, sorts: np.ndarray
+    data: np.ndarray, at: int, end: int, table: np.ndarray, codes: np.ndarray, types: np.ndarray
 ) -> int:
-    """Styled letters become plain ones, and skin tones and invisible characters go."""
+    """Read a text into `codes` and `types`, and give its length.
+
+    Styled letters become plain ones, and skin tones and invisible characters are left out.
+    """
     length = 0
     while at < end:
         written, at = decode(data, at)
@@ -111,12 +125,14 @@ def _read(
             code = table[written, column]
             if code == 0:
                 break
-            sort = table[code, SORT]
-            if sort == UNSEEN or (sort == JOINER and (length == 0 or sorts[length - 1] != PICTURE)):
+            char_type = table[code, TYPE]
+            if char_type == INVISIBLE or (
+                char_type == JOINER and (length == 0 or types[length - 1] != PICTURE)
+            ):
                 continue
-            codes[length], sorts[length] = code, sort
+            codes[length], types[length] = code, char_type
             length += 1
-    codes[length : length + _AHEAD], sorts[length : length + _AHEAD] = ord(" "), SPACE
+    codes[length : length + _AHEAD], types[length : length + _AHEAD] = ord(" "), SPACE
     return length
 
 
@@ -128,8 +144,11 @@ def _run_end(codes: np.ndarray, at: int, code: int) -> int:
 
 
 @kernel
-def _emoticon_end(codes: np.ndarray, sorts: np.ndarray, at: int) -> int:
-    """`at` itself, unless one starts there: :-) ;'( =D :p :/ <3 </3 ^_^ -_- T_T xD."""
+def _emoticon_end(codes: np.ndarray, types: np.ndarray, at: int) -> int:
+    """Where the emoticon that starts at `at` ends, or `at` itself if none starts there.
+
+    These are the shapes: :-) ;'( =D :p :/ <3 </3 ^_^ -_- T_T xD
+    """
     first, mouth = codes[at], at + 1
     if first == ord(":") or first == ord(";") or first == ord("="):
         mouth += codes[mouth] == ord("'")
@@ -147,7 +166,7 @@ def _emoticon_end(codes: np.ndarray, sorts: np.ndarray, at: int) -> int:
         mouth += codes[mouth] == ord("/")
         end = _run_end(codes, mouth, ord("3"))
         point = codes[end] == ord(".") or codes[end] == ord(",")
-        end = at if end == mouth or (point and sorts[end + 1] == DIGIT) else end
+        end = at if end == mouth or (point and types[end + 1] == DIGIT) else end
     elif first == ord("^") or first == ord("-"):
         eye = _run_end(codes, mouth, ord("_"))
         return eye + 1 if codes[eye] == first and (eye > mouth or first == ord("^")) else at
@@ -158,40 +177,40 @@ def _emoticon_end(codes: np.ndarray, sorts: np.ndarray, at: int) -> int:
         end = _run_end(codes, mouth, ord("D"))
     else:
         return at
-    return end if sorts[end] < DIGIT else at
+    return end if types[end] < DIGIT else at
 
 
 @kernel
-def _word_end(codes: np.ndarray, sorts: np.ndarray, at: int) -> int:
+def _word_end(codes: np.ndarray, types: np.ndarray, at: int) -> int:
     while True:
-        while sorts[at] >= DIGIT:
+        while types[at] >= DIGIT:
             at += 1
-        apostrophe = codes[at] == ord("'") and sorts[at + 1] >= LETTER
+        apostrophe = codes[at] == ord("'") and types[at + 1] >= LETTER
         # A colon between Indic letters is a visarga typed on a Latin keyboard.
         indic = 0x900 <= codes[at - 1] <= 0xD7F and 0x900 <= codes[at + 1] <= 0xD7F
-        if not (apostrophe or (codes[at] == ord(":") and indic and sorts[at + 1] >= DIGIT)):
+        if not (apostrophe or (codes[at] == ord(":") and indic and types[at + 1] >= DIGIT)):
             return at
         at += 1
 
 
 @kernel
-def _hashtag_word_end(sorts: np.ndarray, at: int) -> int:
-    """A capital starts a new word: NotHappy, BJPRally."""
+def _hashtag_word_end(types: np.ndarray, at: int) -> int:
+    """In a hashtag, a capital starts a new word, as in NotHappy and BJPRally."""
     start = at
-    while sorts[at] >= DIGIT:
-        if at > start and sorts[at] == UPPER:
-            before = sorts[at - 1]
-            if before == LOWER or (before == UPPER and sorts[at + 1] == LOWER):
+    while types[at] >= DIGIT:
+        if at > start and types[at] == UPPER:
+            before = types[at - 1]
+            if before == LOWER or (before == UPPER and types[at + 1] == LOWER):
                 break
         at += 1
     return at
 
 
 @kernel
-def _picture_end(sorts: np.ndarray, at: int) -> int:
-    if sorts[at] == FLAG:
-        return at + 1 + (sorts[at + 1] == FLAG)
-    while sorts[at + 1] == JOINER and sorts[at + 2] == PICTURE:
+def _picture_end(types: np.ndarray, at: int) -> int:
+    if types[at] == FLAG:
+        return at + 1 + (types[at + 1] == FLAG)
+    while types[at + 1] == JOINER and types[at + 2] == PICTURE:
         at += 2
     return at + 1
 
@@ -241,14 +260,14 @@ def _put_signs(
     edges: np.ndarray,
     count: int,
 ) -> tuple[int, bool]:
-    """Without a nose or repeats at the end: `:-)))` is `:)`, and `!!!` is `!`."""
+    """Write signs without a nose or repeats, so `:-)))` is `:)`, and say if any were repeated."""
     last, kept = end - 1, start + 1
     while last > start and codes[last - 1] == codes[end - 1] != ord("^"):
         last -= 1
-    codes[start] = table[codes[start], SMALL]
+    codes[start] = table[codes[start], LOWER_CASE]
     for i in range(start + 1, last + 1):
         if (codes[i] != ord("-") or i == last) and not codes[i] == codes[i + 1] == ord("_"):
-            codes[kept] = table[codes[i], SMALL]
+            codes[kept] = table[codes[i], LOWER_CASE]
             kept += 1
     return _put(codes, start, kept, out, edges, count), last < end - 1
 
@@ -256,7 +275,7 @@ def _put_signs(
 @kernel
 def _put_word(
     codes: np.ndarray,
-    sorts: np.ndarray,
+    types: np.ndarray,
     start: int,
     end: int,
     table: np.ndarray,
@@ -264,15 +283,19 @@ def _put_word(
     edges: np.ndarray,
     count: int,
 ) -> tuple[int, bool]:
-    """Without stretching: `sooo` is `so`, `goooood` is `good`, and `hahahaha` is `haha`."""
+    """Write a word without its stretching, and say if it had any.
+
+    `sooo` becomes `so`, `goooood` becomes `good`, and `hahahaha` becomes `haha`.
+    """
     kept, tripled = start, False
     for i in range(start, end):
-        code, length = table[codes[i], SMALL], kept - start
-        tripled = sorts[i] > DIGIT and length >= 2 and codes[kept - 2] == codes[kept - 1] == code
+        code, length = table[codes[i], LOWER_CASE], kept - start
+        tripled = types[i] > DIGIT and length >= 2 and codes[kept - 2] == codes[kept - 1] == code
         if tripled:
             continue
         codes[kept] = code
         kept += 1
-        if length >= 5 and sorts[i] > DIGIT and codes[kept - 5] == codes[kept - 3] == code:
+        # A pair of letters that comes for the third time is taken back.
+        if length >= 5 and types[i] > DIGIT and codes[kept - 5] == codes[kept - 3] == code:
             kept -= 2 * (codes[kept - 6] == codes[kept - 4] == codes[kept - 2])
     return _put(codes, start, kept - tripled, out, edges, count), kept < end

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text.characters import MARK, SORT, VIRAMA, decode, table_for
+from snasa_core.text.characters import MARK, TYPE, VIRAMA, decode, table_for
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.index import SEED, Index, extend, position
 from snasa_core.text.pieces import Pieces
@@ -104,7 +104,7 @@ def _syllable_starts(data: np.ndarray, table: np.ndarray) -> np.ndarray:
     found, at, before = np.zeros(len(data) + 1, np.bool_), 0, 0
     while at < len(data):
         code, after = decode(data, at)
-        attached = table[code, SORT] == MARK or table[code, SORT] == VIRAMA
+        attached = table[code, TYPE] == MARK or table[code, TYPE] == VIRAMA
         if 0xE00 <= code <= 0xEFF:
             attached = attached or code in _TRAILING or before in _LEADING
         found[at] = not attached and max(code, before) >= 0x800
