@@ -1,1 +1,1 @@
-"""The text path: cleaning, segmentation, emoji and trigrams."""
+"""From raw texts to tokens, morphs and n-grams, a whole batch at a time."""

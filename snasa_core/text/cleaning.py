@@ -1,4 +1,8 @@
-"""The cleaner: raw texts in, lower-case tokens out. It fits nothing."""
+"""The cleaner turns raw texts into lower-case tokens. It learns nothing from data.
+
+It repairs damaged text, replaces links and mentions by markers, tokenizes, and gives each word its
+standard letters and spelling.
+"""
 
 import unicodedata
 from dataclasses import asdict, dataclass
@@ -27,7 +31,7 @@ _SPLIT_HANDLE = (
     r"|[A-Za-z]*[a-z][A-Z][A-Za-z0-9]*|[A-Za-z]{11,})"
 )
 _HANDLE = rf"(?:\B{_SPLIT_HANDLE}|\B(?:@\w+)+(?::\s)?|{USER})"
-# A hint for `may_hold`, a pattern, and its replacement.
+# Each entry has a hint for `may_hold`, a pattern, and the pattern's replacement.
 _SPANS = [
     (
         rb"/|[wW]\.",
@@ -60,7 +64,8 @@ class Cleaner:
                 texts = pc.replace_substring_regex(texts, pattern, replacement)
         words = tokenize(texts)
         standard = self.spelling.standard(_normalize(words.table))
-        words = words if standard is words.table else words.replace(standard)
+        if standard is not words.table:
+            words = words.replace(standard)
         return stripped(words, self.stop_words) if self.stop_words else words
 
     def settings(self) -> dict[str, object]:
@@ -69,19 +74,21 @@ class Cleaner:
 
 
 def _normalize(words: pa.Array) -> pa.Array:
-    """One form for each letter. The libraries are called once, on all the words of a script."""
-    foreign = pc.invert(pc.string_is_ascii(words))
-    if not foreign.true_count:
+    """Give each letter one form. The libraries are called once, on all the words of a script."""
+    non_ascii = pc.invert(pc.string_is_ascii(words))
+    if not non_ascii.true_count:
         return words
-    text = _compose("\n".join(words.filter(foreign).to_pylist()))
+    text = _compose("\n".join(words.filter(non_ascii).to_pylist()))
     codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     lines = np.array(text.split("\n"), object)
-    blocks, line = (codes - 0x900) >> 7, np.cumsum(codes == ord("\n"))
+    # The Indic scripts have 128 code points each, from U+0900. Lower ones wrap around to be huge.
+    blocks = (codes - 0x900) >> 7
+    line_of_code = np.cumsum(codes == ord("\n"))
     for block in np.unique(blocks[blocks < len(_INDIC_BLOCKS)]):
-        some = np.unique(line[blocks == block])
+        in_script = np.unique(line_of_code[blocks == block])
         normalizer = _indic_normalizer(_INDIC_BLOCKS[block])
-        lines[some] = normalizer.normalize("\n".join(lines[some])).split("\n")
-    return pc.replace_with_mask(words, foreign, pa.array(lines, pa.string()))
+        lines[in_script] = normalizer.normalize("\n".join(lines[in_script])).split("\n")
+    return pc.replace_with_mask(words, non_ascii, pa.array(lines, pa.string()))
 
 
 @cache

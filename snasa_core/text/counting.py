@@ -9,21 +9,26 @@ import pyarrow.compute as pc
 
 @dataclass(frozen=True)
 class Counted:
-    keys: np.ndarray  # of the distinct pieces
+    """A row for each distinct piece."""
+
+    keys: np.ndarray
     counts: np.ndarray  # how often each occurs in the texts
-    examples: np.ndarray  # a piece with each key
+    examples: np.ndarray  # the position of one piece with that key
 
 
 def count(keys: np.ndarray, offsets: np.ndarray, frequencies: np.ndarray) -> Counted:
-    """`keys` are of the pieces of words, which `offsets` and `frequencies` describe."""
+    """Count pieces. Word `w` has `keys[offsets[w]:offsets[w + 1]]`, `frequencies[w]` times."""
     encoded = pc.dictionary_encode(pa.array(keys))
-    ids, size = encoded.indices.to_numpy(), len(encoded.dictionary)
+    ids = encoded.indices.to_numpy()
+    size = len(encoded.dictionary)
     examples = np.empty(size, np.int64)
     examples[ids] = np.arange(len(ids))
-    counts = np.bincount(ids, np.repeat(frequencies, np.diff(offsets)), size).astype(np.int64)
+    weights = np.repeat(frequencies, np.diff(offsets))
+    counts = np.bincount(ids, weights, minlength=size).astype(np.int64)
     return Counted(encoded.dictionary.to_numpy(), counts, examples)
 
 
 def commonest(counts: np.ndarray, most: int, fewest: int) -> np.ndarray:
-    """Positions of the highest counts that reach `fewest`, highest first."""
-    return np.argsort(-counts, kind="stable")[: min(most, (counts >= fewest).sum())]
+    """The positions of up to `most` counts that reach `fewest`, highest first."""
+    frequent = np.count_nonzero(counts >= fewest)
+    return np.argsort(-counts, kind="stable")[: min(most, int(frequent))]

@@ -1,16 +1,25 @@
-"""64-bit keys of strings, and a table that finds them. Models store them: keep them fixed."""
+"""64-bit hashes of strings, called keys, and a hash table that finds them in compiled loops.
+
+Models store these keys, so the way that they are computed must never change.
+"""
 
 import numpy as np
 
 from snasa_core.text.ragged import kernel
 
-SEED = np.uint64(0xCBF29CE484222325)
-_PRIME, _SPREAD = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
-_HALF, _LOW = np.uint64(32), np.uint64(2**32 - 1)
+SEED = np.uint64(0xCBF29CE484222325)  # the key of the empty string
+_PRIME = np.uint64(0x100000001B3)
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
+_HALF = np.uint64(32)  # bits
+_LOW = np.uint64(2**32 - 1)
 
 
 class Index:
-    """Open addressing. A slot holds 32 bits of a key and its position, so a lookup reads one."""
+    """A hash table from keys to their positions, with open addressing.
+
+    A slot holds a key's low 32 bits and its position plus 1, so a lookup reads only the slots.
+    An empty slot is 0.
+    """
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = np.array(keys, np.uint64)
@@ -48,6 +57,7 @@ def pair_keys(
 
 @kernel
 def position(slots: np.ndarray, key: np.uint64) -> int:
+    """The key's position in the index that has these slots, or -1."""
     slot = slots[_place(slots, key)]
     return np.int64(slot & _LOW) - 1  # type: ignore[return-value]
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from snasa_core.text.tokens import is_emoticon
 from snasa_core.text.words import Words
 
-# Tags that corpora give to punctuation, emoji, names and words of no one language.
+# Corpora give these tags to punctuation, emoji, names and words of no one language.
 _NO_LANGUAGE = {"o", "emt", "other", "univ", "ne", "unk", "ambiguous", "mixed", "acro", "rest"}
 
 
@@ -28,7 +28,7 @@ def main_scripts(words: Words) -> np.ndarray:
     """The Unicode name of each text's commonest script; empty for a text with no letters."""
     scripts = words.map(_script)
     counts = scripts.texts.counts(len(scripts.table) + 1).toarray()
-    counts[:, -1] = 0.5
+    counts[:, -1] = 0.5  # This extra column wins only where all the others are 0.
     return np.array([*scripts.distinct, ""])[counts.argmax(axis=1)]
 
 
@@ -36,7 +36,8 @@ def _minority_share(groups: Words) -> np.ndarray:
     counts = groups.texts.counts(len(groups.distinct) + 1)
     counts.sum_duplicates()
     total = groups.texts.lengths
-    return ((total - counts.max(axis=1).toarray()) / np.maximum(total, 1)).astype(np.float32)
+    minority = total - counts.max(axis=1).toarray()
+    return (minority / np.maximum(total, 1)).astype(np.float32)
 
 
 def _language(tag: str) -> str:

@@ -22,17 +22,18 @@ class Pieces:
     @classmethod
     def whole(cls, words: pa.Array) -> Self:
         """Each word is its own one piece."""
-        words = words.cast(pa.string())  # with 32-bit offsets
+        words = words.cast(pa.string())  # This type has 32-bit offsets.
         _, bounds, data = words.buffers()
         edges = np.frombuffer(bounds, np.int32, len(words) + 1, 4 * words.offset)
-        content, edges = (
-            np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]],
-            edges - edges[0],
-        )
+        content = np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]]
+        edges = edges - edges[0]
         return cls(content.copy(), edges[:-1], edges[1:], np.arange(len(words) + 1))
 
     def ngrams(self, shortest: int, longest: int) -> "Pieces":
-        """A space marks each end of a piece. One that is too short even so is its own n-gram."""
+        """The character n-grams of each piece, with a space added at both of its ends.
+
+        A piece that is too short even so is its own n-gram.
+        """
         data, starts, ends, offsets = _ngrams(self.data, self.starts, self.ends, shortest, longest)
         return Pieces(data, starts, ends, offsets[self.offsets])
 
@@ -74,6 +75,7 @@ def _ngrams(
         for byte in data[starts[piece] : ends[piece]]:
             at += 1
             padded[at], edges[length] = byte, at
+            # In UTF-8, every byte but those like 10xxxxxx starts a character.
             length += byte & 0xC0 != 0x80
         edges[length], edges[length + 1] = at + 1, at + 2
         at, length = at + 2, length + 1

@@ -1,4 +1,8 @@
-"""Lists of integers in two flat arrays, and the compiled loops over them."""
+"""Lists of integers in two flat arrays, such as the words of each text, with compiled loops.
+
+`kernel` is the decorator of every compiled loop in the library. Those loops avoid branches where
+they can, by adding a comparison's result, because a branch that is hard to predict is slow.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,15 +25,16 @@ class Ragged:
     offsets: np.ndarray
 
     def __post_init__(self) -> None:
-        # One type for each, so that every loop is compiled once.
-        object.__setattr__(self, "values", _plain(self.values, np.int32))
-        object.__setattr__(self, "offsets", _plain(self.offsets, np.int64))
+        # With one type for each array, every loop is compiled only once.
+        object.__setattr__(self, "values", _for_kernel(self.values, np.int32))
+        object.__setattr__(self, "offsets", _for_kernel(self.offsets, np.int64))
 
     @classmethod
     def beside(cls, parts: Sequence["Ragged"]) -> Self:
         """Each list holds those of all the parts, one after another."""
         offsets = np.sum([part.offsets for part in parts], axis=0)
-        values, filled = np.empty(offsets[-1], np.int32), offsets[:-1].copy()
+        values = np.empty(offsets[-1], np.int32)
+        filled = offsets[:-1].copy()  # where each list's next value goes
         for part in parts:
             _append(values, filled, part.values, part.offsets)
         return cls(values, offsets)
@@ -51,10 +56,10 @@ class Ragged:
 
     def filter(self, keep: np.ndarray) -> "Ragged":
         """Keep the values that the mask marks."""
-        return Ragged(*_filter(self.values, self.offsets, _plain(keep, np.bool_)))
+        return Ragged(*_filter(self.values, self.offsets, _for_kernel(keep, np.bool_)))
 
     def found(self) -> "Ragged":
-        """Without the -1 that stands for a failed lookup."""
+        """The lists without the -1 that stands for a failed lookup."""
         return self.filter(self.values >= 0)
 
     def expand(self, table: "Ragged") -> "Ragged":
@@ -62,7 +67,7 @@ class Ragged:
         return Ragged(*_expand(self.values, self.offsets, table.values, table.offsets))
 
     def once(self, width: int) -> "Ragged":
-        """Without -1, and without a value's repeats in its list. Values are below `width`."""
+        """The lists with each value only once, and without -1. Values are below `width`."""
         return self.filter(_firsts(self.values, self.offsets, width))
 
     def renumbered(self, width: int) -> tuple[np.ndarray, "Ragged"]:
@@ -86,14 +91,18 @@ class Ragged:
         return csr_array((ones, self.values.copy(), self.offsets.copy()), (len(self), width))
 
 
-def _plain(array: np.ndarray, dtype: type) -> np.ndarray:
+def _for_kernel(array: np.ndarray, dtype: type) -> np.ndarray:
+    """Numba would compile a loop again for an array that is strided or read-only."""
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.writeable else array.copy()
 
 
 def _flat(table: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
-    """A tuple's length is known when a loop is compiled, and one unrolled is twice as fast."""
-    return _plain(table, np.float32).ravel(), (0,) * table.shape[1]
+    """The table in one dimension, and its width as the length of a tuple.
+
+    Numba knows a tuple's length when it compiles, so it unrolls the loop, which is twice as fast.
+    """
+    return _for_kernel(table, np.float32).ravel(), (0,) * table.shape[1]
 
 
 @kernel
@@ -166,7 +175,8 @@ def _sums(
     sums = np.zeros((len(offsets) - 1, len(columns)), np.float32)
     for row in range(len(sums)):
         for i in range(offsets[row], offsets[row + 1]):
-            at = values[np.uint64(i)] * len(columns)  # an unsigned index is not tested for a sign
+            # Numba tests every signed index for being negative, which unsigned ones are spared.
+            at = values[np.uint64(i)] * len(columns)
             for column in range(len(columns)):
                 sums[row, column] += table[np.uint64(at + column)]
     return sums

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# A UTF-8 lead byte, then a continuation byte, both as Latin-1 or Windows-1252 show them.
+# This is a UTF-8 lead byte and a continuation byte, as Latin-1 or Windows-1252 show them.
 _MOJIBAKE = r"[Â-ô][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
 _ESCAPES = r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*"
 _ENTITY = r"&#?[0-9A-Za-z]{1,24};"
@@ -24,10 +24,10 @@ def repair(texts: pa.Array) -> pa.Array:
 
 
 def may_hold(strings: pa.Array, hint: bytes) -> bool:
-    """False only if a few strings' bytes lack a pattern.
+    """Whether to run a pattern that cannot match unless the strings' bytes contain the `hint`.
 
     Arrow compiles its patterns anew at every call, which for one text costs more than all the rest.
-    So each is run only if the batch holds a hint without which it cannot match.
+    In a large batch that cost is nothing, so only a small one is searched for the hint.
     """
     return len(strings) > _FEW or bool(re.search(hint, strings.buffers()[2] or b""))
 
@@ -41,6 +41,7 @@ def where(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array])
 
 
 def each(fix: Callable[[str], str]) -> Callable[[pa.Array], pa.Array]:
+    """Turn a function of one text into a function of an array of them."""
     return lambda texts: pa.array([fix(text) for text in texts.to_pylist()], texts.type)
 
 

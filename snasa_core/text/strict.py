@@ -21,10 +21,11 @@ def stop_words() -> list[str]:
 
 
 def stripped(words: Words, stop: list[str]) -> Words:
-    """Without markers, single punctuation marks, numbers, Devanagari words and stop words."""
+    """Remove markers, single punctuation marks, numbers, Devanagari words and stop words."""
     gone = pc.or_(
         pc.is_in(words.table, pa.array([*stop, *MARKERS])),
         pc.match_substring_regex(words.table, r"^([\pP[:punct:]]|\pN[\pP\pN]*)$|\p{Devanagari}"),
     )
     kept = words.texts.filter(~gone.to_numpy(zero_copy_only=False)[words.texts.values])
+    # Taking every text drops the removed words from the table too.
     return Words(words.table, kept).take(np.arange(len(words)))

@@ -1,4 +1,4 @@
-"""A word's features, and the vocabulary that turns them into ids."""
+"""The features that the Siamese networks read in a word, and the vocabulary that numbers them."""
 
 from dataclasses import dataclass
 
@@ -12,33 +12,37 @@ from snasa_core.text.ragged import Ragged
 from snasa_core.text.segmentation import Segmenter
 from snasa_core.text.words import Words
 
-SORTS = ("trigram", "longer n-gram", "morph", "word")
+FEATURE_TYPES = ("trigram", "longer n-gram", "morph", "word")
 MOST_FEATURES = 400_000
 
 
 @dataclass(frozen=True)
 class Featurizer:
-    """The trigrams of a word's morphs; and then its 4- and 5-grams, its morphs and itself."""
+    """Gives the trigrams of a word's morphs, and optionally its 4- and 5-grams, morphs and self."""
 
     segmenter: Segmenter
     trigrams_only: bool
 
     def __call__(self, words: Words) -> dict[str, Pieces]:
         morphs = self.segmenter(words.pieces)
-        found = [morphs.ngrams(3, 3)]
+        found = {"trigram": morphs.ngrams(3, 3)}
         if not self.trigrams_only:
-            found += [words.pieces.ngrams(4, 5), morphs, words.pieces]
-        return dict(zip(SORTS, found, strict=False))
+            found["longer n-gram"] = words.pieces.ngrams(4, 5)
+            found["morph"] = morphs
+            found["word"] = words.pieces
+        return found
 
     def vocabulary(self, words: Words) -> pa.Table:
-        """Commonest first. Every trigram stays; a longer feature seen once is only memorized."""
+        """A row for each feature of these texts that is worth learning, commonest first."""
         tables = []
-        for sort, pieces in self(words).items():
-            found = count(_keys(sort, pieces), pieces.offsets, words.frequencies)
-            kept = found.counts > (sort != "trigram")
+        for feature_type, pieces in self(words).items():
+            found = count(_keys(feature_type, pieces), pieces.offsets, words.frequencies)
+            # Every trigram stays, but a longer feature that is seen once would only be memorized.
+            fewest = 1 if feature_type == "trigram" else 2
+            kept = found.counts >= fewest
             columns = {
                 "feature": pa.array(pieces.strings(found.examples[kept]), pa.string()),
-                "sort": pa.repeat(sort, kept.sum()),
+                "sort": pa.repeat(feature_type, kept.sum()),
                 "count": found.counts[kept],
                 "key": found.keys[kept],
             }
@@ -48,21 +52,20 @@ class Featurizer:
 
     def encode(self, words: Words, vocabulary: Index) -> Ragged:
         """For each distinct word, its features' positions. Unknown ones are skipped."""
-        return Ragged.beside(
-            [
-                Ragged(vocabulary.find(_keys(sort, pieces)), pieces.offsets)
-                for sort, pieces in self(words).items()
-            ]
-        ).found()
+        positions = [
+            Ragged(vocabulary.find(_keys(feature_type, pieces)), pieces.offsets)
+            for feature_type, pieces in self(words).items()
+        ]
+        return Ragged.beside(positions).found()
 
 
 def is_whole_word(keys: np.ndarray) -> np.ndarray:
-    return keys & np.uint64(3) == SORTS.index("word")
+    return (keys & np.uint64(0b11)) == FEATURE_TYPES.index("word")
 
 
-def _keys(sort: str, pieces: Pieces) -> np.ndarray:
-    """The last two bits are the sort, so that the morph "hai" is not the word."""
+def _keys(feature_type: str, pieces: Pieces) -> np.ndarray:
+    """The last two bits are the feature's type, so that the morph "hai" is not the word."""
     keys = pieces.keys()
     keys <<= np.uint64(2)
-    keys |= np.uint64(SORTS.index(sort))
+    keys |= np.uint64(FEATURE_TYPES.index(feature_type))
     return keys

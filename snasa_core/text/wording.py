@@ -9,12 +9,14 @@ WIDTH = 256
 
 
 def wording(texts: Words) -> np.ndarray:
-    """(text, WIDTH), at unit length: its character 5-grams, hashed with a sign."""
+    """A vector of unit length for each text, by signed feature hashing of its character 5-grams."""
     pieces = texts.pieces.ngrams(5, 5)
     slots = Ragged((pieces.keys() >> np.uint64(24)) % np.uint64(2 * WIDTH), pieces.offsets)
     counts = texts.texts.once(len(texts.table)).expand(slots).counts(2 * WIDTH).toarray()
+    # The first half of the slots count as positive, and the second half as negative.
     return unit(counts[:, :WIDTH] - counts[:, WIDTH:])
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each row scaled to length 1. A row of zeros stays as it is."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)

@@ -22,7 +22,7 @@ class Words:
 
     @classmethod
     def of(cls, words: pa.Array, offsets: np.ndarray) -> Self:
-        """From all the texts' words in a row, and where each text's start."""
+        """Text `i` has the words `words[offsets[i]:offsets[i + 1]]`."""
         encoded = pc.dictionary_encode(words)
         return cls(encoded.dictionary, Ragged(encoded.indices.to_numpy(), offsets))
 
@@ -38,6 +38,7 @@ class Words:
         flat = pc.list_flatten(lists)
         filled = pc.not_equal(flat, "")
         owners = pc.list_parent_indices(lists).filter(filled).to_numpy()
+        # Counting from 1 puts a zero first, so that the running sum gives the offsets.
         lengths = np.bincount(owners + 1, minlength=len(lists) + 1)
         return cls.of(flat.filter(filled), np.cumsum(lengths))
 
@@ -69,7 +70,7 @@ class Words:
         return self.replace(pa.array(list(map(rewrite, self.distinct)), pa.string()))
 
     def replace(self, table: pa.Array) -> "Words":
-        """The same, given what each distinct word becomes."""
+        """Like `map`, given an array of what each distinct word becomes."""
         new = Words.split(table)
         return Words(new.table, self.texts.expand(new.texts))
 
