@@ -34,6 +34,7 @@ from snasa_core.stats.metrics import confusion, scores_with_intervals
 
 MOST_ROWS = 6000  # of each corpus
 ENGLISH_SHARE = 3  # its words turn up in every language, so it counts as this many corpora
+NEUTRAL_WEIGHT = 1.1  # it is the hardest class to find, and macro-F1 gains from a few more
 STRENGTH, ENTRY_SCALE = 0.3, 0.6
 
 
@@ -73,6 +74,7 @@ def featurized(reader: Reader, rows: pd.DataFrame, language: str, share: float) 
         blocks.append(sp.hstack([sp.csr_array(features.dense), entries]))
     truth = positions(rows)[np.concatenate(order)]
     weights = 1000 * share / np.bincount(truth)[truth]
+    weights[truth == CLASSES.index("neutral")] *= NEUTRAL_WEIGHT
     return Rows(family(language), sp.vstack(blocks, "csr"), truth, weights)
 
 

@@ -12,8 +12,13 @@ NAMES = [
     "for",
     "against",
     "balance",
+    "density_for",
+    "density_against",
+    "strongly_for",
+    "strongly_against",
+    "negated_for",
+    "negated_against",
     "negation",
-    "negation_density",
     "length",
     "question",
     "link",
@@ -38,15 +43,21 @@ class Features:
     @classmethod
     def of(cls, tagged: Tagged, entries: int) -> Self:
         tags = tagged.tags
-        counts, negated = _count(tags.values, tags.offsets, tagged.negated)
+        counts, negated = _count(tags.values, tags.offsets, tagged.negated, tagged.shared)
         pro, con, negations, question, link = counts.T
         negations, length = np.maximum(negations, 0), np.maximum(tags.lengths, 1)
+        plain, turned = _by_tag(tags.filter(~negated)), _by_tag(tags.filter(negated))
         columns = {
             "for": np.sqrt(pro),
             "against": np.sqrt(con),
             "balance": (pro - con) / (pro + con + 1),
+            "density_for": np.sqrt(pro / length),
+            "density_against": np.sqrt(con / length),
+            "strongly_for": plain[Tag.POSITIVE] > 0,
+            "strongly_against": plain[Tag.NEGATIVE] > 0,
+            "negated_for": np.sqrt(turned[Tag.POSITIVE] + turned[Tag.MILDLY_POSITIVE]),
+            "negated_against": np.sqrt(turned[Tag.NEGATIVE] + turned[Tag.MILDLY_NEGATIVE]),
             "negation": np.sqrt(negations),
-            "negation_density": np.minimum(negations / np.sqrt(length), 1),
             "length": np.log(length),
             "question": question,
             "link": link,
@@ -56,9 +67,15 @@ class Features:
         return cls(np.column_stack([columns[name] for name in NAMES]), shared)
 
 
+def _by_tag(tags: Ragged) -> np.ndarray:
+    """(tag, text): how many tokens have it."""
+    cells = tags.values * len(tags) + tags.owners
+    return np.bincount(cells, minlength=len(Tag) * len(tags)).reshape(len(Tag), len(tags))
+
+
 @kernel
 def _count(
-    tags: np.ndarray, offsets: np.ndarray, by_affix: np.ndarray
+    tags: np.ndarray, offsets: np.ndarray, by_affix: np.ndarray, entries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(text, one of _COUNTS), and for each token whether it is a negated polar word."""
     counts, negated = np.zeros((len(offsets) - 1, len(_COUNTS))), np.zeros(len(tags), np.bool_)
@@ -80,7 +97,8 @@ def _count(
                 if contrast >= 0:
                     valence *= BEFORE_CONTRAST if at < contrast else AFTER_CONTRAST
             elif Tag.NEGATIVE_SIGN <= tag <= Tag.POSITIVE_SIGN:
-                valence = VALENCE[tag]
+                repeated = at > start and entries[at] == entries[at - 1]
+                valence = 0.0 if repeated else VALENCE[tag]
             elif tag == Tag.NEGATION or tag == Tag.LATE_NEGATION:
                 counts[text, _NEGATIONS] += 1
             elif tag == Tag.QUESTION:

@@ -35,7 +35,8 @@ class WordLists:
 
     @classmethod
     def of(cls, codes: Iterable[str], *, additions: bool = True) -> Self:
-        names, affixes, tables = {}, {}, []
+        names, tables = {}, []
+        affixes: dict[str, dict[str, list[str]]] = {}
         for code in [*codes, SIGNS]:
             contents = [(BUNDLED / f"{code}.toml").read_text("utf-8")]
             if additions and (added := _ADDITIONS / f"{code}.toml").is_file():

@@ -182,6 +182,7 @@ def _entries(lists: WordLists, code: str, spelling: Spelling) -> dict[str, Tag]:
     first = Tag.NEGATIVE_SIGN if code == SIGNS else Tag.NEGATIVE
     tags = {name: Tag(first + step) for step, name in enumerate(LISTS[:4])} | {
         "negation": Tag.LATE_NEGATION if code in VERB_LAST else Tag.NEGATION,
+        "late_negation": Tag.LATE_NEGATION,
         "intensifiers": Tag.INTENSIFIER,
         "contrasts": Tag.CONTRAST,
         "neutral": Tag.NONE,

@@ -164,4 +164,5 @@ def test_the_added_files_hold_only_known_lists():
             *GRAMMAR,
             *AFFIXES,
             "neutral",
+            "late_negation",
         }
