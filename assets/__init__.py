@@ -1,1 +1,1 @@
-"""Dagster assets and checks, one module per stage, each a thin call into snasa_core."""
+"""The stages as Dagster assets. Each module of views is named after its stages' folder."""

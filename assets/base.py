@@ -2,68 +2,41 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import dagster as dg
-import pyarrow as pa
 
-from assets.metadata import table_metadata
+from assets.metadata import figures, table_metadata
 from assets.resource import RESOURCE_KEY, ProjectResource
 from snasa_core.base.errors import SnasaError, UnreachableError
-from snasa_core.engine.build import materialize
-from snasa_core.engine.work import Step
+from snasa_core.engine.build import inputs_of, materialize
+from snasa_core.engine.stage import Check, Step
+from snasa_core.engine.work import Output
 from snasa_core.project import Project
-from snasa_core.project.lake import Lake, Manifest, fingerprint
-from snasa_core.stages.graph import scoring
+from snasa_core.project.lake import Lake, fingerprint
 
 ERROR_TAG = "snasa_error"  # marks a failure whose description is all that a user needs
 SCORING_TAG = "fits_nothing"
-QUEUES = ("cpu", "gpu")
-_TRAINING = ("aids", "trained")
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A step's output, as its metadata and checks see it."""
-
-    project: Project
-    step: Step
-    manifest: Manifest
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return self.manifest.facts[self.step.stage.name]
-
-    def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
-        return self.project.lake.read(self.manifest, table, columns)
 
 
 class Unknown(str):
     """What a check gives if it has nothing to judge by. It does not pass, yet nothing is wrong."""
 
 
-# A claim about a step's output. It gives what is wrong, or None; its docstring describes it.
-Check = Callable[[Stored], str | None]
-
-
 @dataclass(frozen=True)
 class View:
-    """All that Dagster shows of a stage."""
+    """What Dagster shows of a stage besides its description, its facts and its main table."""
 
-    description: str
-    table: str | None  # the main one
-    metadata: Callable[[Stored], dict[str, Any]] = lambda stored: {}
-    blocking: Sequence[Check] = ()
+    metadata: Callable[[Output], dict[str, Any]] = lambda output: {}
     warnings: Sequence[Check] = ()
 
 
 def asset_key(step: Step) -> dg.AssetKey:
-    if step.area == "reports":
+    if step.stage.area == "reports":
         return dg.AssetKey(
             ["reports", "overview" if step.stage.name == "overview" else f"report_{step.name}"]
         )
-    if step.area == "papers":
+    if step.stage.area == "papers":
         return dg.AssetKey(["papers", step.name])
     return dg.AssetKey([step.name, step.stage.name])
 
@@ -84,60 +57,61 @@ def code_version(project: Project, step: Step) -> str:
 
 def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
     key = asset_key(step)
-    kind = {"corpora": "corpus", "models": "model"}.get(step.area)
-    checks = [*view.blocking, *view.warnings]
-
-    # Dagster's blocking stops only the run that a check fails in. This stops later ones too.
-    def objection(project: Project, made: Manifest) -> str | None:
-        return next(
-            filter(None, (check(Stored(project, step, made)) for check in view.blocking)), None
-        )
+    kind = {"corpora": "corpus", "models": "model"}.get(step.stage.area)
+    stage = step.stage
 
     @dg.asset(
         key=key,
         deps=[asset_key(need) for need in step.needs],
-        description=view.description,
-        group_name=f"{kind}_{step.name}".replace("-", "_") if kind else step.area,
+        description=stage.description,
+        group_name=f"{kind}_{step.name}".replace("-", "_") if kind else step.stage.area,
         code_version=version,
-        tags={SCORING_TAG: ""} if scoring([step]) else {},
-        op_tags={"dagster-celery/queue": "gpu" if step.stage.name in _TRAINING else "cpu"},
+        tags={SCORING_TAG: ""} if stage.on_arrival else {},
+        op_tags={"dagster-celery/queue": stage.queue},
         required_resource_keys={RESOURCE_KEY},
         check_specs=[
             dg.AssetCheckSpec(
                 check.__name__,
                 asset=key,
                 description=check.__doc__,
-                blocking=check in view.blocking,
+                blocking=check in stage.blocking,
             )
-            for check in checks
+            for check in (*stage.blocking, *view.warnings)
         ],
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         resource: ProjectResource = getattr(context.resources, RESOURCE_KEY)
         try:
             project = resource.open()
-            manifest, built = materialize(
-                project, step, partial(objection, project), resource.recruit()
-            )
+            manifest, built = materialize(project, step, resource.recruit())
         except (SnasaError, UnreachableError) as error:
             raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
-        stored = Stored(project, step, manifest)
-        metadata = table_metadata(project.lake, manifest, view.table) if view.table else {}
+        output = Output(project, step.name, manifest, inputs_of(project, step))
+        metadata = figures(stage.facts_in(manifest.facts)) | view.metadata(output)
+        if stage.tables:
+            metadata |= table_metadata(project.lake, manifest, next(iter(stage.tables)))
+        # The build has run the blocking checks. They run again only to show which one failed.
+        results = [
+            _result(check, check(output) if manifest.blocked else None, dg.AssetCheckSeverity.ERROR)
+            for check in stage.blocking
+        ]
+        results += [_result(one, one(output), dg.AssetCheckSeverity.WARN) for one in view.warnings]
         return dg.MaterializeResult(
-            metadata=view.metadata(stored) | metadata | {"rebuilt": built},
+            metadata=metadata | {"rebuilt": built},
             data_version=dg.DataVersion(manifest.fingerprint),
-            check_results=[_result(check, stored, check in view.blocking) for check in checks],
+            check_results=results,
         )
 
     return asset
 
 
-def _result(check: Check, stored: Stored, blocking: bool) -> dg.AssetCheckResult:
-    problem = check(stored)
+def _result(
+    check: Check, problem: str | None, severity: dg.AssetCheckSeverity
+) -> dg.AssetCheckResult:
     kind = "unknown" if isinstance(problem, Unknown) else "problem"
     return dg.AssetCheckResult(
         check_name=check.__name__,
         passed=problem is None,
-        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+        severity=severity,
         metadata={kind: str(problem)} if problem else {},
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 import pyarrow as pa
+from pydantic import BaseModel
 
 from snasa_core.project.lake import Lake, Manifest
 
@@ -36,9 +37,9 @@ def records(rows: pa.Table | list[dict[str, Any]], most: int = 100) -> dg.Metada
     )
 
 
-def figures(facts: dict[str, Any]) -> dict[str, Any]:
+def figures(facts: BaseModel) -> dict[str, Any]:
     """The facts that are single values. Dagster plots the numbers over time."""
-    return {name: value for name, value in facts.items() if isinstance(value, int | float | str)}
+    return {name: value for name, value in facts if isinstance(value, int | float | str)}
 
 
 def balance(counts: dict[str, int]) -> dg.MetadataValue:

@@ -19,7 +19,8 @@ from harness import STORE, parser
 from tasks import CORPORA, OTHER_LANGUAGES, load_task
 
 from snasa_core.fitting.distillation import taught
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.readers.labels import ordered
 from snasa_core.settings.model import ModelSettings
 
@@ -109,7 +110,7 @@ def run(system, task, budget, seed, file):
         found = pd.DataFrame({"label": list(model(texts))})
     else:
         found = model.predict_table(texts).select(["label", "confidence"]).to_pandas()
-        gains = model.about["stages"]["aids"]["gains"]
+        gains = model.about.stages["aids"]["gains"]
         found["helped"] = any(row["used"] for row in gains)
     found.assign(seconds=seconds).to_parquet(file)
     print(f"{file.stem}: {seconds:.0f} s", flush=True)

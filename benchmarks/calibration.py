@@ -14,7 +14,8 @@ import pandas as pd
 from harness import STORE, parser
 from tasks import CORPORA, load_task
 
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.settings.model import ModelSettings
 
 CLASSES = ["negative", "neutral", "positive"]

@@ -7,7 +7,8 @@ import pyarrow as pa
 from harness import STORE, parser
 from tasks import Task, load_task
 
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.inputs import TrainingData
 from snasa_core.readers.labels import ordered
 from snasa_core.settings.model import ModelSettings

@@ -13,8 +13,9 @@ from sklearn.model_selection import cross_val_predict
 from tasks import load_task
 
 from snasa_core.fitting.doubts import doubtful, second_opinion
+from snasa_core.fitting.examples import cleaner_of, examples
 from snasa_core.fitting.picking import most_useful
-from snasa_core.fitting.recipe import cleaner_of, examples, fit_model
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.inputs import TrainingData
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon, lexicon_files

@@ -15,7 +15,8 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from tasks import load_task
 
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.readers.labels import THREE_CLASSES
 from snasa_core.settings.model import ModelSettings
 

@@ -9,8 +9,9 @@ import time
 import numpy as np
 import textbook
 
-from snasa_core.fitting.preparing import pairs_of
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.pairs import pairs_of
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural import loop
 from snasa_core.readers.labels import ordered

@@ -12,7 +12,8 @@ from harness import STORE, parser
 from tasks import load_task
 
 from snasa_core.data.screening import suspects
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stats.metrics import confusion, positions
 
@@ -27,7 +28,7 @@ def trials(whole, budget, seed):
     task, rng = whole.within(budget, seed), np.random.default_rng(seed)
     train, dev = (examples(rows.text, rows.label, task.language) for rows in (task.train, task.dev))
     model = fit_model(train, dev, CLASSES, [task.language], ModelSettings(kind="linear"))
-    expected = np.array(model.about["held_out"]["confusion"])
+    expected = np.array(model.about.held_out.confusion)
     new = whole.train.drop(task.train.index).sample(frac=1, random_state=seed)[:NEW_ROWS]
     truth = positions(pa.array(new.label.tolist()), CLASSES)
     guesses = positions(pa.array(model.predict(new.text.tolist())), CLASSES)

@@ -20,7 +20,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from tasks import Task, load_task
 
 from snasa_core.evaluation.shares import Cells, Sample, Shares, estimate_shares
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.inputs import TrainingData
 from snasa_core.readers.labels import ordered
 from snasa_core.settings.model import ModelSettings

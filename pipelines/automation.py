@@ -7,9 +7,10 @@ from pipelines.jobs import RETRAIN, SCORE, Job
 from pipelines.runs import live_runs, owner_tags
 from snasa_core.base.errors import SnasaError
 from snasa_core.engine.build import out_of_date
-from snasa_core.engine.work import Step
+from snasa_core.engine.stage import Step
 from snasa_core.project import Project
-from snasa_core.stages.graph import steps
+from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.stages.graph import edges, steps
 from snasa_core.workflows.triggers import Memory, Plan, plan_scoring, plan_training
 
 MODELS_TAG = "snasa/models"
@@ -82,11 +83,11 @@ def retrain_schedule(loaded: Project, job: Job) -> dg.ScheduleDefinition:
 def _as_it_is_now(loaded: Project) -> Project | None:
     """The project with today's settings, or None if its graph is no longer the one loaded."""
     project = Project.open(loaded.root)
-    return project if steps(project.config) == steps(loaded.config) else None
+    return project if edges(steps(project.config)) == edges(steps(loaded.config)) else None
 
 
 def _request(project: Project, job: str, selected: list[Step]) -> dg.RunRequest:
-    models = dict.fromkeys(step.name for step in selected if step.stage.name == "dataset")
+    models = dict.fromkeys(step.name for step in selected if step.stage is DATASET)
     return dg.RunRequest(
         job_name=job,
         asset_selection=[asset_key(step) for step in selected],

@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from assets.base import asset_key
-from snasa_core.engine.work import Step
+from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring, steps
 

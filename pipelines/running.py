@@ -9,13 +9,13 @@ import dagster as dg
 from sqlalchemy.exc import OperationalError
 
 from assets.base import ERROR_TAG, asset_key
-from assets.ingestion import every_file_is_used
+from assets.corpus import every_file_is_used
 from pipelines.assembly import definitions, rebuilt_on_worker
 from pipelines.instance import dagster_home
 from pipelines.jobs import RETRAIN, SCORE
 from pipelines.runs import live_runs, owner_tags
 from snasa_core.base.errors import SnasaError, require_extra
-from snasa_core.engine.work import Step
+from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
 

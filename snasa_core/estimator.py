@@ -15,8 +15,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from snasa_core.base.files import export_files
 from snasa_core.data.groups import group_keys
-from snasa_core.data.splits import FEWEST_DEV
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.data.posts import first_of_each
+from snasa_core.data.splits import FEWEST_DEV, TRAINING_ORDER
+from snasa_core.fitting.examples import examples, is_wanted, unlabelled_wanted
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.inputs import FOLDS
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of
@@ -28,10 +30,27 @@ DEV_EVERY = 10
 
 
 class SentimentClassifier(ClassifierMixin, BaseEstimator):
-    """Raw texts in, labels out. It stops training and blends by held-out texts.
+    """A sentiment model that takes raw texts. It is trained by the same recipe as a project's.
 
-    `language` is a code like `te` or `hi-en`, and chooses the spelling data and the lexicon.
-    `encoder` is a Hugging Face name, a folder, or "default".
+    Parameters
+    ----------
+    language : str, default="und"
+        A code like "te", or "hi-en" for mixed text. It chooses the spelling data and the lexicon.
+    kind : str, default="blend"
+        The kind of model, such as "linear" or "snasa".
+    encoder : str, optional
+        A pretrained transformer: a Hugging Face name, a folder, or "default".
+    random_state : int or None, default=0
+        The seed. With None, each fit draws another.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where its networks train. It scores on the CPU.
+
+    Examples
+    --------
+    >>> texts = ["love it", "so good", "great film", "hate it", "so bad", "awful film"]
+    >>> classifier = SentimentClassifier("en", kind="linear").fit(texts, [1, 1, 1, 0, 0, 0])
+    >>> classifier.predict(["a great day"]).tolist()
+    [1]
     """
 
     def __init__(
@@ -52,9 +71,26 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         y: Any,
         helper: tuple[Iterable[str], Any] | None = None,
         helper_language: str = "en",
+        unlabelled: Iterable[str] = (),
     ) -> Self:
-        """`helper` is the texts and labels of a richer language. It is used only if it helps."""
-        settings, languages = self._settings([self.language, helper_language][: 1 + bool(helper)])
+        """Train. Some texts are held out, to stop training, to blend and to calibrate.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts, as they were written.
+        y : array-like
+            A label of any type for each text. Each class needs three distinct texts.
+        helper : (texts, labels), optional
+            Labelled texts of a richer language. They are used only if a trial finds that they help.
+        helper_language : str, default="en"
+            The code of that language.
+        unlabelled : iterable of str, optional
+            More texts like those of `X`. Some kinds label them by their emoji, or learn word
+            vectors from them.
+        """
+        codes = [self.language, helper_language] if helper else [self.language]
+        settings, languages = self._settings(codes)
         texts, y = strings(X), column_or_1d(y, warn=True)
         check_consistent_length(texts, y)
         if pa.array(y, from_pandas=True).null_count:
@@ -64,18 +100,15 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         names = [str(one) for one in classes]
         rows = examples(texts, np.array(names)[labels], languages[0])
         groups = group_keys(rows)
-        rows = rows.drop_columns("near_key").append_column("near_key", pa.array(groups))
-        held = _dev_rows(groups, labels, names, settings.seed)
-        train, dev = rows.filter(~held), rows.filter(held)
+        rows = rows.set_column(rows.column_names.index("near_key"), "near_key", [groups])
+        in_dev = _dev_rows(groups, labels, names, settings.seed)
+        others = [_unlabelled_rows(unlabelled, languages[0], settings)]
         if helper:
-            check_consistent_length(extra := strings(helper[0]), helper[1])
-            extra = examples(extra, [str(one) for one in helper[1]], languages[1], helper=True)
-            usable = np.isin(extra["label"], names)
-            if not usable.any():
-                raise ValueError(f"No label of the helper is one of {', '.join(names)}.")
-            usable &= ~np.isin(extra["near_key"], rows["near_key"])
-            extra = extra.filter(usable).sort_by("text_key")
-            train = pa.concat_tables([train, extra.select(train.column_names)])
+            others.append(_helper_rows(*helper, languages[1], names))
+        other = pa.concat_tables(others)
+        other = other.filter(~np.isin(other["near_key"], groups))
+        train = pa.concat_tables([rows.filter(~in_dev), other]).sort_by(TRAINING_ORDER)
+        dev = rows.filter(in_dev).sort_by(TRAINING_ORDER)
         self.model_ = fit_model(train, dev, names, languages, settings)
         self.classes_ = classes
         return self
@@ -122,6 +155,23 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
             return ModelSettings.model_validate(values), codes
         except ValidationError as error:
             raise ValueError(explain(error)) from None
+
+
+def _unlabelled_rows(texts: Iterable[str], language: str, settings: ModelSettings) -> pa.Table:
+    array = strings(texts)
+    rows = examples(array, [None] * len(array), language)
+    rows = rows.filter(first_of_each(rows["text_key"].to_numpy()))
+    return rows.filter(is_wanted(rows, unlabelled_wanted(settings)))
+
+
+def _helper_rows(texts: Iterable[str], labels: Any, language: str, classes: list[str]) -> pa.Table:
+    texts = strings(texts)
+    check_consistent_length(texts, labels)
+    rows = examples(texts, [str(label) for label in labels], language, helper=True)
+    usable = np.isin(rows["label"], classes)
+    if not usable.any():
+        raise ValueError(f"No label of the helper is one of {', '.join(classes)}.")
+    return rows.filter(usable)
 
 
 def _dev_rows(groups: np.ndarray, labels: np.ndarray, names: list[str], seed: int) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 from celery import Celery
 from dagster_celery.make_app import make_app
 
-from assets.base import QUEUES
 from snasa_core.base.credentials import server_url
 from snasa_core.base.errors import SnasaError, UnreachableError
+from snasa_core.engine.stage import QUEUES
 
 BROKER_VARIABLE = "SNASA_REDIS_URL"
 HELP_TASK = "snasa.help"

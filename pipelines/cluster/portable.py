@@ -14,11 +14,8 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.project import Project
 from snasa_core.project.config import validate
 from snasa_core.project.lake import fingerprint
-from snasa_core.settings import libraries
 from snasa_core.stages.graph import steps
 
-# Their keys hash libraries' versions, and files in the project's folder.
-_LOCAL = ("segmented", "emoji_labeled", "vectors", "trained")
 # A function at the top of a module, which makes the definitions from the settings that were sent.
 Rebuild = Callable[[str], dg.Definitions]
 
@@ -46,10 +43,11 @@ def project_with(settings: str) -> Project:
 
 
 def _installed(project: Project) -> dict[str, str]:
-    local = (step for step in steps(project.config) if step.stage.name in _LOCAL)
-    found = {step.path: fingerprint(step.stage.settings(project, step.name)) for step in local}
-    readers = {"the libraries that read files": fingerprint(libraries.for_reading())}
-    return {"snasa's version": metadata.version("snasa")} | readers | found
+    found = {}
+    for step in steps(project.config):
+        files = step.stage.settings(project, step.name) if step.stage.local else None
+        found[step.path] = fingerprint([step.rules(project), files])
+    return {"snasa's version": metadata.version("snasa")} | found
 
 
 def portable_job(project: Project, name: str, rebuild: Rebuild) -> ReconstructableJob:

@@ -9,7 +9,6 @@ from typing import Any
 from celery import current_app, signals
 from dagster_celery.tasks import create_task
 
-from assets.base import QUEUES
 from assets.resource import ProjectResource
 from pipelines.cluster.broker import HELP_TASK, celery_app, task_lock
 from pipelines.cluster.portable import project_with, settings_of
@@ -56,9 +55,7 @@ def work(project: Project, queues: list[str], processes: int) -> None:
 def _recruit(project: Project, path: str, count: int) -> None:
     arguments = path, settings_of(project)
     for _ in range(count):
-        current_app.send_task(
-            HELP_TASK, arguments, queue=QUEUES[0], expires=600, ignore_result=True
-        )
+        current_app.send_task(HELP_TASK, arguments, queue="cpu", expires=600, ignore_result=True)
 
 
 def _help(path: str, settings: str) -> None:

@@ -86,10 +86,10 @@ def _line(text: str) -> str:
 def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | None) -> None:
     """Write a sheet of doubtful labels and texts worth labelling."""
     from snasa_core.data.sheets import ANSWER, SUFFIXES
-    from snasa_core.engine.build import stored
     from snasa_core.project import Project
     from snasa_core.readers.labels import DROP
     from snasa_core.readers.writing import write_rows
+    from snasa_core.stages.dataset.rows import DATASET
     from snasa_core.workflows import drawing
     from snasa_core.workflows.editing import allow_classes
 
@@ -99,7 +99,8 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
         raise SnasaError(f"{output} exists, and may hold someone's answers. Choose another name.")
     project = Project.open()
     corpus = drawing.target_corpus(project, name, corpus)
-    labels = [*stored(project, f"models/{name}/dataset").facts["dataset"]["classes"], DROP]
+    dataset = DATASET.required(project.lake, name)
+    labels = [*DATASET.facts_in(dataset.facts).classes, DROP]
     if audit:
         sheet = drawing.audit_sheet(project, corpus, audit)
     else:

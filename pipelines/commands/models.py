@@ -164,7 +164,7 @@ def serve(name: str | None, language: str | None, host: str, port: int, device: 
             found = _own_model(None)
         if found is None or isinstance(found, Path):
             return None
-        if found.resolve() == model.about.get("version"):
+        if found.resolve() == model.about.version:
             return None
         return found.load().to(device)
 
@@ -258,7 +258,7 @@ def trend(name: str, by: str | None, every: str, version: str | None, output: Pa
     """Show each class's share over time. It is corrected for the model's errors."""
     from snasa_core.project import Project
     from snasa_core.readers.writing import write_rows
-    from snasa_core.stages.monitor.trend import trend_table
+    from snasa_core.workflows.trending import trend_table
 
     write_rows([trend_table(Project.open(), name, every, by, version)], output)
 

@@ -20,7 +20,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     from snasa_core.stages import graph
     from snasa_core.stages.corpus.inbox import strays
     from snasa_core.stages.corpus.outdated import is_outdated
-    from snasa_core.stages.corpus.raw import unused_files
+    from snasa_core.stages.corpus.raw import RAW, unused_files
     from snasa_core.stages.publish.results import results
     from snasa_core.workflows.reporting import out_of_date_notices
 
@@ -38,7 +38,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
         return
     say(*(f"Warning: {warning}" for warning in warnings))
     for step in steps:
-        if step.stage.name == "raw" and (raw := project.lake.manifest(step.path)):
+        if step.stage is RAW and (raw := project.lake.manifest(step.path)):
             unused = unused_files(project, step.name, raw)
             errors += [one for one in unused if not any(one in error for error in errors)]
     if found := results(project):

@@ -7,7 +7,7 @@ import click
 from pipelines.commands.options import say
 
 if TYPE_CHECKING:
-    from snasa_core.engine.work import Step
+    from snasa_core.engine.stage import Step
     from snasa_core.project import Project
 
 

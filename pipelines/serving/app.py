@@ -109,7 +109,7 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
     async def predict(question: Question) -> Single | Batch:
         """Label one text or a batch, in order. One version answers the whole request."""
         model, rows = await scorer.score([question.text] if question.text else question.texts or [])
-        version = model.about.get("version")
+        version = model.about.version
         for row in rows:
             row["probabilities"] = {name: row[f"p_{name}"] for name in model.classes_}
         if question.text:
@@ -122,8 +122,8 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
         model = scorer.model
         return Health(
             status="stale" if scorer.problem else "ok",
-            model=model.about.get("name"),
-            version=model.about.get("version"),
+            model=model.about.name,
+            version=model.about.version,
             kind=model.kind,
             classes=list(model.classes_),
         )

@@ -53,7 +53,7 @@ class Scorer:
             try:
                 if newer := await asyncio.to_thread(self._newer, self.model):
                     self.model = newer
-                    log.info("Now serving version %s", newer.about.get("version"))
+                    log.info("Now serving version %s", newer.about.version)
                 self.problem = None
             except Exception as error:
                 if self.problem != str(error):

@@ -17,6 +17,8 @@ from snasa_core.data.ingestion import supplied_split
 from snasa_core.data.posts import first_of_each, vote, with_column
 
 SPLITS = ("train", "dev", "test")
+# This order owes nothing to the names of files, so that the same rows give one model.
+TRAINING_ORDER = [("helper", "ascending"), ("text_key", "ascending")]
 FEWEST_DEV = 150  # with fewer, dev rows would choose worse than folds do, so they train instead
 
 
@@ -111,9 +113,11 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
     # Across corpora, a labelled copy of a text comes before an unlabelled one, a target's first.
     train = train.take(np.argsort(train["label"].is_null().to_numpy(), kind="stable"))
     train = keep(train, first_of_each(train["text_key"].to_numpy()), "duplicate")
-    # The order owes nothing to the names of files, so that the same rows give the same model.
-    order = [("helper", "ascending"), ("text_key", "ascending")]
-    splits = {"train": train.sort_by(order), "dev": dev.sort_by(order), "test": test}
+    splits = {
+        "train": train.sort_by(TRAINING_ORDER),
+        "dev": dev.sort_by(TRAINING_ORDER),
+        "test": test,
+    }
     reasons = Counter({reason: count for reason, count in left_out.items() if count})
     return Dataset(splits, pa.concat_tables(conflicts), reasons)
 

@@ -2,95 +2,123 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.engine.fanout import Recruit, is_being_built, share_out, take_part
-from snasa_core.engine.work import Step, Work
+from snasa_core.engine.stage import Step
+from snasa_core.engine.work import Output, Work
 from snasa_core.project import Project
-from snasa_core.project.lake import Manifest
+from snasa_core.project.lake import Lake, Manifest
 
 log = logging.getLogger(__name__)
 
 
 def materialize(
-    project: Project,
-    step: Step,
-    objection: Callable[[Manifest], str | None] = lambda made: None,
-    recruit: Recruit | None = None,
+    project: Project, step: Step, recruit: Recruit | None = None
 ) -> tuple[Manifest, bool]:
     """The step's manifest, and whether it had to be built. A failure changes nothing.
 
-    An output that `objection` faults is stored, to be looked at, but blocks every later step.
+    An output that fails a blocking check is stored, to be looked at, but no later step may use it.
     """
     lake = project.lake
     with project.lock(step.path) as lock:
-        inputs = {need.path: lake.manifest(need.path) for need in step.needs}
-        missing = [path for path, manifest in inputs.items() if manifest is None]
-        if missing and not step.stage.partial:
-            raise SnasaError(
-                f"{step.path} needs {missing[0]}, which has not been built. Materialize the "
-                "earlier assets too, or use `snasa run`."
-            )
-        for found in inputs.values():
-            if found and found.blocked:
-                raise SnasaError(found.blocked)
-        key, last = step.key(project, inputs), lake.manifest(step.path)
+        stored = _manifests(lake, step.needs)
+        _require_usable(step, stored)
+        key = step.key(project, stored)
+        last = lake.manifest(step.path)
         if last and _is_current(project, last, key):
             return last, False
+
         log.info("%s: %s", step.name, step.stage.name)
-        work = Work(project, step, key, [m for m in inputs.values() if m], last)
+        work = _work(project, step, step.inputs(stored), last)
         start = time.process_time()
         if recruit:
             share_out(work, recruit)
-        step.stage.build(work)
-        # As it will be read back: with plain numbers, since Dagster cannot store NumPy's.
-        manifest = Manifest.model_validate_json(work.manifest().model_dump_json())
-        same = last if last and last.fingerprint == manifest.fingerprint else None
-        manifest.seconds = same.seconds if same else round(time.process_time() - start, 2)
-        manifest.blocked = objection(manifest)
+        manifest = work.manifest(key, step.stage.name, step.stage.build(work))
+        manifest.seconds = round(time.process_time() - start, 2)
+        if last and last.fingerprint == manifest.fingerprint:
+            manifest.seconds = last.seconds
+
+        output = Output(project, step.name, manifest, work.inputs)
+        problems = (check(output) for check in step.stage.blocking)
+        manifest.blocked = next(filter(None, problems), None)
         lock.confirm()
         lake.commit(manifest)
-        # The last generation stays, for a run that is reading it just now.
-        keep = {*manifest.paths(), *(last.paths() if last else ()), f"{step.path}/manifest.json"}
-        for name in lake.files(step.path):
-            if f"{step.path}/{name}" not in keep:
-                lake.remove(f"{step.path}/{name}")
+        _sweep(lake, manifest, last)
         return manifest, True
+
+
+def inputs_of(project: Project, step: Step) -> list[Manifest]:
+    """What the step would read if it were built now."""
+    return step.inputs(_manifests(project.lake, step.needs))
 
 
 def help_with(project: Project, step: Step) -> None:
     """Do some jobs of a step that another worker is building."""
-    if is_being_built(project, step):
-        inputs = [stored(project, need.path) for need in step.needs]
-        take_part(Work(project, step, "", inputs, project.lake.manifest(step.path)))
-
-
-def stored(project: Project, path: str) -> Manifest:
-    if (manifest := project.lake.manifest(path)) is None:
-        raise SnasaError(f"{path} has not been built yet. Use `snasa run` first.")
-    return manifest
+    if is_being_built(project, step.path):
+        last = project.lake.manifest(step.path)
+        take_part(_work(project, step, inputs_of(project, step), last))
 
 
 def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
-    """Which of `steps`, given in order, need building: by path, each with the key it would get.
+    """Which of `steps`, given in order, may need building: by path, each with its present key.
 
     A step is out of date if its key changed, a file of it is gone, or it follows one that is out
-    of date. Steps that are not given are taken as they are; one that is blocked, or was never
-    built, rules out those that need it.
+    of date. Steps that are not given are taken as they are. One of those that is blocked, or was
+    never built, rules out the steps that need it.
     """
-    paths = {step.path for step in steps} | {need.path for step in steps for need in step.needs}
-    stored = {path: project.lake.manifest(path) for path in paths}
+    stored = _manifests(project.lake, {*steps, *(need for step in steps for need in step.needs)})
     stale: dict[str, str] = {}
     for step in steps:
         available = [need.path in stale or _is_usable(stored[need.path]) for need in step.needs]
-        if step.needs and not (any if step.stage.partial else all)(available):
+        can_be_built = all(available) or (step.stage.partial and any(available))
+        if not can_be_built:
             continue
-        key, manifest = step.key(project, stored), stored[step.path]
+        key = step.key(project, stored)
+        manifest = stored[step.path]
         follows = any(need.path in stale for need in step.needs)
         if follows or manifest is None or not _is_current(project, manifest, key):
             stale[step.path] = key
     return stale
+
+
+def _manifests(lake: Lake, steps: Iterable[Step]) -> dict[str, Manifest | None]:
+    return {step.path: lake.manifest(step.path) for step in steps}
+
+
+def _work(project: Project, step: Step, inputs: list[Manifest], last: Manifest | None) -> Work:
+    return Work(
+        project=project,
+        name=step.name,
+        path=step.path,
+        rules=step.rules(project),
+        inputs=inputs,
+        last=last,
+        schemas=step.stage.tables,
+        find_jobs=step.stage.jobs,
+    )
+
+
+def _require_usable(step: Step, stored: dict[str, Manifest | None]) -> None:
+    for path, manifest in stored.items():
+        if manifest is None and not step.stage.partial:
+            raise SnasaError(
+                f"{step.path} needs {path}, which has not been built. Materialize the "
+                "earlier assets too, or use `snasa run`."
+            )
+        if manifest and manifest.blocked:
+            raise SnasaError(manifest.blocked)
+
+
+def _sweep(lake: Lake, manifest: Manifest, last: Manifest | None) -> None:
+    """Remove older parts. The last ones stay, for a run that is reading them just now."""
+    keep = {*manifest.paths(), f"{manifest.step}/manifest.json"}
+    if last:
+        keep.update(last.paths())
+    for name in lake.files(manifest.step):
+        if f"{manifest.step}/{name}" not in keep:
+            lake.remove(f"{manifest.step}/{name}")
 
 
 def _is_usable(manifest: Manifest | None) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.engine.work import Jobs, Step, Work
+from snasa_core.engine.work import Jobs, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Part
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def share_out(work: Work, recruit: Recruit) -> None:
     if len(jobs := _left_to_do(work)) < 2:
         return
-    recruit(work.step.path, min(len(jobs) - 1, MOST_HELPERS))
+    recruit(work.path, min(len(jobs) - 1, MOST_HELPERS))
     own = take_part(work)
     for source in jobs:
         with work.project.lock(_note(work, source), quiet=True):  # whoever has it is done, or dead
@@ -31,17 +31,17 @@ def share_out(work: Work, recruit: Recruit) -> None:
                 noted = json.loads(work.lake.content(_note(work, source)))
                 work.shared[source] = {n: [Part(**p) for p in some] for n, some in noted.items()}
     others = len(work.shared) - own
-    log.info("%s: other workers made %d of %d parts", work.step.path, others, len(jobs))
+    log.info("%s: other workers made %d of %d parts", work.path, others, len(jobs))
 
 
 def take_part(work: Work) -> int:
     """Gives how many of the jobs it did. Each worker has its own order, so they seldom meet."""
-    done, noted = 0, {f"{work.step.path}/{name}" for name in work.lake.files(work.step.path)}
+    done, noted = 0, {f"{work.path}/{name}" for name in work.lake.files(work.path)}
     jobs = [job for job in _left_to_do(work).items() if _note(work, job[0]) not in noted]
     for source, make in random.Random().sample(jobs, len(jobs)):
         if work.lake.exists(note := _note(work, source)):
             continue
-        if not is_being_built(work.project, work.step):
+        if not is_being_built(work.project, work.path):
             break
         if lock := work.project.locks.take(note, wait=False):
             # An error in a file is left for the step itself to meet, and to report.
@@ -54,8 +54,8 @@ def take_part(work: Work) -> int:
     return done
 
 
-def is_being_built(project: Project, step: Step) -> bool:
-    if lock := project.locks.take(step.path, wait=False):
+def is_being_built(project: Project, path: str) -> bool:
+    if lock := project.locks.take(path, wait=False):
         lock.release()
     return lock is None
 
@@ -65,4 +65,4 @@ def _left_to_do(work: Work) -> Jobs:
 
 
 def _note(work: Work, source: str) -> str:
-    return f"{work.step.path}/made-{source}.json"
+    return f"{work.path}/made-{source}.json"

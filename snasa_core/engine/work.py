@@ -1,146 +1,155 @@
-"""A step of the lineage, and what its stage reads from and writes to."""
+"""What a stage's `build` reads from and writes to, and the output as its checks see it."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
+from snasa_core.base.errors import SnasaError
 from snasa_core.base.progress import progress
 from snasa_core.project import Project
-from snasa_core.project.lake import Manifest, Part, fingerprint
-from snasa_core.settings import libraries
+from snasa_core.project.lake import Lake, Manifest, Part, fingerprint
 
-Jobs = dict[str, Callable[[], dict[str, list[Part]]]]  # by the source that each makes parts of
-
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    version: int  # raise it when the same inputs and settings would give something else
-    build: Callable[["Work"], None]
-    settings: Callable[[Project, str], object] = lambda project, name: None
-    partial: bool = False  # whether it can be built while some of its inputs do not exist
-    jobs: Callable[["Work"], Jobs] = lambda work: {}  # the work that other workers can share
+type Parts = dict[str, list[Part]]  # by table
+type Jobs = dict[str, Callable[[], Parts]]  # by the key of the source that each makes parts of
 
 
 @dataclass(frozen=True)
-class Step:
-    """A stage, for one corpus, model or language."""
+class Output:
+    """A step's output, beside the inputs that it was built from."""
 
-    area: str  # corpora, models, reports or papers
-    name: str
-    stage: Stage
-    needs: tuple["Step", ...] = ()
-
-    @cached_property
-    def path(self) -> str:
-        return f"{self.area}/{self.name}/{self.stage.name}"
-
-    def key(self, project: Project, inputs: Mapping[str, Manifest | None]) -> str:
-        given = [found.fingerprint if (found := inputs[n.path]) else None for n in self.needs]
-        settings = self.stage.settings(project, self.name)
-        return fingerprint(
-            [self.path, self.stage.version, settings, self.libraries(project), given]
-        )
-
-    def libraries(self, project: Project) -> dict[str, str | None]:
-        """The versions of the libraries that its output depends on."""
-        if self.stage.name == "raw":
-            return libraries.for_reading()
-        if self.stage.name in ("clean", "dataset"):
-            return libraries.for_text()
-        if self.area == "models" and self.stage.name != "promoted":
-            return libraries.for_model(project.model(self.name))
-        return {}
-
-
-class Work:
-    """What a stage's `build` reads from and writes to."""
-
-    def __init__(
-        self, project: Project, step: Step, key: str, inputs: list[Manifest], last: Manifest | None
-    ) -> None:
-        self.project, self.lake, self.step, self.name = project, project.lake, step, step.name
-        self.key, self.inputs, self.last = key, inputs, last
-        self.tables: dict[str, list[Part]] = {}
-        self.files: list[str] = []
-        self.facts: dict[str, Any] = {}
-        self.memo: dict[str, Any] = {}
-        self.shared: dict[str, dict[str, list[Part]]] = {}  # parts made ahead, by source
-        self._carried: dict[str, dict[str, Any]] = {}
+    project: Project
+    name: str  # of the corpus, model or language
+    manifest: Manifest
+    inputs: list[Manifest]
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
-        """A table of the first input."""
-        return self.lake.read(self.inputs[0], table, columns)
+        """One of its own tables, or else one of its inputs'."""
+        source = next(one for one in (self.manifest, *self.inputs) if table in one.tables)
+        return self.project.lake.read(source, table, columns)
 
-    def found(self, stage: str) -> dict[str, Any]:
-        """The facts of an earlier stage, as the first input has them."""
-        return self.inputs[0].facts[stage]
 
-    def carry(self, *tables: str) -> None:
-        """Pass on the first input's facts, and those of these tables that it has, uncopied."""
-        self._carried, stored = self.inputs[0].facts, self.inputs[0].tables
-        self.tables |= {name: stored[name] for name in tables if name in stored}
+@dataclass(kw_only=True)
+class Work:
+    """One build of a step. Its inputs show only what the stage has declared that it needs."""
 
-    def write(self, name: str, table: pa.Table) -> None:
-        self.tables[name] = [self.lake.write_part(f"{self.step.path}/{name}", table)]
+    project: Project
+    name: str  # of the corpus, model or language
+    path: str  # the step's folder in the lake
+    rules: str  # a hash of the stage's version and libraries, for the keys of its sources
+    inputs: list[Manifest]
+    last: Manifest | None  # the step's previous output
+    schemas: Mapping[str, pa.Schema | None]
+    find_jobs: Callable[["Work"], Jobs]
 
-    def kept(self, source: str) -> dict[str, list[Part]]:
-        """The parts already made from `source`, if they are all still there."""
-        ahead = self.shared.get(source)
-        parts = ahead or self._last_by_source.get(source, {})
-        paths = [part.path for some in parts.values() for part in some]
-        return parts if (not ahead and self._last_is_whole) or self.lake.has_all(paths) else {}
+    # `build` fills these in.
+    tables: Parts = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    memo: dict[str, Any] = field(default_factory=dict)  # notes for the next build
+    carried: dict[str, dict[str, Any]] = field(default_factory=dict)  # facts that it passes on
+    shared: dict[str, Parts] = field(default_factory=dict)  # made by other workers, by source
 
-    def parts(self, source: str, batches: Iterable[dict[str, pa.Table]]) -> dict[str, list[Part]]:
+    @property
+    def lake(self) -> Lake:
+        return self.project.lake
+
+    @property
+    def facts(self) -> dict[str, dict[str, Any]]:
+        """The facts of its inputs, by stage."""
+        return {stage: facts for one in self.inputs for stage, facts in one.facts.items()}
+
+    def inputs_from(self, stage: str) -> dict[str, Manifest]:
+        """The outputs of one stage, by the corpus, model or language that each belongs to."""
+        return {one.owner: one for one in self.inputs if one.stage == stage}
+
+    def source_of(self, table: str) -> Manifest:
+        for one in self.inputs:
+            if table in one.tables:
+                return one
+        raise SnasaError(
+            f"{self.path} reads the table {table}, which none of its inputs has. Materialize the "
+            "earlier assets too, or use `snasa run`."
+        )
+
+    def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
+        """A table of its inputs."""
+        return self.lake.read(self.source_of(table), table, columns)
+
+    def read_own(self, table: str, columns: list[str] | None = None) -> pa.Table:
+        """A table that it has written."""
+        return pa.concat_tables(self.lake.read_part(part, columns) for part in self.tables[table])
+
+    def write(self, name: str, rows: pa.Table | list[dict[str, Any]]) -> None:
+        if isinstance(rows, list):
+            rows = pa.Table.from_pylist(rows, self.schemas[name])
+        self.tables[name] = [self.write_part(name, rows)]
+
+    def write_part(self, name: str, rows: pa.Table, source: str = "") -> Part:
+        schema = self.schemas[name]
+        if schema is not None and rows.column_names != schema.names:
+            raise TypeError(f"{self.path} declares {schema.names} for {name}: {rows.column_names}")
+        return self.lake.write_part(f"{self.path}/{name}", rows, source)
+
+    def write_parts(self, source: str, batches: Iterable[dict[str, pa.Table]]) -> Parts:
         """Write what was made from one source. `append` then makes it part of the output."""
-        parts: dict[str, list[Part]] = {}
+        parts: Parts = {}
         for batch in batches:
-            for name, table in batch.items():
-                if len(table):
-                    part = self.lake.write_part(f"{self.step.path}/{name}", table, source)
-                    parts.setdefault(name, []).append(part)
+            for name, rows in batch.items():
+                if len(rows):
+                    parts.setdefault(name, []).append(self.write_part(name, rows, source))
         return parts
+
+    def kept(self, source: str) -> Parts:
+        """The parts already made from `source`, if they are all still there."""
+        if not self.shared.get(source) and self._last_is_whole:
+            return self._last_by_source.get(source, {})
+        parts = self.shared.get(source) or self._last_by_source.get(source, {})
+        paths = [part.path for some in parts.values() for part in some]
+        return parts if self.lake.has_all(paths) else {}
+
+    def append(self, parts: Parts) -> None:
+        for name, some in parts.items():
+            self.tables.setdefault(name, []).extend(some)
+
+    def ensure(self, *names: str) -> None:
+        """See that tables built part by part exist, even with no rows."""
+        for name in names:
+            if name not in self.tables:
+                self.write(name, [])
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        return self.find_jobs(self)
 
     def do_jobs(self, doing: str) -> None:
         for source, make in progress(self.jobs.items(), doing):
             self.append(self.kept(source) or make())
 
-    def append(self, parts: dict[str, list[Part]]) -> None:
-        for name, some in parts.items():
-            self.tables.setdefault(name, []).extend(some)
-
-    def declare(self, name: str, schema: pa.Schema) -> None:
-        """See that a table built part by part exists, even with no rows."""
-        if name not in self.tables:
-            self.write(name, schema.empty_table())
-
-    def manifest(self) -> Manifest:
-        facts = self._carried | {self.step.stage.name: self.facts}
+    def manifest(self, key: str, stage: str, facts: BaseModel) -> Manifest:
+        # The facts go through JSON, so that they are hashed as they will be read back.
+        every = self.carried | {stage: json.loads(facts.model_dump_json())}
         paths = {name: [part.path for part in parts] for name, parts in self.tables.items()}
         return Manifest(
-            step=self.step.path,
-            key=self.key,
-            fingerprint=fingerprint([paths, self.files, facts]),
+            step=self.path,
+            key=key,
+            fingerprint=fingerprint([paths, self.files, every]),
             tables=self.tables,
             files=self.files,
-            facts=facts,
+            facts=every,
             memo=self.memo,
         )
-
-    @cached_property
-    def jobs(self) -> Jobs:
-        return self.step.stage.jobs(self)
 
     @cached_property
     def _last_is_whole(self) -> bool:
         return self.last is None or self.lake.has_all(self.last.paths())
 
     @cached_property
-    def _last_by_source(self) -> dict[str, dict[str, list[Part]]]:
-        found: dict[str, dict[str, list[Part]]] = {}
+    def _last_by_source(self) -> dict[str, Parts]:
+        found: dict[str, Parts] = {}
         for name, parts in self.last.tables.items() if self.last else ():
             for part in parts:
                 found.setdefault(part.source, {}).setdefault(name, []).append(part)

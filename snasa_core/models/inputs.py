@@ -1,5 +1,6 @@
 """What a model is given to learn from. Test rows are never part of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
@@ -36,13 +37,7 @@ class TrainingData:
     emoji: np.ndarray  # a number for each emoji that could label a row; -1 for none
     seed: int
     lexicon: Lexicon
-    # If the labels are all borrowed from another language: texts like those to be scored.
-    intended: Words | None = None
-    # Only for kinds that need these stages. `pairs` refers to rows by position.
-    morphs: dict[str, float] = field(default_factory=dict)
-    vocabulary: pa.Table | None = None
-    pairs: pa.Table | None = None
-    vectors: Vectors | None = None
+    prepared: Mapping[str, pa.Table] = field(default_factory=dict)  # the preparations' tables
 
     @classmethod
     def of(
@@ -75,7 +70,31 @@ class TrainingData:
         every = {one.name: getattr(self, one.name) for one in fields(self)}
         some = {name: x[mask] for name, x in every.items() if isinstance(x, np.ndarray)}
         words = self.words.take(np.flatnonzero(mask))
-        return replace(self, words=words, vocabulary=None, pairs=None, **some)
+        prepared = {n: t for n, t in self.prepared.items() if n not in ("vocabulary", "pairs")}
+        return replace(self, words=words, prepared=prepared, **some)
+
+    @cached_property
+    def intended(self) -> Words | None:
+        """If the labels are all borrowed from another language: texts like those to be scored."""
+        table = self.prepared.get("intended")
+        return None if table is None else Words.split(table["clean"])
+
+    @cached_property
+    def morphs(self) -> dict[str, float]:
+        return morph_costs(self.prepared["morphs"]) if "morphs" in self.prepared else {}
+
+    @property
+    def vocabulary(self) -> pa.Table | None:
+        return self.prepared.get("vocabulary")
+
+    @property
+    def pairs(self) -> pa.Table | None:
+        """They refer to rows by position."""
+        return self.prepared.get("pairs")
+
+    @cached_property
+    def vectors(self) -> Vectors | None:
+        return Vectors.of(self.prepared["vectors"]) if "vectors" in self.prepared else None
 
     def with_and_without_helpers(self) -> dict[bool, Self]:
         """Together, helper rows weigh half as much as the target's own."""
@@ -161,6 +180,10 @@ class TrainingData:
         totals = np.bincount(labels, weights[scaled])
         weights[scaled] *= totals.sum() / (np.count_nonzero(totals) * totals[labels])
         return weights
+
+
+def morph_costs(morphs: pa.Table) -> dict[str, float]:
+    return dict(zip(morphs["morph"].to_pylist(), morphs["cost"].to_pylist(), strict=True))
 
 
 def sources_of(rows: pa.Table) -> np.ndarray:

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.models.about import About, HeldOut, Member
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Classifier, Embedder, classifier_of
 from snasa_core.settings.kinds import KINDS, Kind
@@ -40,7 +41,7 @@ class Model:
     classifier: Classifier
     calibration: Calibration
     scope: Scope
-    about: dict[str, Any]  # how it was made and how it did on held-out rows
+    about: About
     examples: bytes = b""  # a Parquet file of training texts, for `explain`
     # Straight after `fit` only: its probabilities for the held-out rows of its training data.
     held_out: np.ndarray | None = None
@@ -64,20 +65,18 @@ class Model:
         out_of_scope = float(1 - scope(dev).mean()) if len(dev) else scope.missed(like)
         errors = data.confusion(fitted.held_out)
         confidence = held_out[np.arange(len(held_out)), fitted.held_out.argmax(axis=1)]
-        about: dict[str, Any] = {
-            "history": fitted.history,
-            "members": fitted.members,
-            "tried": fitted.tried,
-            "held_out": {
-                "confusion": errors.tolist(),
-                "confidence": float(confidence.mean()),
-                "out_of_scope": out_of_scope,
-            },
-        }
+        about = About(
+            history=fitted.history,
+            members=[Member(**member) for member in fitted.members],
+            tried=fitted.tried,
+            held_out=HeldOut(
+                confusion=errors.tolist(), confidence=confidence.mean(), out_of_scope=out_of_scope
+            ),
+        )
         if settings.encoder_name and settings.takes_encoder:
             from snasa_core.models.neural.pretrained import revision_of
 
-            about["encoder_revision"] = revision_of(settings.encoder_name)
+            about.encoder_revision = revision_of(settings.encoder_name)
         classes = np.array(data.classes, object)
         model = cls(settings.kind, classes, cleaner, fitted.classifier, calibration, scope, about)
         return replace(model, held_out=held_out)
@@ -85,7 +84,7 @@ class Model:
     @property
     def kinds(self) -> list[Kind]:
         """Its own, and those of its members."""
-        return [KINDS[self.kind], *(KINDS[member["kind"]] for member in self.about["members"])]
+        return [KINDS[self.kind], *(KINDS[member.kind] for member in self.about.members)]
 
     def to(self, device: str) -> Self:
         """Score with its networks, if it has any, on "cpu", "cuda" or "auto"."""

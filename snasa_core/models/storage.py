@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from snasa_core.base.errors import SnasaError, check_format
+from snasa_core.models.about import About
 from snasa_core.models.model import Model, strings
 from snasa_core.models.protocol import classifier_of
 from snasa_core.models.state import State
@@ -49,7 +50,7 @@ def model_files(model: Model) -> dict[str, bytes]:
         "classes": list(model.classes_),
         "temperature": model.calibration.temperature,
         "offsets": model.calibration.offsets.tolist(),
-        "about": model.about,
+        "about": model.about.model_dump(),
         "cleaner": model.cleaner.settings(),
         "probes": {"texts": PROBES, **_probe(model, PROBES)},
     }
@@ -91,7 +92,7 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
             classifier_of(summary["kind"]).load(state.part("classifier")),
             Calibration(summary["temperature"], offsets),
             Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
-            summary["about"],
+            About.model_validate(summary["about"]),
         )
         then, now = summary["probes"], _probe(model, summary["probes"]["texts"])
     except (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile) as error:
@@ -104,7 +105,7 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
         raise SnasaError(
             f"{folder} no longer treats its probe texts as it did when it was trained, so its "
             "predictions cannot be trusted. Its files or a library have changed. Train again with "
-            f"`snasa run`, or install what it was trained with: {model.about.get('libraries')}."
+            f"`snasa run`, or install what it was trained with: {model.about.libraries}."
         )
     return model
 

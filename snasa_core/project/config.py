@@ -131,6 +131,15 @@ class Config(Settings):
     reproduce: ReproduceSettings = ReproduceSettings()
     deployment: DeploymentSettings = DeploymentSettings()
 
+    @property
+    def teachers_first(self) -> list[str]:
+        """The names of the models."""
+        return sorted(self.models, key=lambda name: bool(self.models[name].teacher))
+
+    def is_in_use(self, model: str) -> bool:
+        """Whether a model scores posts and appears in reports, as all but experiments do."""
+        return not self.models[model].experiment
+
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         folded: dict[str, str] = {}

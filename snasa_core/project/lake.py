@@ -50,6 +50,15 @@ class Manifest(BaseModel):
     memo: dict[str, Any] = {}  # saves work next time; not part of the fingerprint
     seconds: float = 0  # of processor time, when it first gave this output
 
+    @property
+    def owner(self) -> str:
+        """The corpus, model or language that the step is for."""
+        return self.step.split("/")[1]
+
+    @property
+    def stage(self) -> str:
+        return self.step.split("/")[2]
+
     def paths(self) -> list[str]:
         return [part.path for parts in self.tables.values() for part in parts] + self.files
 

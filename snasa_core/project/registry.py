@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError, choices
+from snasa_core.models.about import About
 from snasa_core.project import Project
 from snasa_core.project.lake import FORMAT
 
@@ -85,11 +86,12 @@ class Registry:
         with self.lake.local(self.folder(self.resolve(version)), folder=True) as folder:
             return load_model(folder).to("spare" if gpu else "cpu")
 
-    def about(self, version: str) -> dict[str, Any]:
+    def about(self, version: str) -> About:
         """How a version was made, without loading it."""
         from snasa_core.models.storage import SUMMARY
 
-        return json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))["about"]
+        summary = json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))
+        return About.model_validate(summary["about"])
 
     def seen(self, version: str) -> "Seen":
         from snasa_core.project.judging import Seen

@@ -10,7 +10,6 @@ from snasa_core.base.errors import SnasaError, choices
 from snasa_core.data.groups import group_keys
 from snasa_core.data.posts import first_of_each
 from snasa_core.data.sheets import ANSWER, TICKET, settled, tickets
-from snasa_core.engine.build import stored
 from snasa_core.fitting.picking import most_useful
 from snasa_core.project import Project
 from snasa_core.project.registry import Registry
@@ -22,6 +21,9 @@ from snasa_core.stages.corpus.answered import (
     stored_answers,
     usable_posts,
 )
+from snasa_core.stages.corpus.clean import CLEAN
+from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.stages.monitor.doubts import DOUBTS
 
 MOST_SCORED = 50_000  # unlabelled texts to pick from
 RECENT = timedelta(days=30)
@@ -38,9 +40,9 @@ def target_corpus(project: Project, name: str, corpus: str | None) -> str:
 
 def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Table:
     """Half doubtful labels and half unlabelled texts, or more of one if the other runs short."""
-    lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
-    posts = corrected(project, name, corpus, clean, usable_posts(lake, clean, "all"))
-    dataset, doubts = (stored(project, f"models/{name}/{stage}") for stage in ("dataset", "doubts"))
+    lake, clean = project.lake, CLEAN.required(project.lake, corpus)
+    dataset, doubts = DATASET.required(lake, name), DOUBTS.required(lake, name)
+    posts = corrected(project, corpus, clean, usable_posts(lake, clean, "all"), dataset)
     held = [lake.read(dataset, split, ["near_key"]) for split in ("dev", "test")]
     held += [audited(lake, clean).select(["near_key"])]
     posts = posts.filter(
@@ -69,7 +71,7 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Tab
 
 def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
     """A random sample of the last 30 days' unlabelled posts, or of all, if they have no times."""
-    lake, clean = project.lake, stored(project, f"corpora/{corpus}/clean")
+    lake, clean = project.lake, CLEAN.required(project.lake, corpus)
     # Reviewed posts stay in the draw. They are the hard ones, and without them it would flatter.
     posts = _unlike_any_labelled(usable_posts(lake, clean, "all", "time"))
     dated = posts.filter(pc.field("time") < datetime.now(UTC) + CLOCK_SLACK)

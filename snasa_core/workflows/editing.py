@@ -1,9 +1,13 @@
 """Changes to `snasa.toml` that bring no file with them."""
 
 from snasa_core.base.errors import SnasaError, choices
+from snasa_core.engine.stage import Stage
 from snasa_core.project import Project, section
 from snasa_core.project.config import validate
 from snasa_core.readers.labels import SENTIMENTS, ordered
+from snasa_core.stages.corpus.inbox import INBOX
+from snasa_core.stages.corpus.raw import RAW
+from snasa_core.stages.dataset.rows import DATASET
 
 
 def accept(project: Project, name: str, wanted: list[str] | None) -> list[str]:
@@ -13,13 +17,13 @@ def accept(project: Project, name: str, wanted: list[str] | None) -> list[str]:
     """
     project.corpus(name)
 
-    def files(stage: str) -> list[dict[str, str]]:
-        stored = project.lake.manifest(f"corpora/{name}/{stage}")
+    def files(stage: Stage) -> list[dict[str, str]]:
+        stored = stage.stored(project.lake, name)
         return project.lake.read(stored, "files").to_pylist() if stored else []
 
-    hashes = {row["file"]: row["sha256"] for row in files("inbox")}
+    hashes = {row["file"]: row["sha256"] for row in files(INBOX)}
     held = {
-        row["file"]: hashes.get(row["file"], "") for row in files("raw") if row["status"] == "held"
+        row["file"]: hashes.get(row["file"], "") for row in files(RAW) if row["status"] == "held"
     }
     if wanted is None and not held:
         raise SnasaError(f"Corpus {name} has no held files.")
@@ -46,8 +50,8 @@ def add_student(project: Project, teacher: str, name: str) -> None:
     inherited = project.model(teacher).model_dump(
         include={"corpora", "lexicons"}, exclude_defaults=True
     )
-    stored = project.lake.manifest(f"models/{teacher}/dataset")
-    if stored and stored.facts["dataset"].get("borrowed_from"):
+    stored = DATASET.stored(project.lake, teacher)
+    if stored and DATASET.facts_in(stored.facts).borrowed_from:
         raise SnasaError(
             f"Model {teacher} borrows its labels, and a student needs about 100 in its own "
             f"language. Add some with `snasa add {inherited['corpora'][0]} FILE`, and use "

@@ -13,6 +13,7 @@ from snasa_core.models.storage import EXAMPLES, FILES, SUMMARY, model_files
 from snasa_core.project.config import ModelConfig
 from snasa_core.project.registry import Registry
 from snasa_core.reports.pages import render
+from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.publish.results import caveats, guessing_warnings, results
 
 _Files = Iterable[tuple[str, bytes | IO[bytes]]]
@@ -42,7 +43,7 @@ def _stored(registry: Registry, version: str, names: Iterable[str]) -> _Files:
 
 def _card(registry: Registry, version: str, with_examples: bool) -> str:
     project, about, examples = registry.project, registry.about(version), 0
-    config, record = ModelConfig(**about["config"]), registry.read().get(version)
+    config, record = ModelConfig(**about.config), registry.read().get(version)
     assert record is not None
     if with_examples:
         with registry.lake.open(f"{registry.folder(version)}/{EXAMPLES}") as file:
@@ -57,7 +58,7 @@ def _card(registry: Registry, version: str, with_examples: bool) -> str:
         languages=dict.fromkeys(
             corpora[name].language for name in config.corpora if name in corpora
         ),
-        classes=about["stages"]["dataset"]["classes"],
+        classes=DATASET.facts_in(about.stages).classes,
         about=about,
         examples=examples,
         results=own,

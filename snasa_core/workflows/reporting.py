@@ -4,11 +4,12 @@ from pathlib import Path
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import export_files, sha256
-from snasa_core.engine.build import out_of_date
-from snasa_core.engine.work import Step
+from snasa_core.engine.build import inputs_of, out_of_date
+from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.stages import graph
 from snasa_core.stages.corpus import inbox
+from snasa_core.stages.model.evaluation import EVALUATION
 from snasa_core.stages.publish import papers, report
 
 
@@ -16,7 +17,7 @@ def out_of_date_notices(project: Project) -> list[str]:
     """One for each model whose stored scores `snasa run` would work out again."""
     every, notices = graph.steps(project.config), []
     for name in project.config.models:
-        evaluation = f"models/{name}/evaluation"
+        evaluation = EVALUATION.path(name)
         if not project.lake.manifest(evaluation):
             continue
         try:
@@ -59,7 +60,7 @@ def export_pages(project: Project, target: Path) -> None:
     scores, tables = [], []
     for step in graph.steps(project.config):
         if step.stage is report.REPORT:
-            inputs = [found for need in step.needs if (found := project.lake.manifest(need.path))]
+            inputs = inputs_of(project, step)
             own = report.language_scores(project, step.name, inputs)
             page = report.language_page(project, step.name, inputs, own, notices)
             pages[report.page_path(step.name)] = page

@@ -7,15 +7,20 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from snasa_core.data.posts import first_of_each
+from snasa_core.data.posts import first_of_each, label_keys
 from snasa_core.engine.build import out_of_date
-from snasa_core.engine.work import Step
+from snasa_core.engine.stage import Step
+from snasa_core.fitting.emoji_labeled import EMOJI_LABELED
+from snasa_core.fitting.examples import Unlabelled
 from snasa_core.project import Project
 from snasa_core.project.lake import fingerprint
 from snasa_core.stages import graph
-from snasa_core.stages.corpus.answered import Unlabelled, corrected, usable_posts
+from snasa_core.stages.corpus.answered import corrected, usable_posts
+from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.corpus.inbox import changes, strays
-from snasa_core.stages.dataset import rows as dataset
+from snasa_core.stages.corpus.raw import RAW
+from snasa_core.stages.dataset.rows import DATASET, settings_mark
+from snasa_core.stages.prepare import stage_of
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
 
@@ -64,7 +69,7 @@ def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()
     """Models with enough new rows, new settings, or unfinished work. `failed` are tried again."""
     plan, steps = Plan(), graph.steps(project.config)
     scoring, due = graph.scoring(steps), set()
-    arriving = out_of_date(project, [step for step in steps if step.stage.name in ("raw", "clean")])
+    arriving = out_of_date(project, [step for step in steps if step.stage in (RAW, CLEAN)])
     for name in project.config.models:
         own = [s for s in steps if _owner(s) == f"models/{name}" and s not in scoring]
         if any(need.path in arriving for need in own[0].needs):
@@ -77,8 +82,8 @@ def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()
             plan.notes.append(f"{name}: training, because {reason}")
             due.add(own[0].path)
     for name, model in project.config.models.items():  # a student takes in its new texts too
-        if f"models/{model.teacher}/dataset" in due:
-            due.add(f"models/{name}/dataset")
+        if model.teacher and DATASET.path(model.teacher) in due:
+            due.add(DATASET.path(name))
     following = graph.following(steps, due)
     stale = out_of_date(project, following)
     plan.steps = [step for step in following if step.path in stale]
@@ -86,7 +91,7 @@ def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()
 
 
 def _owner(step: Step) -> str:
-    return f"{step.area}/{step.name}"
+    return f"{step.stage.area}/{step.name}"
 
 
 def _may_try(memory: Memory, work: str, stale: dict[str, str], plan: Plan) -> bool:
@@ -111,7 +116,7 @@ def _reason(
     last = project.lake.manifest(first.path)
     if last is None:
         return "it has never been trained"
-    if last.memo["settings"] != fingerprint(dataset.settings(project, name)):
+    if last.memo["settings"] != settings_mark(project, name):
         return "its settings have changed"
     if out_of_date(project, own[1:]):
         return "its settings have changed, or its last run did not finish"
@@ -132,16 +137,17 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     """Labelled and emoji-labelled rows that a model's stored dataset has not seen."""
     lake, last = project.lake, project.lake.manifest(step.path)
     assert last is not None
-    wanted: Unlabelled = "with emoji" if dataset.uses_emoji(project.model(step.name)) else "none"
+    uses_emoji = EMOJI_LABELED.name in project.model(step.name).stages
+    wanted: Unlabelled = "with emoji" if uses_emoji else "none"
     posts = pa.concat_tables(
-        corrected(project, step.name, need.name, clean, usable_posts(lake, clean, wanted))
+        corrected(project, need.name, clean, usable_posts(lake, clean, wanted), last)
         for need in step.needs
         if (clean := lake.manifest(need.path))
     )
-    keys, known = dataset.label_keys(posts), lake.read(last, "known")["label_key"].to_numpy()
+    keys, known = label_keys(posts), lake.read(last, "known")["label_key"].to_numpy()
     new = posts.filter(first_of_each(keys) & ~np.isin(keys, known))
     unlabelled = new.filter(new["label"].is_null())
-    mapped = lake.manifest(f"models/{step.name}/emoji_labeled")
+    mapped = stage_of(EMOJI_LABELED).stored(lake, step.name)
     if not mapped or not len(unlabelled):
         return len(new) - len(unlabelled), 0
     meaning = {row["emoji"]: row["label"] for row in lake.read(mapped, "emoji_map").to_pylist()}

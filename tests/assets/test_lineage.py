@@ -5,21 +5,19 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from assets import (
-    cleaning,
-    dataset,
-    emoji_labels,
-    evaluation,
-    pairs,
-    predictions,
-    promotion,
-    segmentation,
-    vocabulary,
-)
-from assets.base import Stored
+from assets import corpus, model, monitor, prepare
 from assets.lineage import project_assets
 from pipelines.instance import dagster_home
+from snasa_core.engine.build import inputs_of
+from snasa_core.engine.work import Output
+from snasa_core.fitting.emoji_labeled import EMOJI_LABELED
+from snasa_core.fitting.pairs import PAIRS
+from snasa_core.fitting.segmented import SEGMENTED
+from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.graph import steps
+from snasa_core.stages.prepare import stage_of
+
+POOR_COVERAGE = {"corpus": "a", "words": 1, "trigrams": 1, "dev_coverage": 0.1, "test_coverage": 1}
 
 
 def test_the_graph(siamese):
@@ -38,10 +36,10 @@ def test_the_graph(siamese):
         "mix/clean": "mix/raw",
         "mix/dataset": "en/clean mix/clean",
         "mix/segmented": "mix/dataset",
-        "mix/emoji_labeled": "mix/segmented",
-        "mix/vocabulary": "mix/emoji_labeled",
-        "mix/pairs": "mix/vocabulary",
-        "mix/trained": "mix/pairs",
+        "mix/emoji_labeled": "mix/dataset",
+        "mix/vocabulary": "mix/dataset mix/emoji_labeled mix/segmented",
+        "mix/pairs": "mix/dataset mix/emoji_labeled",
+        "mix/trained": "mix/dataset mix/emoji_labeled mix/pairs mix/segmented mix/vocabulary",
         "mix/validation": "mix/trained",
         "mix/promoted": "mix/validation",
         "mix/baseline": "mix/dataset",
@@ -76,54 +74,54 @@ def column(name, value):
 @pytest.mark.parametrize(
     ("check", "stage", "table", "damage"),
     [
-        (cleaning.texts_keep_their_words, "clean", "posts", column("clean", "<url> 1")),
+        (corpus.texts_keep_their_words, "clean", "posts", column("clean", "<url> 1")),
         (
-            dataset.train_shares_no_text_with_dev_or_test,
+            DATASET.blocking[0],
             "dataset",
             "dev",
             lambda _, s: s.read("train"),
         ),
         (
-            segmentation.morphs_join_back_to_their_word,
+            stage_of(SEGMENTED).blocking[0],
             "segmented",
             "words",
             column("morphs", ["a"]),
         ),
         (
-            emoji_labels.emoji_labels_do_not_outweigh_given_ones,
+            stage_of(EMOJI_LABELED).blocking[0],
             "emoji_labeled",
             "train",
             column("label_source", "emoji"),
         ),
-        (emoji_labels.emoji_agree_with_given_labels, "emoji_labeled", None, {"agreement": 0.53}),
+        (prepare.emoji_agree_with_given_labels, "emoji_labeled", None, {"agreement": 0.53}),
         (
-            vocabulary.dev_trigrams_are_known,
+            prepare.dev_trigrams_are_known,
             "vocabulary",
             None,
-            {"corpora": [{"corpus": "a", "dev_coverage": 0.1}]},
+            {"corpora": [POOR_COVERAGE]},
         ),
-        (pairs.pairs_are_balanced_and_rightly_marked, "pairs", "pairs", column("y", 1)),
-        (promotion.every_class_is_recognized, "validation", None, {"never_right": ["neutral"]}),
-        (promotion.newest_candidate_is_served, "promoted", None, {"version": "older"}),
+        (stage_of(PAIRS).blocking[0], "pairs", "pairs", column("y", 1)),
+        (model.every_class_is_recognized, "validation", None, {"never_right": ["neutral"]}),
+        (model.newest_candidate_is_served, "promoted", None, {"version": "older"}),
         (
-            evaluation.model_beats_the_majority_class,
+            model.model_beats_the_majority_class,
             "evaluation",
             "scores",
             column("difference_low", -0.1),
         ),
-        (predictions.posts_are_in_scope, "predictions", "drift", column("out_of_scope", 0.5)),
+        (monitor.posts_are_in_scope, "predictions", "drift", column("out_of_scope", 0.5)),
     ],
 )
 def test_a_check_passes_on_good_output_and_fails_on_bad(siamese, check, stage, table, damage):
     project = siamese.project
     (step,) = (s for s in steps(project.config) if (s.name, s.stage.name) == ("mix", stage))
-    stored = Stored(project, step, project.lake.manifest(step.path))
+    stored = Output(project, step.name, project.lake.manifest(step.path), inputs_of(project, step))
     assert check(stored) is None
     if table:
         damaged = damage(stored.read(table), stored)
         stored.manifest.tables[table] = [project.lake.write_part("scratch/damaged", damaged)]
     else:
-        stored.facts.update(damage)
+        stored.manifest.facts[stage].update(damage)
     assert check(stored)
 
 

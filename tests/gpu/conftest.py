@@ -11,7 +11,8 @@ import transformers
 
 from benchmarks import generated
 from snasa_core.base.files import export_files
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.storage import model_files
 from snasa_core.settings.model import ModelSettings
 from tests.gpu.pretend_card import pretend_card

@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import snasa_core
 from benchmarks.generated import CLASSES
-from snasa_core.fitting.preparing import prepared
-from snasa_core.fitting.recipe import examples
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.pairs import pairs_of
 from snasa_core.models.baselines import mv_rnn
 from snasa_core.models.baselines.parsing import binarized
 from snasa_core.models.inputs import TrainingData
@@ -87,7 +89,8 @@ def test_padded_and_replayed_steps_learn_what_the_cpus_do(kind, fit, rows, monke
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     table = examples(rows.text, rows.label, "und")
     data = TrainingData.of(CLASSES, table[:200], table[200:], 0, Lexicon.of())
-    data, start = prepared(data, ModelSettings(kind=kind)), fit(kind, "cpu", epochs=1).classifier
+    data = replace(data, prepared={"pairs": pairs_of(data, ModelSettings(kind=kind))})
+    start = fit(kind, "cpu", epochs=1).classifier
 
     def epoch(device):
         torch.manual_seed(0)

@@ -80,7 +80,7 @@ def test_the_revision_of_a_hub_model_is_recorded(bert, fit, save, tmp_path, monk
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cached.parent))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     model = fit("encoder", "cpu", epochs=1, encoder={"model": "tests/tiny"})
-    assert snasa_core.load(save(model)).about["encoder_revision"] == commit
+    assert snasa_core.load(save(model)).about.encoder_revision == commit
 
 
 @pytest.mark.usefixtures("card")

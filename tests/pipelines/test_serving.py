@@ -34,7 +34,7 @@ def server(trained, serve):
 def test_answers_limits_and_errors(server, trained):
     model, texts = Registry(trained.project, "en").load(), ["I love it", "awful \ud83d", "తెలుగు"]
     status, found = ask(server, {"texts": texts})
-    assert status == 200 and found["version"] == health(server)["version"] == model.about["version"]
+    assert status == 200 and found["version"] == health(server)["version"] == model.about.version
     for row, expected in zip(found["predictions"], model.predict_proba(texts), strict=True):
         assert list(row["probabilities"].values()) == pytest.approx(expected, abs=1e-5)
         assert row["confidence"] == row["probabilities"][row["label"]]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import snasa_core
+from snasa_core.models.about import About
 
 
 @pytest.fixture(scope="module")
@@ -87,9 +88,9 @@ def test_the_export_of_a_released_version_spells_out_no_morph_and_answers_the_sa
     old.snasa("export", "hinglish", "copy")
 
     content = b"".join(file.read_bytes() for file in (old.root / "copy").iterdir())
-    # Some morphs are also words of the card or of the probe texts, or the names of arrays.
+    # Some morphs are also words of the card or of the probe texts, or parts of the format.
     innocent = [old.root / "copy/README.md", stored / "model.json", stored / "arrays.npz"]
-    ours = b"".join(file.read_bytes() for file in innocent)
+    ours = b"".join(file.read_bytes() for file in innocent) + About().model_dump_json().encode()
     telling = [one.encode() for one in morphs if len(one) > 5 and one.encode() not in ours]
     assert len(telling) > 200
     assert not [morph for morph in telling if morph in content]

@@ -23,7 +23,7 @@ def test_the_default_is_a_blend_that_saves_and_pickles(rows, starter, tmp_path):
         train.text, train.label, (english.text, english.label)
     )
     assert fitted.model_.kind == "blend" and fitted.score(test.text, test.label) > 0.7
-    assert [row["aid"] for row in fitted.model_.about["stages"]["aids"]["gains"]] == ["en"]
+    assert [row["aid"] for row in fitted.model_.about.stages["aids"]["gains"]] == ["en"]
     fitted.save(tmp_path)
     for same in (snasa_core.load(tmp_path), pickle.loads(pickle.dumps(fitted))):
         np.testing.assert_array_equal(

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.models.about import About
 from snasa_core.models.model import Model
 from snasa_core.models.ready.features import NAMES, Features
 from snasa_core.models.ready.languages import Identified
@@ -91,7 +92,7 @@ class ReadyModel(Model):
             classifier=classifier,
             calibration=Calibration(1.0, np.array(nothing)),
             scope=classifier.in_scope,  # type: ignore[arg-type]
-            about={"name": NAME, "members": [], "languages": dict(reader.lists.names)},
+            about=About(name=NAME),
         )
 
     @property

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import timedelta
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +11,12 @@ from snasa_core.data.copies import merge_copies
 from snasa_core.data.ingestion import KEYS
 from snasa_core.data.sheets import ANSWERS, settled
 from snasa_core.data.splits import Draw, placed, supplied_splits
+from snasa_core.fitting.examples import Unlabelled, is_wanted
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.labels import DROP
-from snasa_core.text.emoji_map import may_have_emoji
+from snasa_core.stages.corpus.raw import RAW
 
-Unlabelled = Literal["none", "with emoji", "all"]
 CLOCK_SLACK = timedelta(days=1)  # a time without a zone may seem to lie so far ahead
 _COLUMNS = ["id", "text", "clean", "label", "file", "line", "mixing", *KEYS]
 
@@ -30,27 +29,24 @@ def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
 
 def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str) -> pa.Table:
     """Labelled and reviewed posts, and the unlabelled ones that are wanted."""
-    held = pa.array(clean.facts["raw"].get("held", []), pa.string())
+    held = pa.array(RAW.facts_in(clean.facts).held, pa.string())
     answered, tables = lake.read(clean, "answers", ["key"])["key"].combine_chunks(), []
     for part in clean.tables["posts"]:
         posts = lake.read_part(part, [*_COLUMNS, *more])
-        wanted = pc.or_(posts["label"].is_valid(), unlabelled == "all")
-        wanted = pc.or_(wanted, pc.is_in(posts["text_key"], answered))
-        if unlabelled == "with emoji":
-            wanted = pc.or_(wanted, may_have_emoji(posts["clean"]))
+        wanted = pc.or_(is_wanted(posts, unlabelled), pc.is_in(posts["text_key"], answered))
         tables.append(posts.filter(pc.and_not(wanted, pc.is_in(posts["file"], held))))
     return pa.concat_tables(tables)
 
 
 def corrected(
-    project: Project, model: str, corpus: str, clean: Manifest, posts: pa.Table
+    project: Project, corpus: str, clean: Manifest, posts: pa.Table, dataset: Manifest | None
 ) -> pa.Table:
     """With a `split`, a `label_source`, and the `given_label` that each row has in its file.
 
     A review wins over every label of its text, but only in train. A text whose only label is from a
-    review was picked and not drawn, so it always trains.
+    review was picked and not drawn, so it always trains. `dataset` is the model's last one, if any.
     """
-    posts = placed(posts, _draw(project, model, corpus))
+    posts = placed(posts, _draw(project, corpus, dataset))
     posts = posts.append_column("given_label", posts["label"])
     posts = posts.append_column(
         "label_source", pc.if_else(posts["label"].is_valid(), "given", None)
@@ -68,9 +64,8 @@ def corrected(
     return posts.filter(pc.not_equal(posts["label"], DROP).fill_null(True))
 
 
-def _draw(project: Project, model: str, corpus: str) -> Draw:
+def _draw(project: Project, corpus: str, last: Manifest | None) -> Draw:
     config = project.corpus(corpus)
-    last = project.lake.manifest(f"models/{model}/dataset")
     if not last or not project.lake.has_all(last.paths()):
         return Draw(config.dev_share, config.test_share)
     own = (pc.field("corpus") == corpus) & pc.field("label").is_valid()

@@ -64,7 +64,7 @@ def _screen(work: Work, files: dict[str, pa.Table], known_texts: np.ndarray) -> 
             if mask.any():
                 group[file] = _compare(model, rows.filter(mask))
                 whole[file] = whole.get(file, 0) + group[file]
-    expected = np.array(model.about["held_out"]["confusion"])
+    expected = np.array(model.about.held_out.confusion)
     found: dict[str, str] = {}
     for group in (new, known, whole):
         found |= screening.suspects(group, expected, classes)
@@ -97,7 +97,7 @@ def _judge(work: Work) -> Model | None:
             model = Registry(work.project, name).load()
         except SnasaError:  # not trained yet, or it no longer opens
             continue
-        learned = any(file["corpus"] == work.name for file in model.about["inputs"])
-        if learned and (name in targeting or "pairs" in model.about["stages"]):
+        learned = any(file.corpus == work.name for file in model.about.inputs)
+        if learned and (name in targeting or "pairs" in model.about.stages):
             return model
     return None

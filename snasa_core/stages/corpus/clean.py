@@ -4,11 +4,16 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
 from snasa_core.data.ingestion import POSTS
-from snasa_core.engine.work import Jobs, Stage, Work
+from snasa_core.engine.needs import output_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Jobs, Parts, Work
 from snasa_core.project import Project
-from snasa_core.project.lake import Part, fingerprint
+from snasa_core.project.lake import fingerprint
+from snasa_core.settings import libraries
+from snasa_core.stages.corpus.raw import RAW
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
 from snasa_core.text.spelling import Spelling
@@ -22,7 +27,13 @@ CLEANED = pa.schema(
         *(field for field in POSTS if field.name not in ("id", "text", "tags")),
     ]
 )
-VERSION = 2
+
+
+class CleanFacts(BaseModel):
+    """A post's mixing is measured by its words' language tags, or else by their scripts."""
+
+    mean_language_mixing: float | None = None
+    mean_script_mixing: float | None = None
 
 
 def cleaner_for(project: Project, names: list[str]) -> Cleaner:
@@ -37,23 +48,30 @@ def settings(project: Project, name: str) -> object:
 
 def jobs(work: Work) -> Jobs:
     cleaner = cleaner_for(work.project, [work.name])
-    rules = fingerprint([VERSION, cleaner.settings(), work.step.libraries(work.project)])
-    parts = {fingerprint([rules, part.path]): part for part in work.inputs[0].tables["posts"]}
+    rules = [work.rules, cleaner.settings()]
+    posts = work.source_of("posts").tables["posts"]
+    parts = {fingerprint([rules, part.path]): part for part in posts}
 
-    def make(source: str) -> dict[str, list[Part]]:
-        return work.parts(source, [{"posts": _clean(work.lake.read_part(parts[source]), cleaner)}])
+    def make(source: str) -> Parts:
+        cleaned = _clean(work.lake.read_part(parts[source]), cleaner)
+        return work.write_parts(source, [{"posts": cleaned}])
 
     return {source: partial(make, source) for source in parts}
 
 
-def build(work: Work) -> None:
-    work.carry("files", "answers")
+def build(work: Work) -> CleanFacts:
+    # Later stages find all that they need of a corpus in this one manifest.
+    raw = work.source_of("posts")
+    work.carried = raw.facts
+    work.tables = {name: raw.tables[name] for name in ("files", "answers")}
     work.do_jobs("cleaning")
-    work.declare("posts", CLEANED)
-    measured = work.lake.read(work.manifest(), "posts", ["mixing", "mixing_of"])
+    work.ensure("posts")
+    measured = work.read_own("posts", ["mixing", "mixing_of"])
+    means = {}
     for basis in pc.unique(measured["mixing_of"]).to_pylist():
         values = measured.filter(pc.field("mixing_of") == basis)["mixing"].to_numpy()
-        work.facts[f"mean_{basis}_mixing"] = round(float(values.mean()), 4)
+        means[f"mean_{basis}_mixing"] = round(float(values.mean()), 4)
+    return CleanFacts(**means)
 
 
 def wordless(clean: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -67,4 +85,17 @@ def _clean(posts: pa.Table, cleaner: Cleaner) -> pa.Table:
     return pa.table([added[n] if n in added else posts[n] for n in CLEANED.names], schema=CLEANED)
 
 
-CLEAN = Stage("clean", VERSION, build, settings, jobs=jobs)
+CLEAN = Stage(
+    name="clean",
+    area="corpora",
+    version=2,
+    description="One row per post: its original text, its cleaned tokens, and how mixed it is.",
+    build=build,
+    needs=[output_of(RAW)],
+    settings=settings,
+    libraries=lambda project, name: libraries.for_text(),
+    tables={"posts": CLEANED, "files": RAW.tables["files"], "answers": RAW.tables["answers"]},
+    facts=CleanFacts,
+    on_arrival=True,
+    jobs=jobs,
+)

@@ -4,15 +4,21 @@ import time
 from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import sha256
-from snasa_core.engine.work import Stage, Work
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Work
 from snasa_core.project import Project
 from snasa_core.project.lake import fingerprint
 from snasa_core.readers.folders import is_litter
 
 FILES = pa.schema({"file": pa.string(), "sha256": pa.string(), "bytes": pa.int64()})
+
+
+class InboxFacts(BaseModel):
+    files: int
 
 
 def listing(project: Project, name: str) -> dict[str, list[Any]]:
@@ -24,7 +30,7 @@ def listing(project: Project, name: str) -> dict[str, list[Any]]:
     }
 
 
-def build(work: Work) -> None:
+def build(work: Work) -> InboxFacts:
     project, last = work.project, work.last.memo if work.last else {}
     with project.lock("adding", quiet=True):  # the files of one `add` arrive together
         before = listing(project, work.name)
@@ -45,13 +51,13 @@ def build(work: Work) -> None:
         {"file": file, "sha256": known["sha256"], "bytes": known["state"][0]}
         for file, known in work.memo.items()
     ]
-    work.write("files", pa.Table.from_pylist(rows, FILES))
-    work.facts["files"] = len(rows)
+    work.write("files", rows)
+    return InboxFacts(files=len(rows))
 
 
 def hashes(project: Project, name: str) -> dict[str, str]:
     """The SHA-256 of each file as it is now. Only those changed since the last run are read."""
-    stored = project.lake.manifest(f"corpora/{name}/inbox")
+    stored = INBOX.stored(project.lake, name)
     found = {}
     for file, state in listing(project, name).items():
         known = stored.memo.get(file) if stored else None
@@ -71,7 +77,7 @@ def _hash(project: Project, name: str, file: str) -> str:
 
 def changes(project: Project, name: str) -> set[str]:
     """A mark for each file that is new, changed or removed since the inbox was last stored."""
-    stored, now = project.lake.manifest(f"corpora/{name}/inbox"), listing(project, name)
+    stored, now = INBOX.stored(project.lake, name), listing(project, name)
     then = {file: known["state"] for file, known in stored.memo.items()} if stored else {}
     return {
         fingerprint([f, now.get(f)]) for f in now.keys() | then.keys() if now.get(f) != then.get(f)
@@ -89,4 +95,14 @@ def strays(project: Project) -> list[str]:
     ]
 
 
-INBOX = Stage("inbox", 1, build, listing)
+INBOX = Stage(
+    name="inbox",
+    area="corpora",
+    version=1,
+    description="One row per file in the corpus's inbox, with its SHA-256.",
+    build=build,
+    settings=listing,
+    tables={"files": FILES},
+    facts=InboxFacts,
+    on_arrival=True,
+)

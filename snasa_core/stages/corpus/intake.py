@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
+from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError, WriteError
 from snasa_core.base.files import sha256
@@ -14,14 +15,24 @@ from snasa_core.data import identity
 from snasa_core.data.identity import EarlierIds
 from snasa_core.data.ingestion import ingest, supplied_split
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
-from snasa_core.engine.work import Work
+from snasa_core.engine.work import Parts, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Part, fingerprint
 from snasa_core.readers.options import Source
 from snasa_core.readers.reading import Reading, read
-from snasa_core.settings import libraries
 
-Parts = dict[str, list[Part]]  # by table
+
+class RawFacts(BaseModel):
+    rows: int
+    kept: int  # distinct texts
+    duplicates: int
+    rejected: int
+    faulty: int  # of the rejected rows, those that were not dropped on purpose
+    conflicting_texts: int
+    answers: int
+    unlabelled: int
+    classes: dict[str, int]
+    held: list[str] = []  # files whose posts are scored, but whose labels are not used
 
 
 class FileChanged(SnasaError):
@@ -66,7 +77,7 @@ def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
     own = corpus.file(file)
     options = (own.read or corpus.read).model_dump(exclude_defaults=True)
     given = [file, hashes[file], hashes.get(own.labels or ""), options]
-    return fingerprint([work.step.stage.version, libraries.for_reading(), given])
+    return fingerprint([work.rules, given])
 
 
 def last_versions(work: Work) -> dict[str, Parsed]:
@@ -93,7 +104,7 @@ def parse(work: Work, file: str, digest: str, source: str, earlier: list[Part]) 
     with work.lake.local(f"inbox/{work.name}/{file}") as path:
         try:
             batches = _batches(work, file, path, digest, ids if earlier else None)
-            return work.parts(source, batches)
+            return work.write_parts(source, batches)
         finally:
             if not path.is_file() or sha256(path) != digest:
                 raise FileChanged(f"inbox/{work.name}/{file} changed while in use. Run again.")
@@ -135,8 +146,8 @@ def _batches(
         raise SnasaError("a review sheet is no dev or test set. Move it up, out of that folder")
 
 
-def require_mostly_usable(work: Work, file: Parsed) -> None:
-    """Refuse a file that is mostly faults, or would stop a corpus that has been running."""
+def require_mostly_usable(work: Work, file: Parsed, before: RawFacts | None) -> None:
+    """Refuse a file that is mostly faults, or would stop a corpus that was running `before`."""
     if not file.parts:
         raise SnasaError("it has no rows")
     faults = [
@@ -148,11 +159,8 @@ def require_mostly_usable(work: Work, file: Parsed) -> None:
     faulty, rows = len(faults), len(faults) + file.rows("posts")
     limit = work.project.corpus(work.name).max_rejected
     too_many = faulty > max(limit, 0.5) * rows
-    if work.last and not work.last.blocked and faulty > limit * rows:
-        before = work.last.facts["raw"]
-        too_many |= before["rows"] > 0 and before["faulty"] + faulty > limit * (
-            before["rows"] + rows
-        )
+    if before and before.rows and faulty > limit * rows:
+        too_many |= before.faulty + faulty > limit * (before.rows + rows)
     if too_many:
         raise SnasaError(
             f"{faulty:,} of its {rows:,} rows are unusable, which is more than max_rejected "

@@ -13,14 +13,18 @@ from snasa_core.base.progress import progress
 from snasa_core.data.ingestion import POSTS, REJECTED, supplied_split
 from snasa_core.data.posts import class_counts, first_of_each, vote
 from snasa_core.data.sheets import ANSWERS
-from snasa_core.engine.work import Jobs, Stage, Work
+from snasa_core.engine.needs import tables_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Jobs, Output, Parts, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Manifest
+from snasa_core.settings import libraries
 from snasa_core.stages.corpus import arrivals, superseded
+from snasa_core.stages.corpus.inbox import INBOX
 from snasa_core.stages.corpus.intake import (
     FileChanged,
     Parsed,
-    Parts,
+    RawFacts,
     earlier_posts,
     last_versions,
     parse,
@@ -57,6 +61,7 @@ class _Intake:
             file: source_of(work, file, self.hashes) for file in self.names if file not in retired
         }
         self.last = last_versions(work)
+        self.before = RAW.facts_in(work.last.facts) if work.last and not work.last.blocked else None
         self.in_use = {file: one for file, one in self.last.items() if self.trusts(file, one)}
 
     def parse(self, file: str) -> Parts:
@@ -82,7 +87,7 @@ class _Intake:
                 if _paths(parts) == _paths(last.parts) and parts:  # read again, to the same rows
                     version = replace(version, doubt=last.doubt)
                 else:
-                    require_mostly_usable(self.work, version)
+                    require_mostly_usable(self.work, version, self.before)
                 versions[file] = version
             except (WriteError, FileChanged):
                 raise
@@ -124,15 +129,15 @@ def jobs(work: Work) -> Jobs:
     return {source: partial(intake.parse, file) for file, source in intake.sources.items()}
 
 
-def _take_in(work: Work) -> list[dict[str, Any]]:
-    """Add the parts of each file to the output, and give the rows of the `files` table."""
+def _take_in(work: Work) -> list[str]:
+    """Add each file's parts to the output, and write `files`. Gives the files that are held."""
     intake = _Intake(work)
     versions, faults = intake.read()
     versions = intake.screened(versions)
     held = {file: one for file, one in versions.items() if not intake.trusts(file, one)}
     held_texts = intake.text_keys(list(held.values()))
     work.memo[superseded.MEMO] = intake.flagged
-    files = []
+    files, untrusted = [], []
     for file in intake.names:
         used, status, reason = versions.get(file, Parsed()), "used", None
         if file in faults:
@@ -151,46 +156,47 @@ def _take_in(work: Work) -> list[dict[str, Any]]:
             work.append(used.parts)
             work.memo[file] = {"source": used.source, "sha256": used.sha256, "doubt": used.doubt}
             if not intake.trusts(file, used):
-                work.facts.setdefault("held", []).append(file)
+                untrusted.append(file)
         files.append(
             {"file": file, "status": status, "reason": reason, "split": supplied_split(file)}
             | {"sha256": used.sha256 if used.parts else intake.hashes[file]}
             | {"rows": sum(map(used.rows, used.parts)), "rejected": used.rows("rejected")}
         )
-    return files
+    work.write("files", files)
+    return untrusted
 
 
-def build(work: Work) -> None:
+def build(work: Work) -> RawFacts:
     require_current(work.project, work.name)
-    files = _take_in(work)
-    work.declare("posts", POSTS)
-    work.declare("rejected", REJECTED)
-    work.declare("answers", ANSWERS)
-    work.write("files", pa.Table.from_pylist(files, FILES))
-
-    so_far = work.manifest()
-    posts = work.lake.read(so_far, "posts", ["row_key", "text_key", "label"])
+    held = _take_in(work)
+    work.ensure("posts", "rejected", "answers")
+    posts = work.read_own("posts", ["row_key", "text_key", "label"])
     kept = int(first_of_each(posts["text_key"].to_numpy()).sum())
-    rejected = work.lake.read(so_far, "rejected", ["dropped"])["dropped"]
-    work.facts |= {
-        "rows": len(posts) + len(rejected),
-        "kept": kept,
-        "duplicates": len(posts) - kept,
-        "rejected": len(rejected),
-        "faulty": len(rejected) - pc.sum(rejected, min_count=0).as_py(),  # not dropped on purpose
-        "conflicting_texts": len(pc.unique(vote(posts.drop_null())[1]["text_key"])),
-        "answers": sum(part.rows for part in work.tables["answers"]),
-        "unlabelled": posts["label"].null_count,
-        "classes": class_counts(posts["label"]),
-    }
+    dropped = work.read_own("rejected", ["dropped"])["dropped"]
+    _, conflicts = vote(posts.drop_null())
+    return RawFacts(
+        rows=len(posts) + len(dropped),
+        kept=kept,
+        duplicates=len(posts) - kept,
+        rejected=len(dropped),
+        faulty=len(dropped) - pc.sum(dropped, min_count=0).as_py(),
+        conflicting_texts=len(pc.unique(conflicts["text_key"])),
+        answers=sum(part.rows for part in work.tables["answers"]),
+        unlabelled=posts["label"].null_count,
+        classes=class_counts(posts["label"]),
+        held=held,
+    )
 
 
-def too_many_rejected(project: Project, name: str, raw: Manifest) -> str | None:
-    facts, limit = raw.facts["raw"], project.corpus(name).max_rejected
-    faulty, rows = facts["faulty"], facts["rows"] - facts["rejected"] + facts["faulty"]
+def few_rows_are_rejected(raw: Output) -> str | None:
+    """No more than `max_rejected` of the corpus's rows are unusable."""
+    name, facts = raw.name, RAW.facts_in(raw.manifest.facts)
+    limit = raw.project.corpus(name).max_rejected
+    faulty = facts.faulty
+    rows = facts.rows - facts.rejected + faulty
     if faulty <= limit * rows:
         return None
-    table = project.lake.read(raw, "rejected", ["file", "line", "reason", "dropped"])
+    table = raw.read("rejected", ["file", "line", "reason", "dropped"])
     examples = table.filter(pc.invert(table["dropped"]))[:5].to_pylist()
     return (
         f"Corpus {name}: {faulty:,} of {rows:,} rows are unusable, over the limit of {limit:.0%}:"
@@ -218,4 +224,18 @@ def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
     return messages
 
 
-RAW = Stage("raw", 2, build, reading_settings, jobs=jobs)
+RAW: Stage[RawFacts] = Stage(
+    name="raw",
+    area="corpora",
+    version=2,
+    description="One row per post, as it was written. Unusable rows are in a table beside it.",
+    build=build,
+    needs=[tables_of(INBOX, "files")],
+    settings=reading_settings,
+    libraries=lambda project, name: libraries.for_reading(),
+    tables={"posts": POSTS, "rejected": REJECTED, "files": FILES, "answers": ANSWERS},
+    facts=RawFacts,
+    blocking=[few_rows_are_rejected],
+    on_arrival=True,
+    jobs=jobs,
+)

@@ -3,118 +3,135 @@
 import hashlib
 import logging
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from snasa_core.data.ingestion import KEYS
 from snasa_core.data.keys import digest
 from snasa_core.data.posts import class_counts, extra_column, label_keys
 from snasa_core.data.splits import SPLITS, sampled, split
-from snasa_core.engine.work import Stage, Work
+from snasa_core.engine.needs import output_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Output, Work
+from snasa_core.fitting.examples import EXAMPLES, Unlabelled, unlabelled_wanted
+from snasa_core.fitting.preparation import classes_table
+from snasa_core.models.about import InputFile
 from snasa_core.project import Project
-from snasa_core.project.config import ModelConfig
+from snasa_core.project.config import Config, ModelConfig
 from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.readers.labels import ordered
 from snasa_core.settings import libraries
 from snasa_core.stages.corpus.answered import (
-    Unlabelled,
     audited,
     corrected,
     unused_answers,
     usable_posts,
 )
-from snasa_core.stages.corpus.clean import cleaner_for
+from snasa_core.stages.corpus.clean import CLEAN, cleaner_for
 from snasa_core.stages.dataset.borrowing import borrowed, may_borrow, must_borrow
 from snasa_core.stages.dataset.sufficiency import require_enough, require_labels
 
-EXAMPLES = pa.schema(
-    {
-        "id": pa.string(),
-        "text": pa.string(),
-        "clean": pa.string(),
-        "label": pa.string(),
-        "given_label": pa.string(),  # as its file has it; null if only a review labelled it
-        "label_source": pa.string(),  # given, review, emoji or teacher; null with no label
-        "weight": pa.float32(),
-        "corpus": pa.string(),
-        "helper": pa.bool_(),
-        "file": pa.string(),
-        "line": pa.int64(),
-        "mixing": pa.float32(),
-        "translation": pa.string(),  # only where a teacher reads one
-    }
-    | dict.fromkeys(KEYS, pa.int64())
-)
-VERSION = 3
-GROWTH = 0.1
+CONFLICTS = ["corpus", "file", "line", "id", "text", "label", "outcome", "split", "text_key"]
+GROWTH = 0.1  # of the rows; so many new unlabelled texts are worth a training
 log = logging.getLogger(__name__)
+
+
+class DatasetFacts(BaseModel):
+    classes: list[str]
+    borrowed_from: list[str] = []  # helpers whose labels stand in for the targets'
+    balance: dict[str, dict[str, int]]  # the rows of each class, in each split and the helpers
+    unused_answers: list[str]  # places in review sheets
+    reviewed: int
+    left_out: dict[str, int]  # rows, by reason
+    inputs: list[InputFile]
+
+
+def targets_of(config: Config, name: str) -> list[str]:
+    return config.models[name].corpora
+
+
+def corpora_of(config: Config, name: str) -> list[str]:
+    return config.models[name].corpora + config.models[name].helpers
 
 
 def settings(project: Project, name: str) -> object:
     model = project.model(name)
-    split = model.corpora + model.helpers * may_borrow(model)
-    shares = [project.corpus(c).model_dump(include={"dev_share", "test_share"}) for c in split]
-    cleaner = [cleaner_for(project, model.corpora).settings(), libraries.for_text()]
-    own = model.model_dump(include={"corpora", "helpers", "parallel", "sample"})
-    return [own, shares, cleaner, _wanted(model), may_borrow(model), bool(model.teacher)]
+    divided = model.corpora + model.helpers if may_borrow(model) else model.corpora
+    return [
+        model.model_dump(include={"corpora", "helpers", "parallel", "sample"}),
+        [project.corpus(one).model_dump(include={"dev_share", "test_share"}) for one in divided],
+        cleaner_for(project, model.corpora).settings(),
+        [_wanted(model), may_borrow(model), bool(model.teacher)],
+    ]
 
 
-def build(work: Work) -> None:
-    project, model = work.project, work.project.model(work.name)
-    cleaned = dict(zip(model.corpora + model.helpers, work.inputs, strict=True))
-    borrows = must_borrow(
-        model, (usable_posts(work.lake, cleaned[c], "none") for c in model.corpora)
-    )
+def settings_mark(project: Project, name: str) -> str:
+    """The sensor compares it with the stored one, to tell new settings from new rows."""
+    return fingerprint([settings(project, name), DATASET.libraries(project, name)])
+
+
+def build(work: Work) -> DatasetFacts:
+    model = work.project.model(work.name)
+    cleaned = work.inputs_from(CLEAN.name)
+    labelled = (usable_posts(work.lake, cleaned[name], "none") for name in model.corpora)
+    borrows = must_borrow(model, labelled)
     rows = {name: _examples(work, name, clean, borrows) for name, clean in cleaned.items()}
     known = np.unique(np.concatenate([label_keys(table) for table in rows.values()]))
-    work.memo["settings"] = fingerprint(settings(project, work.name))
-    audits = pa.concat_tables(audited(work.lake, cleaned[name]) for name in model.corpora)
-    work.memo["labelled"] = fingerprint([VERSION, *map(_labelled_hash, rows.values())])
-    work.memo["answers"] = [part.path for one in work.inputs for part in one.tables["answers"]]
+    work.memo = {
+        "settings": settings_mark(work.project, work.name),
+        "labelled": fingerprint([work.rules, *map(_labelled_hash, rows.values())]),
+        "answers": [part.path for one in cleaned.values() for part in one.tables["answers"]],
+    }
     if work.last and _little_is_new(work, work.last, known):
-        work.tables, work.facts = work.last.tables, work.last.facts["dataset"]
-        return
-    # The corpora whose labels set the classes, and give dev and test rows.
+        work.tables = work.last.tables
+        return DATASET.facts_in(work.last.facts)
+
+    # The labels of these corpora set the classes, and give the dev and test rows.
     leading = model.helpers if borrows else model.corpora
-    classes = ordered(c for name in leading for c in class_counts(rows[name]["label"]))
+    classes = ordered(label for name in leading for label in class_counts(rows[name]["label"]))
     require_labels(work, cleaned, rows, classes, leading)
     in_classes = pc.field("label").isin(classes) | pc.field("label").is_null()
     usable = {name: table.filter(in_classes) for name, table in rows.items()}
-    targets = [usable[name] for name in (cleaned if borrows else model.corpora)]
-    dataset = split(targets, [] if borrows else [usable[name] for name in model.helpers], audits)
+    audits = pa.concat_tables(audited(work.lake, cleaned[name]) for name in model.corpora)
     if borrows:
-        dataset = borrowed(work, dataset)
+        dataset = borrowed(work, split(list(usable.values()), [], audits))
+    else:
+        targets = [usable[name] for name in model.corpora]
+        dataset = split(targets, [usable[name] for name in model.helpers], audits)
     if model.sample:
         dataset = sampled(dataset, model.sample, keep_texts=bool(model.vector_method))
     require_enough(work, dataset, classes, leading)
 
     for name in SPLITS:
         work.write(name, dataset.splits[name])
-    shown = ["corpus", "file", "line", "id", "text", "label", "outcome", "split", "text_key"]
-    work.write("conflicts", dataset.conflicts.select(shown))
+    work.write("classes", classes_table(classes))
+    work.write("conflicts", dataset.conflicts.select(CONFLICTS))
     work.write("known", pa.table({"label_key": known}))
-    other = sum(len(rows[name]) - len(usable[name]) for name in rows)
-    parts = {name: table.filter(~pc.field("helper")) for name, table in dataset.splits.items()}
-    parts["helpers"] = dataset.splits["train"].filter(pc.field("helper"))
-    balance = {name: class_counts(table["label"]) for name, table in parts.items() if len(table)}
     if tied := dataset.left_out["tied labels"]:
         log.info("%s: %d rows with tied labels are left out; see `conflicts`", work.name, tied)
-    work.facts |= {
-        "classes": classes,
-        "borrowed_from": model.helpers if borrows else [],
-        "balance": balance,
-        "unused_answers": [
+    train = dataset.splits["train"]
+    other_class = sum(len(rows[name]) - len(usable[name]) for name in rows)
+    return DatasetFacts(
+        classes=classes,
+        borrowed_from=model.helpers if borrows else [],
+        balance=_balance(dataset.splits),
+        unused_answers=[
             place
             for name in model.corpora
-            for place in unused_answers(work.lake, cleaned[name], dataset.splits["train"])
+            for place in unused_answers(work.lake, cleaned[name], train)
         ],
-        "reviewed": len(dataset.splits["train"].filter(pc.field("label_source") == "review")),
-        "left_out": dict(dataset.left_out + Counter({"a class that the target lacks": other})),
-        "inputs": with_counts(_files(work.lake, cleaned), dataset.splits),
-    }
+        reviewed=len(train.filter(pc.field("label_source") == "review")),
+        left_out=dataset.left_out + Counter({"a class that the target lacks": other_class}),
+        inputs=with_counts(_files(work.lake, cleaned), dataset.splits),
+    )
+
+
+def _balance(splits: dict[str, pa.Table]) -> dict[str, dict[str, int]]:
+    parts = {name: table.filter(~pc.field("helper")) for name, table in splits.items()}
+    parts["helpers"] = splits["train"].filter(pc.field("helper"))
+    return {name: class_counts(table["label"]) for name, table in parts.items() if len(table)}
 
 
 def rows_fingerprint(rows: pa.Table) -> str:
@@ -122,14 +139,8 @@ def rows_fingerprint(rows: pa.Table) -> str:
     return fingerprint(np.sort(label_keys(rows)).tolist())
 
 
-def uses_emoji(model: ModelConfig) -> bool:
-    return "emoji_labeled" in model.stages
-
-
 def _wanted(model: ModelConfig) -> Unlabelled:
-    if model.teacher or (model.vector_method and not model.vectors.file):
-        return "all"
-    return "with emoji" if uses_emoji(model) else "none"
+    return "all" if model.teacher else unlabelled_wanted(model)
 
 
 def _labelled_hash(rows: pa.Table) -> str:
@@ -158,8 +169,8 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
     if borrows or model.teacher:
         wanted = "all" if corpus in targets else "none"
     parallel = model.parallel if corpus in targets else None
-    posts = usable_posts(work.lake, clean, wanted, *["extra"] * bool(parallel))
-    posts = corrected(project, work.name, corpus, clean, posts)
+    posts = usable_posts(work.lake, clean, wanted, *(["extra"] if parallel else []))
+    posts = corrected(project, corpus, clean, posts, work.last)
     columns = dict(zip(posts.column_names, posts.columns, strict=True)) | {
         "weight": pa.repeat(1.0, len(posts)),
         "corpus": pa.repeat(corpus, len(posts)),
@@ -174,25 +185,59 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
     return examples.append_column("split", posts["split"])
 
 
-def _files(lake: Lake, cleaned: dict[str, Manifest]) -> list[dict[str, Any]]:
+def _files(lake: Lake, cleaned: dict[str, Manifest]) -> list[InputFile]:
     return [
-        {"corpus": corpus, **file}
+        InputFile(corpus=corpus, **file)
         for corpus, clean in cleaned.items()
         for file in lake.read(clean, "files", ["file", "sha256", "rows"]).to_pylist()
+        if file["rows"]
     ]
 
 
-def with_counts(files: list[dict[str, Any]], splits: dict[str, pa.Table]) -> list[dict[str, Any]]:
+def with_counts(files: list[InputFile], splits: dict[str, pa.Table]) -> list[InputFile]:
     """Each file with how many rows it gives to these splits, less the files that give none."""
     counts = {
         name: Counter(zip(rows["corpus"].to_pylist(), rows["file"].to_pylist(), strict=True))
         for name, rows in splits.items()
     }
     counted = [
-        file | {name: found[file["corpus"], file["file"]] for name, found in counts.items()}
+        file.model_copy(update={name: counts[name][file.corpus, file.file] for name in splits})
         for file in files
     ]
-    return [file for file in counted if any(file[name] for name in SPLITS)]
+    return [file for file in counted if file.train or file.dev or file.test]
 
 
-DATASET = Stage("dataset", VERSION, build, settings)
+def train_shares_no_text_with_dev_or_test(dataset: Output) -> str | None:
+    """No training row is a duplicate or near-duplicate of a dev or test row."""
+    held_out = pa.concat_tables(dataset.read(name, ["near_key"]) for name in ("dev", "test"))
+    train = dataset.read("train", ["id", "near_key"])
+    ids = train["id"].filter(np.isin(train["near_key"], held_out["near_key"]))
+    if not len(ids):
+        return None
+    shown = ids[:10].to_pylist()
+    return f"{len(ids):,} training rows of {dataset.name} are also in dev or test: {shown}."
+
+
+DATASET: Stage[DatasetFacts] = Stage(
+    name="dataset",
+    area="models",
+    version=4,
+    description=(
+        "One row per distinct training text; dev and test are tables beside it. Duplicates are "
+        "collapsed, and conflicting labels settled by majority."
+    ),
+    build=build,
+    needs=[output_of(CLEAN, corpora_of)],
+    settings=settings,
+    libraries=lambda project, name: libraries.for_text(),
+    tables={
+        **dict.fromkeys(SPLITS, EXAMPLES),
+        "classes": pa.schema({"label": pa.string()}),
+        "conflicts": None,
+        "known": pa.schema({"label_key": pa.int64()}),
+        "intended": pa.schema({"clean": pa.string()}),  # only where the labels are borrowed
+    },
+    facts=DatasetFacts,
+    for_training=["train", "dev", "classes", "intended"],
+    blocking=[train_shares_no_text_with_dev_or_test],
+)

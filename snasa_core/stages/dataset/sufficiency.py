@@ -9,7 +9,7 @@ from snasa_core.data.splits import Dataset
 from snasa_core.engine.work import Work
 from snasa_core.models.inputs import FOLDS
 from snasa_core.project.lake import Manifest
-from snasa_core.stages.corpus.raw import unused_files
+from snasa_core.stages.corpus.raw import RAW, unused_files
 
 FEWEST_OF_CLASS = FOLDS  # distinct training rows, so that every fold has one
 FEWEST_JUDGED = 5  # rows of each target corpus that can be held out
@@ -25,7 +25,7 @@ def require_labels(
     for name, clean in cleaned.items():
         found = class_counts(rows[name]["label"])
         unused = "".join(f"\n{message}" for message in unused_files(work.project, name, clean))
-        if not clean.facts["raw"]["kept"]:
+        if not RAW.facts_in(clean.facts).kept:
             raise SnasaError(
                 f"Corpus {name} is empty. Add files with `snasa add {name} FILE`.{unused}"
             )

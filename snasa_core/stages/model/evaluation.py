@@ -9,23 +9,31 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import class_counts
 from snasa_core.data.splits import supplied_splits
-from snasa_core.engine.work import Stage, Work
+from snasa_core.engine.needs import facts_of, output_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Work
 from snasa_core.evaluation import diagnosis
+from snasa_core.models.about import InputFile, Member
 from snasa_core.models.explaining import read_examples
 from snasa_core.models.model import Model
 from snasa_core.models.protocol import Matcher
 from snasa_core.models.storage import load_model
 from snasa_core.project import Project
-from snasa_core.project.judging import CROSS_VALIDATION, TEST_ROWS, Judge, method_of
+from snasa_core.project.judging import CROSS_VALIDATION, SEEN, TEST_ROWS, Judge, method_of
 from snasa_core.project.registry import Registry
 from snasa_core.readers.labels import ordered
-from snasa_core.stages.dataset.rows import rows_fingerprint
+from snasa_core.stages.dataset.rows import DATASET, corpora_of, rows_fingerprint
 from snasa_core.stages.dataset.sufficiency import FEWEST_JUDGED
+from snasa_core.stages.model.baseline import BASELINE
+from snasa_core.stages.model.promoted import PROMOTED
+from snasa_core.stages.model.teaching import teacher_in
 from snasa_core.stages.model.trained import HISTORY
+from snasa_core.stages.prepare import model_libraries
 from snasa_core.stats import metrics
 from snasa_core.stats.calibration import calibration_error
 
@@ -43,103 +51,133 @@ SCORES = pa.schema(
 
 
 _READ = ["corpus", "id", "text", "clean", "mixing", "label", "text_key", "near_key"]
+_BY_CORPUS = ["per_class", "confusion", "reliability", "coverage", "slices", "test_predictions"]
+type Records = dict[str, list[dict[str, Any]]]  # by table
+
+
+class EvaluationFacts(BaseModel):
+    """The promoted version, and what the report says of how it was made."""
+
+    model: str
+    kind: str
+    version: str
+    seed: int | None
+    code: str | None
+    config: dict[str, Any]
+    stages: dict[str, dict[str, Any]]
+    members: list[Member]
+    tried: list[dict[str, Any]]
+    candidate: str
+    decision: str
 
 
 def settings(project: Project, name: str) -> object:
-    model = project.model(name)
-    return {corpus: project.corpus(corpus).language for corpus in model.corpora + model.helpers}
+    return {one: project.corpus(one).language for one in corpora_of(project.config, name)}
 
 
-def build(work: Work) -> None:
-    dataset, promoted, *baseline = work.inputs
-    registry, version = Registry(work.project, work.name), promoted.facts["promoted"]["version"]
-    judge, systems = registry.judge(version), {}
-    model = judge.model
-    if baseline and (folder := baseline[0].facts["baseline"].get("folder")):
-        with work.lake.local(folder, folder=True) as copy:
-            systems["linear"] = Judge.read(work.lake, folder, load_model(copy))
+def build(work: Work) -> EvaluationFacts:
+    dataset, promoted = DATASET.facts_in(work.facts), PROMOTED.facts_in(work.facts)
+    judge = Registry(work.project, work.name).judge(promoted.version)
+    model, baseline = judge.model, _baseline(work)
     test = work.read("test")
-    known = pa.concat_tables(work.read(name, ["corpus", "label"]) for name in ("train", "dev"))
 
-    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    answers = []
-    borrowed = work.found("dataset")["borrowed_from"]
-    for corpus in work.project.model(work.name).corpora + borrowed:
-        every = test.filter(pc.field("corpus") == corpus)
-        # Only a version from before a change of the splits can have trained on a test row.
-        unseen = every.filter(~judge.seen.includes(every))
-        folds = _fold_rows(judge, corpus, unseen)
-        if len(every) + len(folds) < FEWEST_JUDGED and borrowed:
-            continue  # A target that borrows its labels may have none to be tested on.
-        rows = pa.concat_tables([unseen.select(_READ), folds])
-        if not len(rows):
-            raise SnasaError(
-                f"Corpus {corpus} has no test row that is new to version {version} of {work.name}. "
-                f"Add some with `snasa add {corpus} --test FILE`, or promote a newer version "
-                f"(`snasa models {work.name}` lists them)."
-            )
-        answered = judge.probabilities(rows)[1]
-        guesses = {"model": _labels(model, answered)}
-        for name, other in systems.items():
-            fair, probabilities = other.probabilities(rows)
-            if fair.all():
-                guesses[name] = _labels(other.model, probabilities)
-        counts = class_counts(known.filter(pc.field("corpus").isin([corpus, *borrowed]))["label"])
-        guesses["majority"] = pa.repeat(max(counts, key=counts.__getitem__), len(rows))
-        folded = bool(len(folds))
-        common = {
-            "stands_in": corpus in borrowed,
+    tables: Records = defaultdict(list)
+    for corpus in work.project.model(work.name).corpora + dataset.borrowed_from:
+        rows = test.filter(pc.field("corpus") == corpus)
+        for name, records in _evaluate(work, judge, baseline, corpus, rows).items():
+            tables[name] += [{"corpus": corpus} | record for record in records]
+    for name, records in tables.items():
+        work.write(name, records)
+    work.write("history", model.about.history)
+    work.write("space", _space(work.project, model, test.filter(~judge.seen.includes(test))))
+    work.write("inputs", _inputs(model.about.inputs, dataset.inputs))
+    lineage = model.about.model_dump() | promoted.model_dump()
+    return EvaluationFacts(model=work.name, kind=model.kind, **lineage)
+
+
+def _baseline(work: Work) -> Judge | None:
+    """One that release 0.1.0 stored cannot say which rows it learned, so it is not compared."""
+    stored = work.inputs_from(BASELINE.name).get(work.name)
+    folder = BASELINE.facts_in(stored.facts).folder if stored else None
+    if not stored or not folder or f"{folder}/{SEEN}" not in stored.files:
+        return None
+    with work.lake.local(folder, folder=True) as copy:
+        return Judge.read(work.lake, folder, load_model(copy))
+
+
+def _evaluate(
+    work: Work, judge: Judge, baseline: Judge | None, corpus: str, test: pa.Table
+) -> Records:
+    model, dataset = judge.model, DATASET.facts_in(work.facts)
+    # Only a version from before a change of the splits can have trained on a test row.
+    unseen = test.filter(~judge.seen.includes(test))
+    folds = _fold_rows(judge, corpus, unseen)
+    if dataset.borrowed_from and len(test) + len(folds) < FEWEST_JUDGED:
+        return {}  # A target that borrows its labels may have none to be tested on.
+    rows = pa.concat_tables([unseen.select(_READ), folds])
+    if not len(rows):
+        raise SnasaError(
+            f"Corpus {corpus} has no test row that is new to version {model.about.version} of "
+            f"{work.name}. Add some with `snasa add {corpus} --test FILE`, or promote a newer "
+            f"version (`snasa models {work.name}` lists them)."
+        )
+
+    _, probabilities = judge.probabilities(rows)
+    guesses = {"model": _labels(model, probabilities)}
+    if baseline:
+        fair, theirs = baseline.probabilities(rows)
+        if fair.all():
+            guesses["linear"] = _labels(baseline.model, theirs)
+    guesses["majority"] = pa.repeat(_majority(work, [corpus, *dataset.borrowed_from]), len(rows))
+
+    folded = bool(len(folds))
+    found = _measure(rows["label"], guesses, ordered([*model.classes_, *dataset.classes]), folded)
+    for record in found["scores"]:
+        record |= {
+            "stands_in": corpus in dataset.borrowed_from,
             "language": work.project.corpus(corpus).language,
             "n": len(rows),
             "rows": rows_fingerprint(rows),
-            "left_out": len(every) - len(unseen),
+            "left_out": len(test) - len(unseen),
             "method": CROSS_VALIDATION if folded else TEST_ROWS,
         }
-        classes = ordered([*model.classes_, *dataset.facts["dataset"]["classes"]])
-        found = _measure(rows["label"], guesses, classes, folded)
-        found["scores"] = [row | common for row in found["scores"]]
-        right = pc.equal(rows["label"], guesses["model"]).to_numpy()
-        confidence = model.confidence(answered)
-        error, floor = calibration_error(right, confidence)
-        found["scores"][0] |= {
-            "pair_accuracy": _pair_accuracy(model, unseen),
-            "calibration_error": error,
-            "calibration_floor": floor,
-        }
-        found["reliability"] = diagnosis.reliability(right, confidence, cross_validated=folded)
-        found["coverage"] = diagnosis.coverage(right, confidence, cross_validated=folded)
-        found["slices"] = diagnosis.slices(rows, right, cross_validated=folded)
-        for name, some in found.items():
-            tables[name] += [{"corpus": corpus} | row for row in some]
-        shown = rows.select(["corpus", "id", "text", "label"])
-        shown = shown.append_column("predicted", guesses["model"])
-        answers.append(shown.append_column("confidence", pa.array(confidence.round(4))))
+    right = pc.equal(rows["label"], guesses["model"]).to_numpy()
+    confidence = model.confidence(probabilities)
+    error, floor = calibration_error(right, confidence)
+    found["scores"][0] |= {
+        "pair_accuracy": _pair_accuracy(model, unseen),
+        "calibration_error": error,
+        "calibration_floor": floor,
+    }
+    answers = rows.select(["id", "text", "label"]).append_column("predicted", guesses["model"])
+    return found | {
+        "reliability": diagnosis.reliability(right, confidence, cross_validated=folded),
+        "coverage": diagnosis.coverage(right, confidence, cross_validated=folded),
+        "slices": diagnosis.slices(rows, right, cross_validated=folded),
+        "test_predictions": answers.append_column("confidence", [confidence.round(4)]).to_pylist(),
+    }
 
-    for name, records in tables.items():
-        work.write(name, pa.Table.from_pylist(records, SCORES if name == "scores" else None))
-    work.write("history", pa.Table.from_pylist(model.about["history"], HISTORY))
-    work.write("test_predictions", pa.concat_tables(answers))
-    work.write("space", _space(work.project, model, test.filter(~judge.seen.includes(test))))
-    inputs = [
-        {"used for": "training", **file, "test": 0}
-        for file in model.about["inputs"]
-        if file["train"] + file["dev"]
-    ] + [
-        {"used for": "testing", **file, "train": 0, "dev": 0}
-        for file in dataset.facts["dataset"]["inputs"]
-        if file["test"]
+
+def _majority(work: Work, corpora: list[str]) -> str:
+    rows = pa.concat_tables(work.read(name, ["corpus", "label"]) for name in ("train", "dev"))
+    counts = class_counts(rows.filter(pc.field("corpus").isin(corpora))["label"])
+    return max(counts, key=counts.__getitem__)
+
+
+def _inputs(trained_on: list[InputFile], present: list[InputFile]) -> list[dict[str, Any]]:
+    training = [file.model_dump() | {"test": 0} for file in trained_on if file.train or file.dev]
+    testing = [file.model_dump() | {"train": 0, "dev": 0} for file in present if file.test]
+    return [
+        *({"used for": "training"} | file for file in training),
+        *({"used for": "testing"} | file for file in testing),
     ]
-    work.write("inputs", pa.Table.from_pylist(inputs))
-    shown = ("version", "seed", "code", "config", "stages", "members", "tried")
-    lineage = {name: model.about[name] for name in shown}
-    work.facts |= {"model": work.name, "kind": model.kind, **lineage, **promoted.facts["promoted"]}
 
 
 def _fold_rows(judge: Judge, corpus: str, test: pa.Table) -> pa.Table:
     """The version's out-of-fold rows of a corpus, if its test rows are too few to stand alone."""
     official = len(test) >= FEWEST_JUDGED and (supplied_splits(test) == "test").all()
     # A teacher has trained on its student's folds, and may have passed their labels on.
-    taught = "teacher_labeled" in judge.model.about["stages"]
+    taught = teacher_in(judge.model.about.stages) is not None
     enough = official or len(test) >= ENOUGH_TEST_ROWS
     if enough or taught or method_of(judge.held_out) != CROSS_VALIDATION:
         return test.select(_READ)[:0]
@@ -153,7 +191,7 @@ def _labels(model: Model, probabilities: np.ndarray) -> pa.Array:
 
 def _measure(
     labels: pa.ChunkedArray, guesses: dict[str, pa.Array], classes: list[str], folded: bool
-) -> dict[str, list[dict[str, Any]]]:
+) -> Records:
     truth = metrics.positions(labels, classes)
     given = {system: metrics.positions(found, classes) for system, found in guesses.items()}
     matrices = {s: metrics.confusion(truth, found, len(classes)) for s, found in given.items()}
@@ -211,4 +249,19 @@ def _pair_accuracy(model: Model, rows: pa.Table) -> float | None:
     return float((matches[same].mean() + (~matches[~same]).mean()) / 2) if same.any() else None
 
 
-EVALUATION = Stage("evaluation", 3, build, settings)
+EVALUATION = Stage(
+    name="evaluation",
+    area="models",
+    version=3,
+    description=(
+        "One row per target corpus and system (the promoted version, the linear baseline, the "
+        "majority class): scores with 95% intervals. `method` says whether they are of test "
+        "rows or from cross-validation."
+    ),
+    build=build,
+    needs=[output_of(DATASET), facts_of(PROMOTED), facts_of(BASELINE)],
+    settings=settings,
+    libraries=model_libraries,
+    tables={"scores": SCORES, "history": HISTORY} | dict.fromkeys([*_BY_CORPUS, "space", "inputs"]),
+    facts=EvaluationFacts,
+)

@@ -1,43 +1,72 @@
 """promoted: the version being served, after the gate's verdict and the user's choice."""
 
-from snasa_core.engine.work import Stage, Work
+from pydantic import BaseModel
+
+from snasa_core.engine.needs import facts_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Work
 from snasa_core.models.storage import FILES
 from snasa_core.project import Project
-from snasa_core.project.registry import Registry
-from snasa_core.stages.model import validation
+from snasa_core.project.registry import Registry, Versions
+from snasa_core.stages.model.validation import VALIDATION, ValidationFacts
+
+
+class PromotedFacts(BaseModel):
+    version: str
+    candidate: str  # the newest
+    decision: str  # on that candidate
 
 
 def settings(project: Project, name: str) -> object:
-    return [validation.settings(project, name), project.model(name).experiment]
+    return [VALIDATION.settings(project, name), project.model(name).experiment]
 
 
-def build(work: Work) -> None:
-    registry, verdict = Registry(work.project, work.name), work.found("validation")
-    candidate, reason = verdict["candidate"], verdict["reason"]
+def build(work: Work) -> PromotedFacts:
+    registry = Registry(work.project, work.name)
+    verdict = VALIDATION.facts_in(work.facts)
+    candidate = verdict.candidate
     with registry.editing() as state:
-        if state.held and state.promoted != candidate:
-            decision = f"not promoted: {state.promoted} is held until it is released"
-        elif work.project.model(work.name).experiment:  # its figures must be of its settings
-            decision = "promoted: an experiment always is"
-            state.serve(candidate)
-        elif verdict["accepted"]:
-            decision = f"promoted: {reason}"
-            state.serve(candidate)
-            state.best = candidate if verdict["best"] else state.best
-            state.lowest_loss = candidate if verdict["lowest_loss"] else state.lowest_loss
-        elif state.promoted == candidate:
-            decision = f"promoted: by hand, although {reason}"
-            if not state.held:  # the user has overruled the gate for good: it starts afresh
-                state.best = state.lowest_loss = candidate
-        else:
-            decision = f"not promoted: {reason}"
+        decision = _decide(state, verdict, work.project.model(work.name).experiment)
         if version := state.get(candidate):
-            version.dev = verdict["scores"]
+            version.dev = verdict.scores.model_dump()
+            # A rollback does not undo that a version once passed.
             if state.promoted == candidate or not version.decision.startswith("promoted"):
-                version.decision = decision  # a rollback does not undo that it once passed
+                version.decision = decision
     registry.prune(spare=candidate)
-    work.files = [f"{registry.folder(str(state.promoted))}/{name}" for name in FILES]
-    work.facts |= {"version": state.promoted, "candidate": candidate, "decision": decision}
+    served = str(state.promoted)
+    work.files = [f"{registry.folder(served)}/{name}" for name in FILES]
+    return PromotedFacts(version=served, candidate=candidate, decision=decision)
 
 
-PROMOTED = Stage("promoted", 1, build, settings)
+def _decide(state: Versions, verdict: ValidationFacts, experiment: bool) -> str:
+    """Serve the candidate or not, and say why."""
+    candidate, reason = verdict.candidate, verdict.reason
+    if state.held and state.promoted != candidate:
+        return f"not promoted: {state.promoted} is held until it is released"
+    if experiment:  # Its figures must be those of its settings.
+        state.serve(candidate)
+        return "promoted: an experiment always is"
+    if verdict.accepted:
+        state.serve(candidate)
+        if verdict.best:
+            state.best = candidate
+        if verdict.lowest_loss:
+            state.lowest_loss = candidate
+        return f"promoted: {reason}"
+    if state.promoted != candidate:
+        return f"not promoted: {reason}"
+    if not state.held:  # The user has overruled the gate for good, so it starts afresh.
+        state.best = state.lowest_loss = candidate
+    return f"promoted: by hand, although {reason}"
+
+
+PROMOTED = Stage(
+    name="promoted",
+    area="models",
+    version=1,
+    description="The version that is served, and the decision on the newest candidate.",
+    build=build,
+    needs=[facts_of(VALIDATION)],
+    settings=settings,
+    facts=PromotedFacts,
+)

@@ -6,19 +6,56 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import label_keys
-from snasa_core.engine.work import Stage, Work
+from snasa_core.engine.needs import facts_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Work
 from snasa_core.evaluation.gate import Scores, f1_objections, objections
 from snasa_core.project import Project
-from snasa_core.project.judging import CROSS_VALIDATION, HELD_OUT, Judge, method_of, read_held_out
+from snasa_core.project.judging import (
+    CROSS_VALIDATION,
+    DEV_ROWS,
+    HELD_OUT,
+    Judge,
+    method_of,
+    read_held_out,
+)
 from snasa_core.project.registry import Registry
 from snasa_core.stages.dataset.rows import rows_fingerprint
+from snasa_core.stages.model.trained import TRAINED
+from snasa_core.stages.prepare import model_libraries
 
 FEWEST_COMPARED = 5  # rows
 MOST_CORRECTED = 0.1  # of a rival's held-out rows; a larger change is not taken on trust
 CURRENT, EARLIER = "dev", "earlier dev"
+SCORES = pa.schema(
+    dict.fromkeys(["set", "role", "version"], pa.string())
+    | {"n": pa.int64(), "rows": pa.string()}
+    | dict.fromkeys(["log_loss", "macro_f1", "accuracy"], pa.float64())
+)
+
+
+class CandidateScores(BaseModel):
+    """On all of its own held-out rows."""
+
+    n: int
+    rows: str  # their fingerprint
+    log_loss: float
+    macro_f1: float
+    method: str = DEV_ROWS
+
+
+class ValidationFacts(BaseModel):
+    candidate: str
+    accepted: bool
+    reason: str
+    best: bool  # whether it has the best macro-F1 so far
+    lowest_loss: bool
+    scores: CandidateScores
+    never_right: list[str]  # classes
 
 
 @dataclass(frozen=True)
@@ -35,10 +72,10 @@ def settings(project: Project, name: str) -> int:
     return Registry(project, name).read().turn
 
 
-def build(work: Work) -> None:
+def build(work: Work) -> ValidationFacts:
     registry = Registry(work.project, work.name)
     state = registry.read()
-    version = work.found("trained")["version"]
+    version = TRAINED.facts_in(work.facts).version
     candidate = registry.judge(version)
     held_out = candidate.held_out
     own = _scores(candidate, held_out, candidate.probabilities(held_out)[1])
@@ -67,22 +104,21 @@ def build(work: Work) -> None:
             records.append(_record(one.set, "candidate", version, one.rows, one.candidate))
             records.append(_record(one.set, role, rival, one.rows, one.rival))
     distinct = {(row["set"], row["role"], row["rows"]): row for row in records}
-    work.write("scores", pa.Table.from_pylist(list(distinct.values())))
+    work.write("scores", list(distinct.values()))
 
     best = comparisons.get(state.best or "", [])[:1]
     lowest = comparisons.get(state.lowest_loss or "", [])[:1]
     passed = "within the margins of the promoted and best versions" if rivals else "no rival yet"
     labels = set(held_out["label"].to_pylist())
-    shown = {key: records[0][key] for key in ("n", "rows", "log_loss", "macro_f1")}
-    work.facts |= {
-        "candidate": version,
-        "accepted": not reasons,
-        "reason": "; ".join([*(reasons[:3] or [passed]), *notes]),
-        "best": all(one.candidate.macro_f1 >= one.rival.macro_f1 for one in best),
-        "lowest_loss": all(one.candidate.log_loss <= one.rival.log_loss for one in lowest),
-        "scores": shown | {"method": method_of(held_out)},
-        "never_right": [label for label, n in own.right.items() if not n and label in labels],
-    }
+    return ValidationFacts(
+        candidate=version,
+        accepted=not reasons,
+        reason="; ".join([*(reasons[:3] or [passed]), *notes]),
+        best=all(one.candidate.macro_f1 >= one.rival.macro_f1 for one in best),
+        lowest_loss=all(one.candidate.log_loss <= one.rival.log_loss for one in lowest),
+        scores=CandidateScores(**records[0], method=method_of(held_out)),
+        never_right=[label for label, right in own.right.items() if not right and label in labels],
+    )
 
 
 def _compare(candidate: Judge, rival: Judge) -> list[Comparison]:
@@ -178,4 +214,19 @@ def _record(name: str, role: str, version: str, rows: pa.Table, scores: Scores) 
     }
 
 
-VALIDATION = Stage("validation", 2, build, settings)
+VALIDATION = Stage(
+    name="validation",
+    area="models",
+    version=2,
+    description=(
+        "One row each for the candidate, the promoted version and the best one, on the same "
+        "held-out rows: dev rows, or those of cross-validation. The gate decides from these, "
+        "and cannot read test rows."
+    ),
+    build=build,
+    needs=[facts_of(TRAINED)],
+    settings=settings,
+    libraries=model_libraries,
+    tables={"scores": SCORES},
+    facts=ValidationFacts,
+)

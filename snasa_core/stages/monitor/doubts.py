@@ -3,12 +3,17 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from snasa_core.engine.work import Stage, Work
+from snasa_core.engine.needs import tables_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Work
 from snasa_core.fitting.doubts import doubtful, second_opinion
 from snasa_core.models.inputs import TrainingData
+from snasa_core.project.config import Config
+from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.dataset.sufficiency import rare_classes
-from snasa_core.stages.prepare.modelling import lexicon_hashes, lexicon_of
+from snasa_core.stages.prepare import model_libraries, setup_of
 
 ROWS = pa.schema(
     dict.fromkeys(["why", "text", "label", "suggested"], pa.string())
@@ -18,15 +23,23 @@ ROWS = pa.schema(
 )
 
 
-def build(work: Work) -> None:
-    classes, conflicts = work.found("dataset")["classes"], work.read("conflicts")
+class DoubtsFacts(BaseModel):
+    rows: int
+    doubtful: int
+    conflicting_texts: int
+
+
+def build(work: Work) -> DoubtsFacts:
+    classes = work.read("classes")["label"].to_pylist()
     own = pc.field("corpus").isin(work.project.model(work.name).corpora)
-    conflicts = conflicts.filter(own)
+    conflicts = work.read("conflicts").filter(own)
     work.write("conflicts", conflicts)
     rows = work.read("train").filter(own & pc.field("label").is_valid())
     found = ROWS.empty_table()
     if not rare_classes(rows, classes):
-        data = TrainingData.of(classes, rows, rows[:0], 0, lexicon_of(work.project, work.name))
+        data = TrainingData.of(
+            classes, rows, rows[:0], 0, setup_of(work.project, work.name).lexicon
+        )
         probabilities = second_opinion(data)
         order = doubtful(data.labels, probabilities)
         columns = {
@@ -39,11 +52,8 @@ def build(work: Work) -> None:
     disputed = _disputed(conflicts.filter(pc.field("split") == "train"))
     found = found.filter(~np.isin(found["text_key"], disputed["text_key"]))
     work.write("doubts", _interleaved(found, disputed))
-    work.facts |= {
-        "rows": len(rows),
-        "doubtful": len(found),
-        "conflicting_texts": len(pc.unique(conflicts["text_key"])),
-    }
+    conflicting = len(pc.unique(conflicts["text_key"]))
+    return DoubtsFacts(rows=len(rows), doubtful=len(found), conflicting_texts=conflicting)
 
 
 def _disputed(conflicts: pa.Table) -> pa.Table:
@@ -65,4 +75,21 @@ def _interleaved(doubtful: pa.Table, disputed: pa.Table) -> pa.Table:
     return pa.concat_tables([doubtful, disputed]).take(np.argsort(place))
 
 
-DOUBTS = Stage("doubts", 1, build, lexicon_hashes)
+DOUBTS = Stage(
+    name="doubts",
+    area="models",
+    version=1,
+    description=(
+        "One row per training text whose label is probably wrong, the likeliest first, with a "
+        "suggested label. Duplicates whose labels conflict are among them, and in a table "
+        "beside."
+    ),
+    build=build,
+    needs=[tables_of(DATASET, "train", "classes", "conflicts")],
+    settings=lambda project, name: setup_of(project, name).lexicon_hashes(),
+    libraries=model_libraries,
+    tables={"doubts": ROWS, "conflicts": None},
+    facts=DoubtsFacts,
+    applies=Config.is_in_use,
+    local=True,
+)

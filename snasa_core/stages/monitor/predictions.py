@@ -7,56 +7,67 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from snasa_core.engine.work import Jobs, Stage, Work
-from snasa_core.project.lake import Part, fingerprint
+from snasa_core.engine.needs import facts_of, output_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Jobs, Parts, Work
+from snasa_core.models.about import About
+from snasa_core.project.config import Config
+from snasa_core.project.lake import fingerprint
 from snasa_core.project.registry import Registry
+from snasa_core.stages.corpus.clean import CLEAN
+from snasa_core.stages.dataset.rows import DATASET, targets_of
+from snasa_core.stages.model.promoted import PROMOTED
 from snasa_core.stages.monitor.scoring import Batch, batches, score
 from snasa_core.stages.monitor.trend import columns_needed, trend_of
+from snasa_core.stages.prepare import model_libraries
 
-VERSION = 3
 _DAILY_UP_TO = timedelta(days=90)
 
 
+class PredictionsFacts(BaseModel):
+    model: str
+    version: str
+    posts: int
+    every: str  # the period of its trend: day or week
+
+
 def jobs(work: Work) -> Jobs:
-    promoted, *cleaned = work.inputs
-    version, found = promoted.facts["promoted"]["version"], Jobs()
+    version = PROMOTED.facts_in(work.facts).version
     model = cache(partial(Registry(work.project, work.name).load, version, scoring=True))
 
-    def make(source: str, batch: Batch) -> dict[str, list[Part]]:
-        table = score(work.lake, model(), batch)  # even if it is empty, which also counts as done
-        return {"posts": [work.lake.write_part(f"{work.step.path}/posts", table, source)]}
+    def make(source: str, batch: Batch) -> Parts:
+        # An empty table is written too, so that the batch counts as done.
+        return {"posts": [work.write_part("posts", score(work.lake, model(), batch), source)]}
 
-    corpora = dict(zip(work.project.model(work.name).corpora, cleaned, strict=True))
-    rules = [VERSION, version, work.step.libraries(work.project)]
-    for batch in batches(work.lake, corpora):
-        source = fingerprint([rules, batch.corpus, batch.part.path, batch.digest()])
+    found: Jobs = {}
+    for batch in batches(work.lake, work.inputs_from(CLEAN.name)):
+        source = fingerprint([work.rules, version, batch.corpus, batch.part.path, batch.digest()])
         found[source] = partial(make, source, batch)
     return found
 
 
-def build(work: Work) -> None:
-    version = work.found("promoted")["version"]
+def build(work: Work) -> PredictionsFacts:
+    version = PROMOTED.facts_in(work.facts).version
     registry = Registry(work.project, work.name)
     work.do_jobs("scoring")
-    posts = work.lake.read(
-        work.manifest(), "posts", [*columns_needed(registry, version), "confidence"]
-    )
-    work.write("drift", pa.Table.from_pylist(_drift(posts, registry.about(version))))
+    posts = work.read_own("posts", [*columns_needed(registry, version), "confidence"])
+    work.write("drift", _drift(posts, registry.about(version)))
     first, last = pc.min_max(posts["time"]).as_py().values()
     every = "week" if first and last - first > _DAILY_UP_TO else "day"
     trend = trend_of(registry, version, posts, every)
     work.write("trend", trend.filter(pc.field("period").is_valid()))
-    work.facts |= {"model": work.name, "version": version, "posts": len(posts), "every": every}
+    return PredictionsFacts(model=work.name, version=version, posts=len(posts), every=every)
 
 
-def _drift(posts: pa.Table, about: dict[str, Any]) -> list[dict[str, Any]]:
+def _drift(posts: pa.Table, about: About) -> list[dict[str, Any]]:
     """The model's view of unlabelled posts, beside its view of held-out labelled rows."""
-    then, classes = about["held_out"], about["stages"]["dataset"]["classes"]
-    predicted = np.sum(then["confusion"], axis=0)
+    classes = DATASET.facts_in(about.stages).classes
+    predicted = np.sum(about.held_out.confusion, axis=0)
     rows = [
         {"posts": "held-out labelled rows", "n": int(predicted.sum())}
-        | {"out_of_scope": then["out_of_scope"], "confidence": then["confidence"]}
+        | {"out_of_scope": about.held_out.out_of_scope, "confidence": about.held_out.confidence}
         | {f"p_{c}": n / predicted.sum() for c, n in zip(classes, predicted, strict=True)}
     ]
     new = posts.filter(posts["given_label"].is_null())
@@ -74,4 +85,20 @@ def _drift(posts: pa.Table, about: dict[str, Any]) -> list[dict[str, Any]]:
     return rows
 
 
-PREDICTIONS = Stage("predictions", VERSION, build, jobs=jobs)
+PREDICTIONS = Stage(
+    name="predictions",
+    area="models",
+    version=3,
+    description=(
+        "One row per post of the target corpora: label, confidence, version, time and the "
+        "user's other columns. Scoring never triggers a fit."
+    ),
+    build=build,
+    needs=[facts_of(PROMOTED), output_of(CLEAN, targets_of)],
+    libraries=model_libraries,
+    tables=dict.fromkeys(["posts", "drift", "trend"]),
+    facts=PredictionsFacts,
+    applies=Config.is_in_use,
+    on_arrival=True,
+    jobs=jobs,
+)

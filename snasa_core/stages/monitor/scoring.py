@@ -16,6 +16,7 @@ from snasa_core.models.model import Model
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.answered import audited, stored_answers
+from snasa_core.stages.corpus.raw import RAW
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def score(lake: Lake, model: Model, batch: Batch) -> pa.Table:
     return pa.table(
         {name: posts[name] for name in ("id", "text")}
         | dict(zip(scores.column_names, scores.columns, strict=True))
-        | {"version": pa.repeat(model.about["version"], len(posts)), "time": whole["time"]}
+        | {"version": pa.repeat(model.about.version, len(posts)), "time": whole["time"]}
         | {name: batch.labels[name] for name in ("given_label", "label_source", "file_label")}
         | {"corpus": pa.repeat(batch.corpus, len(posts)), "file": posts["file"]}
         | {"extra": whole["extra"], "text_key": posts["text_key"], "near_key": posts["near_key"]}
@@ -86,7 +87,7 @@ def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndar
 
 def _labels(lake: Lake, clean: Manifest, rows: pa.Table) -> pa.Table:
     """An audit's label wins over a review's, and a review's over a file's."""
-    held = pa.array(clean.facts["raw"].get("held", []), pa.string())
+    held = pa.array(RAW.facts_in(clean.facts).held, pa.string())
     trusted = agreed_labels(rows.filter(~pc.field("file").isin(held)))
     reviews = settled(stored_answers(lake, clean), "review")
     found = {

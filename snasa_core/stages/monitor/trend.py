@@ -1,33 +1,15 @@
-"""The trend of a model's posts, from its stored predictions or by any of its versions."""
+"""The trend of a model's posts, calibrated on the labels that its version has not learned."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.base.errors import SnasaError
-from snasa_core.base.progress import progress
 from snasa_core.data.posts import first_of_each
 from snasa_core.evaluation.trends import trend
-from snasa_core.project import Project
 from snasa_core.project.registry import Registry
-from snasa_core.stages.monitor.scoring import batches, score
+from snasa_core.stages.dataset.rows import DATASET
 
 MOST_CALIBRATION_ROWS = 5000  # of each sort; more would not narrow an interval
 _LABELS = ["label", "given_label", "label_source", "file_label"]
-
-
-def trend_table(
-    project: Project, name: str, every: str, by: str | None, version: str | None
-) -> pa.Table:
-    """The trend by one version. History is scored again if the stored scores are another's."""
-    registry = Registry(project, name)
-    version = registry.resolve(version)
-    posts = _scored_posts(registry, version, [*columns_needed(registry, version), "extra"])
-    if posts["time"].null_count == len(posts):
-        raise SnasaError(
-            f"No post of {name} has a time. Add files with a time column (--time-column names it)."
-        )
-    table = trend_of(registry, version, posts, every, by)
-    return table.append_column("version", pa.repeat(version, len(table)))
 
 
 def columns_needed(registry: Registry, version: str) -> list[str]:
@@ -53,7 +35,7 @@ def trend_of(
 
 
 def _classes(registry: Registry, version: str) -> list[str]:
-    return registry.about(version)["stages"]["dataset"]["classes"]
+    return DATASET.facts_in(registry.about(version).stages).classes
 
 
 def _held_out(registry: Registry, version: str, classes: list[str]) -> pa.Table:
@@ -65,18 +47,3 @@ def _held_out(registry: Registry, version: str, classes: list[str]) -> pa.Table:
         {"text_key": rows["text_key"], "given_label": rows["label"]}
         | {f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}
     ).filter(honest)
-
-
-def _scored_posts(registry: Registry, version: str, columns: list[str]) -> pa.Table:
-    project, lake = registry.project, registry.lake
-    stored = lake.manifest(f"models/{registry.name}/predictions")
-    if stored and stored.facts["predictions"]["version"] == version:
-        posts = lake.read(stored, "posts", columns)
-        if set(posts.column_names) == set(columns):  # release 0.1.0 stored fewer
-            return posts
-    targets = project.model(registry.name).corpora
-    corpora = {name: lake.manifest(f"corpora/{name}/clean") for name in targets}
-    model = registry.load(version, scoring=True)
-    todo = list(batches(lake, {name: clean for name, clean in corpora.items() if clean}))
-    scored = (score(lake, model, batch) for batch in progress(todo, "scoring"))
-    return pa.concat_tables(table.select(columns) for table in scored)

@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from snasa_core.engine.work import Stage, Work
+from snasa_core.engine.needs import output_of
+from snasa_core.engine.stage import Stage
+from snasa_core.engine.work import Work
 from snasa_core.project import Project
+from snasa_core.project.config import Config
 from snasa_core.project.lake import Manifest, fingerprint
 from snasa_core.reports import charts
 from snasa_core.reports.pages import cross_validated, render
+from snasa_core.stages.model.evaluation import EVALUATION
+from snasa_core.stages.monitor.audit import AUDIT
+from snasa_core.stages.monitor.doubts import DOUBTS
+from snasa_core.stages.monitor.predictions import PREDICTIONS
 from snasa_core.stages.publish.results import (
     RESULTS,
     Row,
@@ -28,6 +35,26 @@ OVERVIEW_PAGE = "reports/index.html"
 ERRORS = 10
 
 
+class PageFacts(BaseModel):
+    content: str  # a hash of the page
+
+
+def models_of(config: Config, language: str) -> list[str]:
+    """Those that a language's report shows."""
+    return [
+        name
+        for name in filter(config.is_in_use, config.teachers_first)
+        if language in (config.corpora[corpus].language for corpus in config.models[name].corpora)
+    ]
+
+
+def languages(config: Config) -> list[str]:
+    """Those that have a report."""
+    models = [config.models[name] for name in filter(config.is_in_use, config.teachers_first)]
+    found = (config.corpora[corpus].language for model in models for corpus in model.corpora)
+    return list(dict.fromkeys(found))
+
+
 def settings(project: Project, language: str) -> object:
     """What the page says of the corpora behind this language's models."""
     corpora, shown = project.config.corpora, {"credit", "terms", "caveat"}
@@ -43,15 +70,15 @@ def page_path(language: str) -> str:
     return f"reports/{language}.html"
 
 
-def build(work: Work) -> None:
+def build(work: Work) -> PageFacts:
     scores = language_scores(work.project, work.name, work.inputs)
-    work.write("results", pa.Table.from_pylist(scores, RESULTS))
+    work.write("results", scores)
     page = language_page(work.project, work.name, work.inputs, scores)
-    _publish(work, page_path(work.name), page)
+    return _publish(work, page_path(work.name), page)
 
 
 def language_scores(project: Project, language: str, inputs: list[Manifest]) -> list[Row]:
-    evaluations = [one for one in inputs if "evaluation" in one.facts]
+    evaluations = [one for one in inputs if one.stage == EVALUATION.name]
     scores = [row for one in evaluations for row in scores_of(project.lake, one)]
     return [row for row in still_declared(project, scores) if _page(project, row) == language]
 
@@ -75,9 +102,9 @@ def language_page(
 
 def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
     """All that the page shows of one model on one corpus."""
-    lake, corpora, model = project.lake, project.config.corpora, f"models/{result['model']}"
-    evaluation, scored = inputs[f"{model}/evaluation"], inputs.get(f"{model}/predictions")
-    section: dict[str, Any] = {"result": result, "facts": evaluation.facts["evaluation"]}
+    lake, corpora, model = project.lake, project.config.corpora, result["model"]
+    evaluation = inputs[EVALUATION.path(model)]
+    section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
     for name in (
         "history",
         "inputs",
@@ -99,21 +126,22 @@ def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict
     wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))
     errors = lake.read(evaluation, "test_predictions").filter(wrong)
     section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS].to_pylist()
-    if scored and scored.facts["predictions"]["version"] == result["version"]:
+    scored = inputs.get(PREDICTIONS.path(model))
+    if scored and PREDICTIONS.facts_in(scored.facts).version == result["version"]:
         section |= {name: lake.read(scored, name).to_pylist() for name in ("drift", "trend")}
-        section["every"] = scored.facts["predictions"]["every"]
-    if doubts := inputs.get(f"{model}/doubts"):
-        section["doubts"] = doubts.facts["doubts"]
+        section["every"] = PREDICTIONS.facts_in(scored.facts).every
+    if doubts := inputs.get(DOUBTS.path(model)):
+        section["doubts"] = DOUBTS.facts_in(doubts.facts)
     used = dict.fromkeys(file["corpus"] for file in section["inputs"])
     return section | {"corpora": {name: corpora[name] for name in used if name in corpora}}
 
 
-def build_overview(work: Work) -> None:
+def build_overview(work: Work) -> PageFacts:
     tables = [work.lake.read(report, "results") for report in work.inputs]
     stored = [completed(row) for table in tables for row in table.to_pylist()]
     scores = still_declared(work.project, stored)
-    work.write("results", pa.Table.from_pylist(scores, RESULTS))
-    _publish(work, OVERVIEW_PAGE, overview_page(work.project, scores))
+    work.write("results", scores)
+    return _publish(work, OVERVIEW_PAGE, overview_page(work.project, scores))
 
 
 def overview_page(project: Project, scores: list[Row], notices: Sequence[str] = ()) -> str:
@@ -131,11 +159,36 @@ def _page(project: Project, row: Row) -> str:
     return project.corpus(corpus).language
 
 
-def _publish(work: Work, path: str, page: str) -> None:
+def _publish(work: Work, path: str, page: str) -> PageFacts:
     work.lake.write(path, page.encode())
-    work.facts["content"] = fingerprint(page)
     work.files = [path]
+    return PageFacts(content=fingerprint(page))
 
 
-REPORT = Stage("report", 2, build, settings, partial=True)
-OVERVIEW = Stage("overview", 2, build_overview, settings, partial=True)
+REPORT = Stage(
+    name="report",
+    area="reports",
+    version=2,
+    description="A language's HTML report. Its table has one row per model, corpus and system.",
+    build=build,
+    needs=[output_of(stage, models_of) for stage in (EVALUATION, DOUBTS, PREDICTIONS, AUDIT)],
+    settings=settings,
+    tables={"results": RESULTS},
+    facts=PageFacts,
+    on_arrival=True,
+    partial=True,
+)
+OVERVIEW = Stage(
+    name="overview",
+    area="reports",
+    version=2,
+    description="One HTML page, and one table, over all the reports.",
+    build=build_overview,
+    needs=[output_of(REPORT, lambda config, name: languages(config))],
+    settings=settings,
+    tables={"results": RESULTS},
+    facts=PageFacts,
+    applies=lambda config, name: bool(languages(config)),
+    on_arrival=True,
+    partial=True,
+)

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.reports.pages import percent, scored_rows
-from snasa_core.stages.model.evaluation import SCORES
+from snasa_core.stages.model.evaluation import EVALUATION, SCORES
+from snasa_core.stages.monitor.audit import AUDIT
 from snasa_core.stats.metrics import against_guessing
 
 _NAMES = dict.fromkeys(["model", "kind", "version"], pa.string())
@@ -23,7 +24,7 @@ Row = dict[str, Any]
 
 def results(project: Project) -> list[Row]:
     """The results of every evaluated model and target corpus, with its baselines and audit."""
-    found = (project.lake.manifest(f"models/{name}/evaluation") for name in project.config.models)
+    found = (EVALUATION.stored(project.lake, name) for name in project.config.models)
     scores = [row for one in found if one for row in scores_of(project.lake, one)]
     return with_baselines(project.lake, still_declared(project, scores))
 
@@ -66,7 +67,7 @@ def guessing_warnings(scores: list[Row]) -> list[str]:
 
 def scores_of(lake: Lake, evaluation: Manifest) -> list[Row]:
     """One row per corpus and system, with the columns of RESULTS."""
-    names = {name: evaluation.facts["evaluation"][name] for name in _NAMES}
+    names = EVALUATION.facts_in(evaluation.facts).model_dump(include=set(_NAMES))
     rows = [names | row for row in lake.read(evaluation, "scores").to_pylist()]
     for row in rows:
         if row["system"] == "model":
@@ -101,8 +102,8 @@ def with_baselines(lake: Lake, scores: list[Row]) -> list[Row]:
 
 
 def _audit(lake: Lake, row: Row) -> list[Row]:
-    audit = lake.manifest(f"models/{row['model']}/audit")
-    if not audit or audit.facts["audit"]["version"] != row["version"]:
+    audit = AUDIT.stored(lake, row["model"])
+    if not audit or AUDIT.facts_in(audit.facts).version != row["version"]:
         return []
     return lake.read(audit, "months").filter(pc.field("corpus") == row["corpus"]).to_pylist()
 

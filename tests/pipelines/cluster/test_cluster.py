@@ -149,7 +149,7 @@ def test_two_folders_share_a_lake_only_through_postgres(workspace, starter, tmp_
     state = other.versions("en")
     assert (
         len(state.versions) == 3
-        and Registry(other.project, "en").load().about["version"] == state.promoted
+        and Registry(other.project, "en").load().about.version == state.promoted
     )
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from snasa_core.base.files import export_files
-from snasa_core.fitting.preparing import prepared
-from snasa_core.fitting.recipe import cleaner_of, examples
-from snasa_core.models.inputs import TrainingData
+from snasa_core.fitting.examples import cleaner_of, examples
+from snasa_core.fitting.preparation import Setup, classes_table, prepare, training_data
+from snasa_core.fitting.recipe import AFTER_AIDS
+from snasa_core.fitting.segmented import MORPHS
 from snasa_core.models.model import Model
 from snasa_core.models.storage import model_files
 from snasa_core.settings.model import ModelSettings
-from snasa_core.text.lexicon import Lexicon
 
 CUES = [["bekaar", "ఘోరం", "खराब"], ["kal", "రేపు", "सूचना"], ["mast", "సూపర్", "बढ़िया"]]
 NOUNS = ["film", "khana", "match", "phone", "సినిమా", "गाना", "train", "chai"]
@@ -43,8 +43,13 @@ class Toy:
         )
 
     def data(self, kind="linear", **options):
-        data = TrainingData.of(CLASSES[: self.classes], *self.parts, 0, Lexicon.of())
-        return prepared(data, self.settings(kind, **options))
+        setup = Setup(self.settings(kind, **options), ["hi-en"], cleaner_of("hi-en"))
+        tables = dict(zip(("train", "dev"), self.parts, strict=True))
+        tables |= {
+            "classes": classes_table(CLASSES[: self.classes]),
+            "morphs": MORPHS.empty_table(),
+        }
+        return training_data(prepare(AFTER_AIDS, tables, setup)[0], setup)
 
     def fit(self, kind, data=None, **options):
         data = data or self.data(kind, **options)

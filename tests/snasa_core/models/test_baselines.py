@@ -14,7 +14,8 @@ from sklearn.neural_network import MLPClassifier
 
 import snasa_core
 from snasa_core.base.errors import SnasaError
-from snasa_core.fitting.recipe import cleaner_of, examples, fit_model
+from snasa_core.fitting.examples import cleaner_of, examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.baselines import ada_cnn, learners, lstm, mv_rnn, scorers
 from snasa_core.models.baselines.bags import Bags
 from snasa_core.models.baselines.parsing import Parser, binarized
@@ -80,7 +81,7 @@ def test_the_grid_is_chosen_on_held_out_rows_with_and_without_a_helper(toy):
     settings = ModelSettings(kind="svm", grid={"C": [1e-6, 1]})
     train = pa.concat_tables([rows.parts[0], wrong])
     model = fit_model(train, rows.parts[1], ["negative", "neutral"], ["hi-en", "en"], settings)
-    tried = model.about["tried"]
+    tried = model.about.tried
     assert [(row["helpers"], row["C"]) for row in tried] == [
         (h, c) for h in (False, True) for c in (1e-6, 1)
     ]

@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 
 from snasa_core.fitting.distillation import taught
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stats.calibration import calibration_error, fit_weights, softmax
 
@@ -58,7 +59,7 @@ def test_a_helper_that_helps_is_used_and_one_of_noise_gains_little(sparse_words)
     train = pa.concat_tables([sparse_words(60), *helpers, sparse_words(6, False, "few", True)])
     settings = ModelSettings(lexicons=[], training={"epochs": 8})
     model = fit_model(train, sparse_words(510), CLASSES, ["und"], settings)
-    gains = {row["aid"]: row for row in model.about["stages"]["aids"]["gains"]}
+    gains = {row["aid"]: row for row in model.about.stages["aids"]["gains"]}
     assert gains["good"]["used"] and not gains["few"]["used"]
     assert gains["bad"]["log_loss_gain"] < gains["good"]["log_loss_gain"] / 10
     assert gains["good"]["difference_low"] > 0

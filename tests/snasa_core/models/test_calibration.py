@@ -7,8 +7,9 @@ import pytest
 import snasa_core
 from snasa_core import SentimentClassifier
 from snasa_core.fitting.distillation import taught
+from snasa_core.fitting.examples import examples
 from snasa_core.fitting.picking import most_useful
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stats.calibration import fit_calibration, softmax
 

@@ -37,7 +37,7 @@ def test_a_saved_model_needs_neither_its_source_nor_bfloat16(
 ):
     rows, source = toy(), shutil.copytree(tiny_encoder, tmp_path / "source")
     model = rows.fit("blend", encoder={"model": str(source)}, epochs=2)
-    assert [member["kind"] for member in model.about["members"]] == ["linear", "snasa", "encoder"]
+    assert [member.kind for member in model.about.members] == ["linear", "snasa", "encoder"]
     shutil.rmtree(source)
     monkeypatch.setattr(backbone, "has_bfloat16", lambda device: False)
     found = snasa_core.load(save(model)).predict_proba(rows.texts)

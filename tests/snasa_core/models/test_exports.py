@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 import snasa_core
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.settings.kinds import KINDS
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.pieces import Pieces

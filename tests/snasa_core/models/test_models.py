@@ -12,10 +12,9 @@ from sklearn.linear_model import LogisticRegression
 
 import snasa_core
 from snasa_core.base.errors import SnasaError
-from snasa_core.fitting.preparing import prepared
+from snasa_core.fitting.examples import examples
 from snasa_core.models import linear
 from snasa_core.models.neural.runs import PairedRun, Run
-from snasa_core.text.words import Words
 
 CLASSES = ["negative", "neutral", "positive"]
 
@@ -73,15 +72,14 @@ def test_training_is_seeded_and_really_reads_the_pairs(toy):
     rows = toy()
     data = rows.data("snasa-paper")
     flipped = data.pairs.set_column(4, "y", pa.compute.negate(data.pairs["y"]))
-    one, same, other = (
-        rows.fit("snasa-paper", d, epochs=2) for d in (data, data, replace(data, pairs=flipped))
-    )
+    changed = replace(data, prepared={**data.prepared, "pairs": flipped})
+    one, same, other = (rows.fit("snasa-paper", d, epochs=2) for d in (data, data, changed))
     np.testing.assert_array_equal(one.predict_proba(rows.texts), same.predict_proba(rows.texts))
     assert rows.accuracy(other) < rows.accuracy(one) - 0.2
 
 
 def test_training_stops_early_and_keeps_the_best_epoch(toy):
-    history = toy().fit("snasa", epochs=50).about["history"]
+    history = toy().fit("snasa", epochs=50).about.history
     assert len(history) < 50
     (chosen,) = (row for row in history if row["chosen"])
     assert chosen == min(history, key=lambda row: row["log_loss"])
@@ -107,9 +105,10 @@ def test_held_out_rows_teach_nothing(kind, toy):
     """Each text is a word of its own, twice. Any leak would let its label be read back."""
     rows = toy(rows=330, dev=30)
     words = ["".join(w) for w in np.random.default_rng(0).choice(list("bcdfghjklm"), (330, 9))]
-    data = replace(rows.data(), words=Words.split(pa.array([f"{w} {w}" for w in words])))
-    model = rows.fit(kind, prepared(data, rows.settings(kind)))
-    matrix = np.array(model.about["held_out"]["confusion"])
+    table = examples([f"{word} {word}" for word in words], rows.labels, "hi-en")
+    rows.parts = table[:300], table[300:]
+    model = rows.fit(kind)
+    matrix = np.array(model.about.held_out.confusion)
     assert matrix.sum() == 330 and np.trace(matrix) < 0.45 * 330
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from snasa_core.fitting.recipe import examples, fit_model
+from snasa_core.fitting.examples import examples
+from snasa_core.fitting.recipe import fit_model
 from snasa_core.settings.model import ModelSettings
 
 

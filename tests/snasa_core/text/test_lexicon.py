@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.fitting.recipe import cleaner_of
+from snasa_core.fitting.examples import cleaner_of
 from snasa_core.text.lexicon import LISTS, Lexicon, lexicon_files, tallies
 
 BUNDLED = sorted(file.name[:-5] for file in (files("snasa_core.text") / "lexicons").iterdir())

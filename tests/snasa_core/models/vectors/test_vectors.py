@@ -8,7 +8,7 @@ from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import save_facebook_model
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.fitting.recipe import cleaner_of
+from snasa_core.fitting.examples import cleaner_of
 from snasa_core.models.vectors import files, glove
 from snasa_core.models.vectors.learning import learn_vectors
 from snasa_core.models.vectors.table import Vectors

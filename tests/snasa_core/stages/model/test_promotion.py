@@ -64,7 +64,7 @@ def test_pruning_spares_the_promoted_and_the_best(trained):
     assert [version.id for version in trained.versions("en").versions] == [served, newest]
     folders = (trained.root / "data_lake/models/en/versions").iterdir()
     assert {folder.name for folder in folders} == {served, newest}
-    assert Registry(trained.project, "en").load().about["version"] == served
+    assert Registry(trained.project, "en").load().about.version == served
 
 
 def test_wrong_labels_in_small_files_cannot_vouch_for_themselves_through_dev(trained, starter):

@@ -8,10 +8,10 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from assets.base import Stored
 from assets.dataset import review_answers_are_used
-from assets.labels import model_still_works
+from assets.monitor import model_still_works
 from snasa_core.data.sheets import read_sheet, tickets
+from snasa_core.engine.work import Output
 from snasa_core.fitting.picking import most_useful
 from snasa_core.project.registry import Registry
 from snasa_core.readers.options import ReadOptions
@@ -36,7 +36,7 @@ def step(workspace, path):
 
 
 def stored(workspace, path):
-    return Stored(workspace.project, step(workspace, path), workspace.manifest(path))
+    return Output(workspace.project, "en", workspace.manifest(path), [])
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from snasa_core import SentimentClassifier
 from snasa_core.base.errors import SnasaError
-from snasa_core.fitting.recipe import examples, fit_model
 from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
 from snasa_core.workflows.starter import FOLDER
@@ -33,7 +33,7 @@ def test_the_default_is_a_blend_whose_report_shows_each_aids_gain(blended):
     ]
     gains = {row["aid"]: row for row in blended.table("models/mix/aids", "gains")}
     assert set(gains) == {"en", "emoji labels"} and not gains["en"]["used"]
-    train = blended.table("models/mix/pairs", "train")
+    train = blended.table("models/mix/aids", "train")
     assert not any(row["helper"] and row["label_source"] == "given" for row in train)
     assert any(row["label_source"] == "emoji" for row in train) == gains["emoji labels"]["used"]
     page = (blended.root / "data_lake/reports/hi-en.html").read_text("utf-8")
@@ -65,24 +65,28 @@ def test_a_wrong_teacher_is_refused(blended, arguments, message):
     assert message in blended.refused("distill", *arguments)
 
 
-def test_training_in_memory_gives_the_pipelines_model(workspace, starter):
-    workspace.add("en", starter("english"), "--no-model")
-    workspace.add("hi", starter("hindi"), "--with", "en", language="hi")
-    workspace.set("models.hi.training", epochs=2)
-    workspace.set("models.hi.emoji", min_count=1000)
+@pytest.mark.parametrize("kind", ["blend", "emoji-snasa"])
+def test_the_estimator_gives_the_pipelines_model(workspace, starter, kind):
+    def columns(rows):
+        return [row["text"] for row in rows], [row["label"] for row in rows]
+
+    signs = {"negative": " 😡", "neutral": "", "positive": " 😍"}
+    rows = [row | {"text": row["text"] + signs[row["label"]]} for row in starter("hindi")]
+    labelled, test, helper = rows[:60], rows[60:70], starter("english")[:30]
+    unlabelled = columns(rows[70:130])[0]
+    workspace.add("en", helper, "--no-model")
+    options = "--with", "en", "--kind", kind, "--test", workspace.save("test.csv", test)
+    workspace.add("hi", labelled, *options, language="hi")
+    workspace.drop("hi", "posts.csv", [{"text": text} for text in unlabelled])
     workspace.build(until="promoted")
-    project = workspace.project
-    train, dev = (
-        project.lake.read(workspace.manifest("models/hi/dataset"), s) for s in ("train", "dev")
-    )
-    again = examples(dev["text"], dev["label"].to_pylist(), "hi")
-    assert again.select(["clean", "near_key"]).equals(dev.select(["clean", "near_key"]))
-    stored = Registry(project, "hi").load()
-    train = train.filter(train["label"].is_valid())
-    model = fit_model(train, dev, list(stored.classes_), ["hi", "en"], project.model("hi"))
-    np.testing.assert_allclose(
-        *(one.predict_proba(dev["text"]) for one in (model, stored)), atol=1e-6
-    )
+    assert workspace.facts("models/hi/emoji_labeled")["rows_labelled"] > 30
+
+    stored = Registry(workspace.project, "hi").load()
+    estimator = SentimentClassifier("hi", kind=kind)
+    estimator.fit(*columns(labelled), helper=columns(helper), unlabelled=unlabelled)
+    assert estimator.model_.about.stages.items() <= stored.about.stages.items()
+    texts = columns(test)[0]
+    np.testing.assert_array_equal(estimator.predict_proba(texts), stored.predict_proba(texts))
 
 
 def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_encoder):

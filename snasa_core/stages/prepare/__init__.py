@@ -1,1 +1,0 @@
-"""What is worked out from the training rows before a model is fitted."""
