@@ -1,1 +1,1 @@
-"""The networks, and the loop that trains them. Only this needs PyTorch."""
+"""The neural kinds and the loop that trains every network. They need PyTorch."""

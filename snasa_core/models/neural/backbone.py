@@ -1,4 +1,7 @@
-"""A pretrained transformer, as a function from cleaned texts to vectors."""
+"""A pretrained transformer with its tokenizer, as a function from cleaned texts to vectors.
+
+It starts frozen, and is saved whole in a model's folder, so that scoring downloads nothing.
+"""
 
 import json
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ from snasa_core.text.ragged import Ragged
 from snasa_core.text.tokens import MARKERS
 from snasa_core.text.words import Words
 
-LONGEST = 256  # tokens; a longer text keeps its start and its end
+LONGEST = 256  # A text of more tokens keeps its start and its end.
 _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 
 
@@ -25,7 +28,8 @@ class Backbone(nn.Module):
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
-        self.model, self.tokenizer = model.eval().requires_grad_(False), tokenizer
+        self.model = model.eval().requires_grad_(False)
+        self.tokenizer = tokenizer
         tokenizer.no_padding()
         tokenizer.no_truncation()
         depth = model.config.num_hidden_layers
@@ -40,9 +44,10 @@ class Backbone(nn.Module):
         return cls(*load_pretrained(name))
 
     def layers(self) -> nn.ModuleList:
-        """From the bottom up. ALBERT has only one, which it uses at every depth."""
+        """The layers from the bottom up. ALBERT has only one, which it uses at every depth."""
         config = self.model.config
         count = getattr(config, "num_hidden_groups", config.num_hidden_layers)
+        # Each architecture has its own name for the list, so it is found by its length.
         lists = (one for one in self.model.modules() if isinstance(one, nn.ModuleList))
         return next((one for one in lists if len(one) == count), nn.ModuleList())
 
@@ -51,7 +56,7 @@ class Backbone(nn.Module):
             if weight.dim() > 1:
                 weight.data = weight.data.bfloat16()
 
-    def _suit(self, device: torch.device) -> None:
+    def _cast_for(self, device: torch.device) -> None:
         """Hold the frozen matrices in the narrowest type that the device computes in."""
         dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
         with torch.inference_mode(False):
@@ -60,12 +65,18 @@ class Backbone(nn.Module):
                     weight.data = weight.data.to(dtype)
 
     def tokens(self, texts: Words) -> Ragged:
-        prose = texts.map(lambda word: "" if word in MARKERS else word).join()
-        spaced = pa.compute.replace_substring_regex(prose, r" ([.,!?।])", r"\1").to_pylist()
-        half, found = self.longest // 2, []
-        for ids in (one.ids for one in self.tokenizer.encode_batch_fast(spaced)):
-            found.append(ids[:half] + ids[-half:] if len(ids) > self.longest else ids or [0])
-        lists = pa.array(found, pa.list_(pa.int32()))
+        """Each text's token ids, once it reads like the prose that the model was trained on."""
+        without_markers = texts.map(lambda word: "" if word in MARKERS else word).join()
+        prose = pa.compute.replace_substring_regex(without_markers, r" ([.,!?।])", r"\1")
+        half = self.longest // 2
+        id_lists = []
+        for encoding in self.tokenizer.encode_batch_fast(prose.to_pylist()):
+            ids = encoding.ids
+            if len(ids) > self.longest:
+                ids = ids[:half] + ids[-half:]
+            # A mean over no tokens is not a number, so an empty text gets one.
+            id_lists.append(ids or [0])
+        lists = pa.array(id_lists, pa.list_(pa.int32()))
         return Ragged(lists.values.to_numpy(), lists.offsets.to_numpy())
 
     def forward(self, tokens: Ragged) -> Tensor:
@@ -79,9 +90,11 @@ class Backbone(nn.Module):
 
     def states(self, tokens: Ragged) -> Iterator[tuple[np.ndarray, Tensor, list[Tensor]]]:
         """Rows of similar length, a mask of their real tokens, and each pooled layer's states."""
-        device, lengths = self.model.device, tokens.lengths
-        order, start = np.argsort(-lengths, kind="stable"), 0
-        self._suit(device)
+        device = self.model.device
+        self._cast_for(device)
+        lengths = tokens.lengths
+        order = np.argsort(-lengths, kind="stable")
+        start = 0
         while start < len(order):
             longest = lengths[order[start]]
             rows = order[start : start + max(_TOKENS_PER_BATCH[device.type] // longest, 1)]
@@ -89,7 +102,7 @@ class Backbone(nn.Module):
             ids = np.full(real.shape, getattr(self.model.config, "pad_token_id", None) or 0)
             ids[real] = tokens.take(rows).values
             mask = torch.from_numpy(real).to(device)
-            with torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
                 states = self.model(
                     input_ids=torch.from_numpy(ids).to(device),
                     attention_mask=mask.long(),
@@ -101,19 +114,12 @@ class Backbone(nn.Module):
     def save(self) -> State:
         config = json.loads(self.model.config.to_json_string(use_diff=False))
         config.pop("_name_or_path", None)
-        arrays = {
-            name: (one.bfloat16().view(torch.int16) if _is_matrix(one) else one).cpu().numpy()
-            for name, one in self.model.state_dict().items()
-        }
+        arrays = {name: _to_array(weight) for name, weight in self.model.state_dict().items()}
         return State({"config": config, "tokenizer": self.tokenizer.to_str()}, arrays)
 
     @classmethod
     def load(cls, state: State) -> Self:
-        weights = {name: torch.from_numpy(array) for name, array in state.arrays.items()}
-        weights = {
-            name: one.view(torch.bfloat16) if one.dtype == torch.int16 else one
-            for name, one in weights.items()
-        }
+        weights = {name: _from_array(array) for name, array in state.arrays.items()}
         with quiet_transformers() as transformers:
             from tokenizers import Tokenizer
 
@@ -121,9 +127,19 @@ class Backbone(nn.Module):
             model = transformers.MODEL_MAPPING[type(config)].from_pretrained(
                 None, config=config, state_dict=weights, dtype=torch.bfloat16, **NO_HUB_CODE
             )
-        model.load_state_dict(weights, assign=True)  # vectors are kept in full precision
+        # That rounded every weight to bfloat16, so this puts the vectors' full precision back.
+        model.load_state_dict(weights, assign=True)
         return cls(model, Tokenizer.from_str(state.values["tokenizer"]))
 
 
-def _is_matrix(weight: Tensor) -> bool:
-    return weight.dim() > 1 and weight.is_floating_point()
+def _to_array(weight: Tensor) -> np.ndarray:
+    """NumPy has no bfloat16, so a matrix's bits are stored as int16."""
+    is_matrix = weight.dim() > 1 and weight.is_floating_point()
+    if is_matrix:
+        weight = weight.bfloat16().view(torch.int16)
+    return weight.cpu().numpy()
+
+
+def _from_array(array: np.ndarray) -> Tensor:
+    weight = torch.from_numpy(array)
+    return weight.view(torch.bfloat16) if weight.dtype == torch.int16 else weight

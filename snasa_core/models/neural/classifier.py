@@ -1,4 +1,4 @@
-"""Scoring, for every kind that is a network."""
+"""The base of every classifier that is a PyTorch network: probabilities, embeddings and moving."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,19 +18,21 @@ class Neural:
     network: Network
 
     def batch(self, texts: Words) -> Any:
+        """Put cleaned texts into the form that the network reads."""
         raise NotImplementedError
 
     def move(self, device: str) -> None:
         move_together([self.network], device)
 
     def predict_proba(self, texts: Words) -> np.ndarray:
-        return self._read(texts, self.network.probabilities)
+        return self._infer(texts, self.network.probabilities)
 
     def embed(self, texts: Words) -> np.ndarray:
-        return self._read(texts, torch.nn.functional.normalize)
+        return self._infer(texts, torch.nn.functional.normalize)
 
     @explaining_gpu_errors()
     @torch.inference_mode()
-    def _read(self, texts: Words, then: Callable[[Tensor], Tensor]) -> np.ndarray:
+    def _infer(self, texts: Words, finish: Callable[[Tensor], Tensor]) -> np.ndarray:
+        """Run the network without gradients, and apply `finish` to its vectors."""
         with threads(self.network.most_threads):
-            return then(self.network(self.batch(texts))).cpu().numpy()
+            return finish(self.network(self.batch(texts))).cpu().numpy()

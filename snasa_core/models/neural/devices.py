@@ -1,4 +1,4 @@
-"""Where PyTorch computes."""
+"""Where PyTorch computes: choosing the CPU or a GPU, seeds, threads, and clear GPU errors."""
 
 import getpass
 import hashlib
@@ -16,7 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 from snasa_core.base.errors import SnasaError
 
-CPU, CUDA = torch.device("cpu"), torch.device("cuda")
+CPU = torch.device("cpu")
+CUDA = torch.device("cuda")
 _USE_THE_CPU = 'set device = "cpu" in the model\'s [training] table, or score with --device cpu'
 # CUDA, cuBLAS and cuDNN each report a full card in words of their own.
 _NO_MEMORY = ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
@@ -29,7 +30,10 @@ class GpuMemoryError(SnasaError):
 
 
 def choose_device(name: str) -> torch.device:
-    """Beside the names that users give, "spare" is "auto" for only one process on a machine."""
+    """The device for "cpu", "cuda" or "auto", which takes a GPU if there is one that works.
+
+    Workers pass "spare". It acts as "auto" for one process on a machine, and as "cpu" for the rest.
+    """
     if name not in ("auto", "cpu", "cuda", "spare"):
         raise SnasaError(f'There is no device {name!r}. The choices are "auto", "cpu" and "cuda".')
     if name == "cpu":
@@ -68,13 +72,15 @@ def _claim_card() -> bool:
         lock = _card_lock(os.getpid())
         if not lock.is_locked:
             lock.acquire(blocking=False)
-    except (OSError, KeyError):  # another process has it, or there is no telling
+    except (OSError, KeyError):
+        # Another process has the lock, or the user has no name to find it by.
         return False
     return True
 
 
 @cache
 def _card_lock(process: int) -> BaseFileLock:
+    """`process` only keys the cache, so that a forked child does not inherit its parent's claim."""
     whose = f"{getpass.getuser()} {os.environ.get('CUDA_VISIBLE_DEVICES')}"
     name = f"snasa-gpu-{hashlib.sha256(whose.encode()).hexdigest()[:16]}.lock"
     return FileLock(Path(tempfile.gettempdir(), name), thread_local=False)
@@ -100,6 +106,11 @@ def move_together(modules: list[torch.nn.Module], name: str) -> None:
         _warn_once("The GPU has too little free memory for the model, so the CPU scores.")
 
 
+def keeping_random_state() -> AbstractContextManager:
+    """Building a network draws initial weights, which must not move the caller's generator."""
+    return torch.random.fork_rng(devices=[])
+
+
 @contextmanager
 def seeded(device: torch.device, seed: int) -> Iterator[None]:
     """Seed the generators of the CPU and the device, and leave the caller's as they were."""
@@ -115,13 +126,14 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in it. Elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    able = torch.cpu.get_capabilities()
-    return any(able.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def threads(most: int | None) -> AbstractContextManager:
     """Limit PyTorch's threads, for the calling thread alone. None leaves them as they are."""
-    torch.get_num_threads()  # on its first use in a thread, PyTorch would overrule the limit
+    # PyTorch sets its own number on its first use in a thread, which would overrule the limit.
+    torch.get_num_threads()
     return _openmp().limit(limits=most)
 
 
@@ -132,12 +144,15 @@ def _openmp() -> ThreadpoolController:
 
 @contextmanager
 def explaining_gpu_errors() -> Iterator[None]:
+    """Turn the GPU's errors into ones that say what to do, and let all others pass."""
     try:
         yield
     except RuntimeError as error:
-        said = _first_line(error)
-        from_the_card = isinstance(error, torch.AcceleratorError) or said.startswith(_FROM_THE_CARD)
-        no_memory = from_the_card and any(words in said for words in _NO_MEMORY)
+        message = _first_line(error)
+        from_the_card = isinstance(error, torch.AcceleratorError) or message.startswith(
+            _FROM_THE_CARD
+        )
+        no_memory = from_the_card and any(words in message for words in _NO_MEMORY)
         if no_memory or isinstance(error, torch.OutOfMemoryError):
             raise GpuMemoryError(
                 f"The GPU ran out of memory. Stop other programs that use it, or {_USE_THE_CPU}. "
@@ -145,7 +160,7 @@ def explaining_gpu_errors() -> Iterator[None]:
             ) from None
         if from_the_card:
             raise SnasaError(
-                f"The GPU failed ({said}). Check it with nvidia-smi and start again, or "
+                f"The GPU failed ({message}). Check it with nvidia-smi and start again, or "
                 f"{_USE_THE_CPU}."
             ) from error
         raise

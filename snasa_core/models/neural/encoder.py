@@ -1,4 +1,9 @@
-"""Siamese training across languages on a pretrained multilingual transformer."""
+"""The `encoder` kind: a small siamese head on a pretrained multilingual transformer.
+
+The head is first trained on the frozen transformer, whose vectors are computed once. If layers are
+to be tuned, it is trained again with them, and the better fit is kept. Copies of the network share
+the frozen weights, so that each fold does not cost the transformer's memory again.
+"""
 
 import copy
 import logging
@@ -14,7 +19,12 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.base.progress import progress
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.backbone import Backbone
-from snasa_core.models.neural.devices import GpuMemoryError, choose_device, explaining_gpu_errors
+from snasa_core.models.neural.devices import (
+    GpuMemoryError,
+    choose_device,
+    explaining_gpu_errors,
+    keeping_random_state,
+)
 from snasa_core.models.neural.loop import train
 from snasa_core.models.neural.network import DIMENSIONS, SiameseNetwork
 from snasa_core.models.neural.siamese import Siamese
@@ -25,16 +35,19 @@ from snasa_core.stats.calibration import merit
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
-DROPOUT, SPREAD = 0.5, 0.1  # of the transformer's vectors, once standardized
-HEAD_RATE, LAYER_RATE = 1e-3, 3e-5
-MOST_REMEMBERED = 100_000  # texts
+# The transformer's vectors are scaled to this standard deviation, and then pass through dropout.
+DEVIATION = 0.1
+DROPOUT = 0.5
+HEAD_RATE = 1e-3
+LAYER_RATE = 3e-5
+MOST_CACHED_TEXTS = 100_000
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Tokens:
     tokens: Ragged
-    vectors: np.ndarray | None = None  # worked out once, while the transformer is frozen
+    vectors: np.ndarray | None = None  # These are computed once if the transformer is frozen.
 
     def take(self, rows: np.ndarray) -> "Tokens":
         return Tokens(self.tokens.take(rows), None if self.vectors is None else self.vectors[rows])
@@ -56,15 +69,16 @@ class Network(SiameseNetwork):
         if batch.vectors is not None:
             return self._top(self.tensor(batch.vectors))
         parts = _in_parts(np.arange(len(batch.tokens)), batch.tokens)
-        found = [
+        vectors = [
             self._top(self.backbone(batch.tokens.take(rows)))
             for rows in progress(parts, "encoding")
         ]
-        return torch.cat(found)[self.tensor(np.argsort(np.concatenate(parts)))]
+        original_order = np.argsort(np.concatenate(parts))
+        return torch.cat(vectors)[self.tensor(original_order)]
 
-    def _top(self, found: Tensor) -> Tensor:
-        found = nn.functional.dropout((found - self.centre) * self.scale, DROPOUT, self.training)
-        return torch.relu(self.dense(found))
+    def _top(self, pooled: Tensor) -> Tensor:
+        standardized = (pooled - self.centre) * self.scale
+        return torch.relu(self.dense(nn.functional.dropout(standardized, DROPOUT, self.training)))
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         top = {"params": [*self.dense.parameters(), *self.head.parameters()], "lr": HEAD_RATE}
@@ -73,10 +87,11 @@ class Network(SiameseNetwork):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.backbone.eval()  # its vectors are standardized as they are without dropout
+        # The backbone's own dropout stays off, as it was when `centre` and `scale` were measured.
+        self.backbone.eval()
         return self
 
-    def twin(self) -> Self:
+    def snapshot(self) -> Self:
         return _sharing(self, self.backbone)
 
 
@@ -88,24 +103,27 @@ class Encoder(Siamese):
         """Train on the frozen transformer, then with its top layers tuned. The better one wins."""
         assert settings.encoder_name is not None
         device = choose_device(settings.training.device)
-        backbone, remembered = _pretrained(settings.encoder_name)
+        backbone, cache = _pretrained(settings.encoder_name)
         used = np.union1d(data.paired, np.flatnonzero(data.dev))
         tokens = backbone.tokens(data.words)
         vectors = np.zeros((len(tokens), backbone.width), np.float16)
         with explaining_gpu_errors():
-            vectors[used] = _frozen_vectors(backbone, device, tokens.take(used), remembered)
+            vectors[used] = _frozen_vectors(backbone, device, tokens.take(used), cache)
         own = vectors[~data.dev & ~data.helper][:10_000].astype(np.float32)
-        centre, scale = own.mean(axis=0), SPREAD / (own.std(axis=0) + 1e-3)
+        centre = own.mean(axis=0)
+        scale = DEVIATION / (own.std(axis=0) + 1e-3)
 
         def fit(layers: int) -> Fitted:
-            shared = _movable(backbone)  # among this fit's folds, but not with the other fit
+            # This fit's folds share one copy, which can move without taking the other fit's along.
+            shared = _movable(backbone)
 
             def build() -> Network:
                 network = Network(_thawed(shared, layers), len(data.classes))
-                network.centre, network.scale = torch.tensor(centre), torch.tensor(scale)
+                network.centre = torch.tensor(centre)
+                network.scale = torch.tensor(scale)
                 return network
 
-            texts = Tokens(tokens, None if layers else vectors)
+            texts = Tokens(tokens) if layers else Tokens(tokens, vectors)
             network, history, held_out = train(build, texts, data, settings.training)
             network.backbone.freeze()
             return Fitted(cls(network), held_out, history)
@@ -116,8 +134,9 @@ class Encoder(Siamese):
                 f"The layers of {settings.encoder_name} cannot be told apart, so none can be "
                 "tuned. Set tuned_layers = 0, or choose another encoder."
             )
-        fitted = [fit(0)]
-        if layers := _usual_layers(backbone, device) if asked is None else asked:
+        layers = _usual_layers(backbone, device) if asked is None else asked
+        fitted = [fit(layers=0)]
+        if layers:
             try:
                 fitted.append(fit(layers))
             except GpuMemoryError:
@@ -137,63 +156,69 @@ class Encoder(Siamese):
     @classmethod
     def load(cls, state: State) -> Self:
         top = state.part("top").arrays
-        with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
-            network = Network(Backbone.load(state.part("backbone")), len(top["head.bias"]))
+        with keeping_random_state():
+            network = Network(Backbone.load(state.part("backbone")), classes=len(top["head.bias"]))
         return cls(network.restore(top))
 
 
 def _usual_layers(backbone: Backbone, device: torch.device) -> int:
+    """Unless the user says otherwise, a GPU tunes every layer and a CPU none."""
     return len(backbone.layers()) if device.type == "cuda" else 0
 
 
 @lru_cache(1)
 def _pretrained(name: str) -> tuple[Backbone, dict[bytes, np.ndarray]]:
-    """With the vectors worked out so far, which trials and cross-validation ask for again."""
+    """The transformer, and a cache of its vectors, which trials and folds ask for again."""
     log.info("Loading the encoder %s", name)
     return Backbone.pretrained(name), {}
 
 
 @torch.no_grad()
 def _frozen_vectors(
-    backbone: Backbone, device: torch.device, tokens: Ragged, remembered: dict[bytes, np.ndarray]
+    backbone: Backbone, device: torch.device, tokens: Ragged, cache: dict[bytes, np.ndarray]
 ) -> np.ndarray:
-    if len(remembered) > MOST_REMEMBERED:
-        remembered.clear()
+    if len(cache) > MOST_CACHED_TEXTS:
+        cache.clear()
     keys = [ids.tobytes() for ids in np.split(tokens.values, tokens.offsets[1:-1])]
-    new = np.flatnonzero([key not in remembered for key in keys])
+    new = np.flatnonzero([key not in cache for key in keys])
     if len(new):
         log.info("Encoding %s texts", f"{len(new):,}")
         backbone = _movable(backbone).to(device)
     for rows in progress(_in_parts(new, tokens), "encoding"):
         found = backbone(tokens.take(rows)).half().cpu().numpy()
-        remembered.update(zip((keys[row] for row in rows), found, strict=True))
-    return np.stack([remembered[key] for key in keys])
+        cache.update(zip((keys[row] for row in rows), found, strict=True))
+    return np.stack([cache[key] for key in keys])
 
 
 def _in_parts(rows: np.ndarray, tokens: Ragged) -> list[np.ndarray]:
-    """Of similar length, and few enough for progress to show."""
+    """Split the rows into parts of similar length, small enough for progress to show."""
     rows = rows[np.argsort(tokens.lengths[rows], kind="stable")]
     return np.array_split(rows, len(rows) // 512 + 1)
 
 
-def _sharing(module: Any, backbone: Backbone, aliases: bool = False) -> Any:
-    """A copy that shares the backbone's tokenizer and frozen weights.
-
-    `aliases` share only the weights' memory, so each copy can move to a device of its own.
-    """
-    frozen = (weight for weight in backbone.parameters() if not weight.requires_grad)
-    shared = {id(one): nn.Parameter(one.data, False) if aliases else one for one in frozen}
-    return copy.deepcopy(module, shared | {id(backbone.tokenizer): backbone.tokenizer})
+def _sharing(module: Any, backbone: Backbone) -> Any:
+    """Copy a module, but share the backbone's tokenizer and frozen weights."""
+    shared = {id(weight): weight for weight in _frozen_weights(backbone)}
+    return copy.deepcopy(module, memo=shared | {id(backbone.tokenizer): backbone.tokenizer})
 
 
 def _movable(backbone: Backbone) -> Backbone:
-    return _sharing(backbone, backbone, aliases=True)
+    """A copy that shares only the memory of the frozen weights, so it can change device alone."""
+    aliases = {
+        id(weight): nn.Parameter(weight.data, requires_grad=False)
+        for weight in _frozen_weights(backbone)
+    }
+    return copy.deepcopy(backbone, memo=aliases | {id(backbone.tokenizer): backbone.tokenizer})
+
+
+def _frozen_weights(backbone: Backbone) -> list[nn.Parameter]:
+    return [weight for weight in backbone.parameters() if not weight.requires_grad]
 
 
 def _thawed(backbone: Backbone, layers: int) -> Backbone:
-    """With its own, trainable top layers. Word embeddings stay frozen, and so aligned."""
+    """A copy with trainable top layers. Word embeddings stay frozen, so languages stay aligned."""
     backbone = _sharing(backbone, backbone)
-    every = backbone.layers()
-    for i in range(max(len(every) - layers, 0), len(every)):
-        every[i] = copy.deepcopy(every[i]).float().requires_grad_()
+    stack = backbone.layers()
+    for i in range(max(len(stack) - layers, 0), len(stack)):
+        stack[i] = copy.deepcopy(stack[i]).float().requires_grad_()
     return backbone

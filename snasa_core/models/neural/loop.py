@@ -1,10 +1,13 @@
-"""The one training loop, shared by every network."""
+"""The one training loop, shared by every network: epochs, early stopping and progress.
+
+A network is trained for each set of held-out rows, and all go through their epochs together. The
+first leaves out only the dev rows, and becomes the model. The others help to choose its epoch.
+"""
 
 import logging
 import time
 from collections.abc import Callable
-from functools import partial
-from typing import TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -20,11 +23,10 @@ from snasa_core.settings.model import TrainingSettings
 from snasa_core.stats.calibration import merit
 from snasa_core.stats.metrics import scores
 
-PATIENT_STEPS = 60  # small corpora wait at least this long for a better score
-LEAST_PROGRESS = 0.001  # in log loss; an epoch that gains less does not prolong training
-_TELL_EVERY = 10  # seconds
+PATIENT_STEPS = 60  # A small corpus has short epochs, so it waits at least this many steps.
+LEAST_GAIN = 0.001  # An epoch that lowers the log loss by less does not prolong training.
+_SECONDS_BETWEEN_LOGS = 10
 log = logging.getLogger(__name__)
-N = TypeVar("N", bound=Network)
 
 
 def train[N: Network](
@@ -32,12 +34,13 @@ def train[N: Network](
 ) -> tuple[N, History, np.ndarray]:
     """Train until the held-out log loss stops falling.
 
-    Gives the best epoch's network, a row per epoch, and that epoch's held-out probabilities.
+    Returns the best epoch's network, a row per epoch, and that epoch's held-out probabilities.
     """
     device = choose_device(settings.device)
     with explaining_gpu_errors(), seeded(device, data.seed):
         trained = _train(lambda: build().to(device), texts, data, settings)
-        if device.type == "cuda":  # a worker lives on, and other processes need the card
+        if device.type == "cuda":
+            # A worker lives on after training, and other processes need the card's memory.
             torch.cuda.empty_cache()
     return trained
 
@@ -45,37 +48,81 @@ def train[N: Network](
 def _train[N: Network](
     build: Callable[[], N], texts: Batch, data: TrainingData, settings: TrainingSettings
 ) -> tuple[N, History, np.ndarray]:
-    # The first run gives the model. Any others only help to choose its epoch.
-    sort = Run if data.pairs is None else partial(PairedRun, margin=settings.margin)
-    runs = [sort(build(), texts, data, held) for held in data.held_out]
-    patience = max(settings.patience, PATIENT_STEPS // len(runs[0].rounds[0]))
+    runs: list[Run]
+    if data.pairs is None:
+        runs = [Run(build(), texts, data, mask) for mask in data.held_out]
+    else:
+        runs = [PairedRun(build(), texts, data, mask, settings.margin) for mask in data.held_out]
+    patience = max(settings.patience, PATIENT_STEPS // runs[0].steps_per_epoch)
+
     history: History = []
-    lowest, progressed, told = np.inf, 0, time.monotonic()
-    with tqdm(desc="training", unit="step", leave=False, disable=None) as bar:
+    best_loss = np.inf
+    last_gain_epoch = 0
+    with _Progress(steps=sum(run.steps_per_epoch for run in runs)) as progress:
         for epoch in range(1, settings.epochs + 1):
-            bar.reset(sum(len(run.rounds[0]) for run in runs))
-            bar.set_description(f"epoch {epoch}")
-            measures, *_ = [run.epoch(epoch, bar.update).tolist() for run in runs]
-            guesses = np.concatenate([run.guess() for run in runs])
-            measured = scores(data.confusion(guesses))
-            row = {"epoch": epoch} | dict(zip(("loss", "pair_accuracy"), measures, strict=False))
-            loss = row["loss"]
-            row |= {name: float(measured[name]) for name in ("accuracy", "macro_f1")}
-            history.append(row | {"log_loss": (now := merit(data.truth, guesses))})
-            bar.set_postfix(loss=f"{loss:.3f}", dev_macro_f1=f"{row['macro_f1']:.3f}")
-            quiet = not bar.disable or time.monotonic() - told < _TELL_EVERY  # else no terminal
-            message = "epoch %d: loss %.3f, dev macro-F1 %.3f"
-            log.log(logging.DEBUG if quiet else logging.INFO, message, epoch, loss, row["macro_f1"])
-            told = told if quiet else time.monotonic()
-            progressed = epoch if now < lowest - LEAST_PROGRESS else progressed
-            if now < lowest:
-                lowest, chosen, best, best_guesses = now, epoch, runs[0].average.twin(), guesses
-            if epoch - progressed >= patience:
+            progress.start(epoch)
+            measures = [run.epoch(epoch, progress.bar.update).tolist() for run in runs]
+            held_out = np.concatenate([run.validate() for run in runs])
+            row = _history_row(epoch, measures[0], data, held_out)
+            history.append(row)
+            progress.report(row)
+
+            if row["log_loss"] < best_loss - LEAST_GAIN:
+                last_gain_epoch = epoch
+            if row["log_loss"] < best_loss:
+                best_loss = row["log_loss"]
+                best_epoch = epoch
+                best_network = runs[0].average.snapshot()
+                best_held_out = held_out
+            if epoch - last_gain_epoch >= patience:
                 break
-    if lowest == np.inf:
+    if best_loss == np.inf:
         raise SnasaError(
             "Training diverged: no epoch gave a finite loss. Try another seed or rate."
         )
-    history = [row | {"chosen": row["epoch"] == chosen} for row in history]
-    held_out = best.cpu().centre_on(data.truth, best_guesses)
-    return best, history, held_out  # type: ignore[return-value]
+    history = [row | {"chosen": row["epoch"] == best_epoch} for row in history]
+    held_out = best_network.cpu().fit_thresholds(data.truth, best_held_out)
+    return best_network, history, held_out  # type: ignore[return-value]
+
+
+def _history_row(
+    epoch: int, measures: list[float], data: TrainingData, held_out: np.ndarray
+) -> dict[str, float]:
+    """`measures` are the training loss and, if the network trains on pairs, its accuracy there."""
+    row = {"epoch": epoch, "loss": measures[0]}
+    if data.pairs is not None:
+        row["pair_accuracy"] = measures[1]
+    scored = scores(data.confusion(held_out))
+    row["accuracy"] = float(scored["accuracy"])
+    row["macro_f1"] = float(scored["macro_f1"])
+    row["log_loss"] = merit(data.truth, held_out)
+    return row
+
+
+class _Progress:
+    """Shows a bar on a terminal. Elsewhere it logs an epoch now and then."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+        self.bar = tqdm(desc="training", unit="step", leave=False, disable=None)
+        self.last_logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.bar.close()
+
+    def start(self, epoch: int) -> None:
+        self.bar.reset(self.steps)
+        self.bar.set_description(f"epoch {epoch}")
+
+    def report(self, row: dict[str, float]) -> None:
+        self.bar.set_postfix(loss=f"{row['loss']:.3f}", dev_macro_f1=f"{row['macro_f1']:.3f}")
+        level = logging.DEBUG
+        log_is_due = time.monotonic() - self.last_logged >= _SECONDS_BETWEEN_LOGS
+        if self.bar.disable and log_is_due:
+            level = logging.INFO
+            self.last_logged = time.monotonic()
+        message = "epoch %d: loss %.3f, dev macro-F1 %.3f"
+        log.log(level, message, row["epoch"], row["loss"], row["macro_f1"])

@@ -1,9 +1,9 @@
-"""The contrastive loss of the paper."""
+"""The contrastive loss of the SNASA paper, which pulls a class's texts together."""
 
 import torch
 from torch import Tensor
 
-# Departure from eq. 4, which weighs all pairs alike. With as many different pairs as same ones,
+# This departs from eq. 4, which weighs all pairs alike. With as many different pairs as same ones,
 # merging two classes costs little, and the network can lose a class while its loss looks fine.
 DIFFERENT_WEIGHT = 2.5
 

@@ -1,4 +1,4 @@
-"""What the training loop asks of a network, and what a siamese one adds."""
+"""The base classes of networks: what the training loop asks of one, and what a siamese one adds."""
 
 import copy
 from collections.abc import Callable
@@ -11,9 +11,18 @@ from torch import Tensor, nn
 from snasa_core.models.inputs import TrainingData
 from snasa_core.stats.calibration import fit_shift, shifted
 
-DIMENSIONS = 128  # of the sentiment space; d in the paper
+DIMENSIONS = 128  # This is the size of the sentiment space, which the paper calls d.
 Arrays = dict[str, np.ndarray]
 Tensors = dict[str, Tensor]
+Objective = Callable[[Tensor], Tensor]  # It gives a step's loss from the vectors of its texts.
+
+
+def set_forget_bias(lstms: nn.Module, value: float) -> None:
+    """Set the bias that the forget gates start with. They are the second of PyTorch's four."""
+    for name, bias in lstms.named_parameters():
+        if "bias_hh" in name:
+            units = len(bias) // 4
+            nn.init.constant_(bias[units : 2 * units], value)
 
 
 class Batch(Protocol):
@@ -27,33 +36,34 @@ class Network(nn.Module):
 
     most_threads: ClassVar[int | None] = None
     head: nn.Linear
-    here: Tensor
+    device_marker: Tensor  # It is empty, and moves with the network to tell where that is.
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("here", torch.zeros(0), persistent=False)
+        self.register_buffer("device_marker", torch.zeros(0), persistent=False)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        """The first one's first group has its gradients clipped."""
+        """The gradients of the first optimizer's parameters are clipped."""
         raise NotImplementedError
 
-    def study(self, texts: Any, data: TrainingData, rows: np.ndarray) -> Batch:
-        """Learn what needs no gradients from the masked rows. Gives the texts to train on."""
+    def fit_evidence(self, texts: Any, data: TrainingData, rows: np.ndarray) -> Batch:
+        """Learn what needs no gradients from the masked rows, and return the texts to train on."""
         return texts
 
-    def hardened(self, batch: Any, objective: Callable[[Tensor], Tensor]) -> Tensor:
-        """The forward pass of training, which may be made harder."""
+    def adversarial_forward(self, batch: Any, objective: Objective) -> Tensor:
+        """The forward pass of training. A network may perturb its inputs to raise `objective`."""
         return self(batch)
 
     def probabilities(self, vectors: Tensor) -> Tensor:
         return self.head(vectors).softmax(dim=1)
 
     def loss(self, vectors: Tensor, labels: Tensor, weights: Tensor) -> Tensor | float:
+        """The weighted cross-entropy of the head."""
         each = nn.functional.cross_entropy(self.head(vectors), labels, reduction="none")
         return (each * weights).mean()
 
     @torch.no_grad()
-    def centre_on(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    def fit_thresholds(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
         """Fit the classes' thresholds to held-out rows, and give their new probabilities."""
         shift = fit_shift(truth, held_out)
         self.head.bias.add_(torch.from_numpy(shift))
@@ -61,40 +71,48 @@ class Network(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.here.device
+        return self.device_marker.device
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        made = torch.from_numpy(array)
-        if self.device.type == "cuda":  # a copy from pageable memory would wait for the card
-            made = made.pin_memory()
-        return made.to(self.device, non_blocking=True)
+        """Copy an array to the network's device."""
+        tensor = torch.from_numpy(array)
+        if self.device.type == "cuda":
+            # A copy from pageable memory would wait for the card.
+            tensor = tensor.pin_memory()
+        return tensor.to(self.device, non_blocking=True)
 
     def tensors(self, arrays: Arrays) -> Tensors:
         return {name: self.tensor(array) for name, array in arrays.items()}
 
-    def twin(self) -> Self:
+    def snapshot(self) -> Self:
         """A copy that shares the frozen weights."""
-        twin = copy.deepcopy(self, {id(p): p for p in self.parameters() if not p.requires_grad})
-        for module in twin.modules():
+        frozen = {id(weight): weight for weight in self.parameters() if not weight.requires_grad}
+        copied = copy.deepcopy(self, memo=frozen)
+        for module in copied.modules():
             if isinstance(module, nn.LSTM):
-                module.flatten_parameters()  # as cuDNN needs them; a copy loses that
-        return twin
+                # cuDNN needs the weights in one block of memory, and copying splits them.
+                module.flatten_parameters()
+        return copied
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: one.cpu().numpy() for name, one in self.state_dict().items()}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> Self:
+        """Take the weights that `arrays` saved. Any that are not named stay as they are."""
         weights = {name: torch.from_numpy(array) for name, array in arrays.items()}
         self.load_state_dict(self.state_dict() | weights, assign=True)
         return self.eval()
 
 
 class SiameseNetwork(Network):
-    """Its vectors lie in a sentiment space, beside reference sentences. It is both twins."""
+    """A network whose vectors lie in a sentiment space, beside those of reference sentences.
+
+    The two towers of a siamese network share their weights, so one module serves as both.
+    """
 
     references: Tensor  # (reference, DIMENSIONS), of unit length
     reference_classes: Tensor  # (reference,)
-    threshold: Tensor  # two texts match if their cosine is above it
+    threshold: Tensor  # Two texts match if their cosine is above it.
 
     def __init__(self) -> None:
         super().__init__()
@@ -103,6 +121,7 @@ class SiameseNetwork(Network):
         self.register_buffer("reference_classes", torch.zeros(0, dtype=torch.long))
 
     def restore(self, arrays: dict[str, np.ndarray]) -> Self:
+        # These buffers start empty, and PyTorch loads only into one of the same shape.
         self.references = torch.from_numpy(arrays["references"])
         self.reference_classes = torch.from_numpy(arrays["reference_classes"])
         return super().restore(arrays)

@@ -1,4 +1,7 @@
-"""Texts of unequal length, as the rectangles that an LSTM or a convolution reads."""
+"""Padding texts of unequal length into the rectangles that an LSTM or a convolution reads.
+
+Texts are put in groups of similar length, so that little of the work goes to padding.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -9,7 +12,7 @@ from torch import Tensor
 from snasa_core.models.neural.network import Arrays, Network, Tensors
 from snasa_core.text.ragged import Ragged, kernel
 
-LONGEST = 2000  # time steps; a longer text keeps its start and its end
+LONGEST = 2000  # A text of more time steps keeps its start and its end.
 _STEPS_PER_GROUP = 8192
 _STEPS_PER_GROUP_ON_GPU = 65_536
 # On a GPU a group is padded to one of these lengths, so that the same shapes come again.
@@ -19,7 +22,9 @@ _GPU_LENGTHS = np.array([16, 24, 32, 48, 64, 96, 128, 160, 192, 256, 384, 512, 1
 def in_padded_groups(
     network: Network, steps: Ragged, padding: int, read: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    return read_groups(network.tensors(padded_groups(steps, padding, network.device)), read)
+    """Pad the texts and `read` each group. The result has a row for each text, in their order."""
+    groups = padded_groups(steps, padding, network.device)
+    return read_groups(network.tensors(groups), read)
 
 
 def padded_groups(steps: Ragged, padding: int, device: torch.device) -> Arrays:
@@ -37,16 +42,21 @@ def padded_groups(steps: Ragged, padding: int, device: torch.device) -> Arrays:
 
 
 def read_groups(inputs: Tensors, read: Callable[[Tensor], Tensor]) -> Tensor:
-    """A row for each text. `read` is given each of the `padded_groups` among the inputs."""
+    """Apply `read` to each of the inputs' `padded_groups`, and restore the texts' order."""
     outputs = [read(group) for name, group in inputs.items() if name.startswith("group ")]
     if len(inputs["order"]) == 1:
         return outputs[0]
     return torch.cat(outputs).index_select(0, inputs["order"])
 
 
-def real_steps(at: Tensor, padding: int) -> Tensor:
+def with_padding_row(table: Tensor) -> Tensor:
+    """Add a last row of zeros, for the steps of padding to read."""
+    return torch.nn.functional.pad(table, (0, 0, 0, 1))
+
+
+def real_steps(ids: Tensor, padding: int) -> Tensor:
     """(time, text, 1), with 0 for padding. An empty text reads one step of padding."""
-    real = (at != padding)[:, :, None].float()
+    real = (ids != padding)[:, :, None].float()
     real[0] = 1
     return real
 
@@ -57,6 +67,7 @@ def _cpu_groups(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
     while len(order):
         longest = lengths[order[0]]
         rows = order[: max(_STEPS_PER_GROUP // longest, 32)]
+        # A text of under about half the length waits for a later group.
         rows = rows[lengths[rows] >= (longest - 32) / 2]
         yield rows, longest
         order = order[len(rows) :]

@@ -13,9 +13,9 @@ from snasa_core.base.errors import SnasaError, require_extra
 
 # By default, transformers fetches CUDA kernels from the Hub, runs them, and leaves them in a model.
 NO_HUB_CODE = {"trust_remote_code": False, "use_kernels": False}
-FEWEST_TOKENS = 20  # without its files, a tokenizer is built from its special tokens alone
+FEWEST_TOKENS = 20  # Without its files, a tokenizer is built from its special tokens alone.
 _UNUSED_WEIGHTS = ("pooler.",)
-_SCRIPT_MARK = r"(?!\p{Inherited})\p{Mn}"  # a vowel sign or virama, but no accent
+_SCRIPT_MARK = r"(?!\p{Inherited})\p{Mn}"  # It matches a vowel sign or virama, but no accent.
 
 
 def load_pretrained(name: str) -> tuple[Any, Any]:
@@ -28,7 +28,7 @@ def load_pretrained(name: str) -> tuple[Any, Any]:
             revision=revision,
             dtype=torch.float32,
             output_loading_info=True,
-            ignore_mismatched_sizes=True,  # they are reported, and refused below
+            ignore_mismatched_sizes=True,  # They are reported, and refused below.
             **NO_HUB_CODE,
         )
     if model.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
@@ -76,7 +76,8 @@ def _check_tokenizer(name: str, tokenizer: Any, model: Any) -> None:
             f"The encoder {name} has no tokenizer, so every word would be unknown to it. Put its "
             "tokenizer.json, vocab.txt or SentencePiece file beside its config.json."
         )
-    if max(ids) >= (known := model.get_input_embeddings().num_embeddings):
+    known = model.get_input_embeddings().num_embeddings
+    if max(ids) >= known:
         raise SnasaError(
             f"The tokenizer of {name} has {max(ids) + 1:,} tokens, but its model knows {known:,}. "
             "Give it the tokenizer that it was trained with."
@@ -87,9 +88,10 @@ def _check_tokenizer(name: str, tokenizer: Any, model: Any) -> None:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # each reader of weights and tokenizers has errors of its own
+    except Exception as error:  # Each reader of weights and tokenizers has errors of its own.
         cause = str(error).strip().partition("\n")[0]
-        if "tiktoken" in cause:  # transformers tries that format when SentencePiece has failed
+        # transformers tries tiktoken's format when SentencePiece has failed, and blames that.
+        if "tiktoken" in cause:
             cause = "Its SentencePiece file is damaged, or the `encoder` extra is out of date."
         raise SnasaError(
             f"The encoder {name} cannot be loaded. Give the name of a Hugging Face model, with a "
@@ -104,7 +106,8 @@ def quiet_transformers() -> Iterator[Any]:
     import transformers
 
     logging = transformers.utils.logging
-    level, hook = logging.get_verbosity(), logging.set_tqdm_hook(_no_bar)
+    level = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(_no_bar)
     logging.set_verbosity_error()
     try:
         yield transformers
@@ -114,4 +117,4 @@ def quiet_transformers() -> Iterator[Any]:
 
 
 def _no_bar(factory: Any, arguments: tuple, options: dict) -> Any:
-    return factory(*arguments, **options | {"disable": True})
+    return factory(*arguments, **(options | {"disable": True}))

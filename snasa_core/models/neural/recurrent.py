@@ -1,6 +1,10 @@
-"""The BiLSTM over embedded features that `snasa` and `snasa-paper` share."""
+"""The BiLSTM over embedded features that the kinds `snasa` and `snasa-paper` share.
 
-from collections.abc import Callable
+A pass has three parts. `arrange` turns texts into padded arrays on the host, `vectors` embeds them
+on the device, and `read` runs the LSTMs. Only the first depends on the texts' lengths, so a GPU can
+record the other two and replay them.
+"""
+
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,63 +12,72 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.neural.network import Arrays, SiameseNetwork, Tensors
+from snasa_core.models.neural.network import Arrays, Objective, SiameseNetwork, Tensors
 from snasa_core.models.neural.optimizers import optimizers_for
 from snasa_core.models.neural.padding import padded_groups, read_groups, real_steps
-from snasa_core.models.neural.replay import Room
+from snasa_core.models.neural.replay import PaddedSizes
 from snasa_core.text.ragged import Ragged
 
 
 @dataclass(frozen=True)
 class Encoded:
-    texts: Ragged  # for each text, its words
-    features: Ragged  # for each word, its feature ids
-    tags: np.ndarray  # for each word, what the lexicon says
-    # In training only: (fold, word, hint), and the fold whose hints each text reads.
-    hints: np.ndarray | None = None
-    folds: np.ndarray | None = None
+    """A batch of texts. What is known of a word is kept once, however often the word occurs."""
+
+    texts: Ragged  # (text, position): distinct words
+    features: Ragged  # (distinct word, feature): ids in the vocabulary
+    tags: np.ndarray  # (distinct word,): its tag in the lexicon
+    # In training, each text reads hints that were counted without its own fold.
+    hints: np.ndarray | None = None  # (fold, distinct word, hint)
+    folds: np.ndarray | None = None  # (text,)
 
     def take(self, rows: np.ndarray) -> "Encoded":
         folds = None if self.folds is None else self.folds[rows]
         return replace(self, texts=self.texts.take(rows), folds=folds)
 
     def passages(self, words: int) -> "Encoded":
-        """Of long texts, a training step reads a random passage each. Scoring reads them whole."""
+        """Cut each text to a random passage of so many words, if the mean text is longer."""
         texts = self.texts
         if len(texts.values) <= words * len(texts):
             return self
-        spare = np.maximum(texts.lengths - words, 0)
-        starts = texts.offsets[:-1] + (torch.rand(len(texts)).numpy() * (spare + 1)).astype(int)
-        at = np.arange(len(texts.values)) - starts[texts.owners]
-        return replace(self, texts=texts.filter((at >= 0) & (at < words)))
+        excess = np.maximum(texts.lengths - words, 0)
+        starts = texts.offsets[:-1] + (torch.rand(len(texts)).numpy() * (excess + 1)).astype(int)
+        from_start = np.arange(len(texts.values)) - starts[texts.owners]
+        in_passage = (from_start >= 0) & (from_start < words)
+        return replace(self, texts=texts.filter(in_passage))
 
 
 class Recurrent(SiameseNetwork):
-    """`arrange` does all of a pass's work on the host, so that a GPU can replay the rest."""
+    """A subclass sets the sizes, and fills in `steps`, `vectors` and `read_out`."""
 
-    width: ClassVar[int]  # of an embedding
-    units: ClassVar[int]  # of each direction
-    initial_spread: ClassVar[float]  # of the embeddings
-    rate: ClassVar[float]
+    embedding_width: ClassVar[int]
+    embedding_deviation: ClassVar[float]  # The embeddings start with this standard deviation.
     embedding_rate: ClassVar[float]
-    passage: ClassVar[int]  # words
+    units: ClassVar[int]  # Each direction has this many.
+    rate: ClassVar[float]
+    passage_words: ClassVar[int]  # Training reads this much of a long text. Scoring reads it all.
 
     def __init__(self, vocabulary: np.ndarray, classes: int, hints: int = 0) -> None:
         super().__init__()
         self.classes = classes
-        initial = torch.randn(len(vocabulary), self.width).mul_(self.initial_spread)
+        initial = torch.randn(len(vocabulary), self.embedding_width).mul_(self.embedding_deviation)
         self.embedding = nn.Embedding.from_pretrained(initial, freeze=False, sparse=True)
-        self.directions = nn.ModuleList(nn.LSTM(self.width + hints, self.units) for _ in range(2))
+        self.directions = nn.ModuleList(
+            nn.LSTM(self.embedding_width + hints, self.units) for _ in range(2)
+        )
 
-    def steps(self, batch: Encoded, room: Room | None) -> tuple[Arrays, Ragged]:
-        """What `vectors` needs, padded to any `room`, and the vector that each time step reads."""
+    def steps(self, batch: Encoded, sizes: PaddedSizes | None) -> tuple[Arrays, Ragged]:
+        """Return the arrays that `vectors` needs, and which of its rows each time step reads.
+
+        If `sizes` are given, the arrays are padded to them.
+        """
         raise NotImplementedError
 
     def vectors(self, inputs: Tensors) -> Tensor:
+        """(row, input): the vectors that the time steps read."""
         raise NotImplementedError
 
     def read_out(self, inputs: Tensor, states: list[Tensor], real: Tensor) -> Tensor:
-        """Gives (text, DIMENSIONS).
+        """Pool the LSTMs' states into (text, DIMENSIONS).
 
         `inputs` is (time, text, input), each direction's `states` are (time, text, units), and
         `real` is (time, text, 1), with 0 for padding.
@@ -74,27 +87,34 @@ class Recurrent(SiameseNetwork):
     def optimizers(self) -> list[torch.optim.Optimizer]:
         return optimizers_for(self, self.rate, self.embedding_rate)
 
-    def arrange(self, batch: Encoded, room: Room | None = None) -> Arrays:
-        arrays, steps = self.steps(batch.passages(self.passage) if self.training else batch, room)
-        after_padding = Ragged(steps.values + 1, steps.offsets)  # `read` puts its vector first
-        return arrays | padded_groups(after_padding, 0, self.device)
+    def arrange(self, batch: Encoded, sizes: PaddedSizes | None = None) -> Arrays:
+        if self.training:
+            batch = batch.passages(self.passage_words)
+        arrays, steps = self.steps(batch, sizes)
+        # Row 0 is kept for padding, and `read` puts a vector of zeros there.
+        shifted = Ragged(steps.values + 1, steps.offsets)
+        return arrays | padded_groups(shifted, padding=0, device=self.device)
 
     def forward(self, batch: Encoded) -> Tensor:
         inputs = self.tensors(self.arrange(batch))
         return self.read(self.vectors(inputs), inputs)
 
-    def hardened(self, batch: Encoded, objective: Callable[[Tensor], Tensor]) -> Tensor:
-        return self.read_hardened(self.tensors(self.arrange(batch)), objective)
+    def adversarial_forward(self, batch: Encoded, objective: Objective) -> Tensor:
+        return self.adversarial_read(self.tensors(self.arrange(batch)), objective)
 
-    def read_hardened(self, inputs: Tensors, objective: Callable[[Tensor], Tensor]) -> Tensor:
+    def adversarial_read(self, inputs: Tensors, objective: Objective) -> Tensor:
+        """The part of `adversarial_forward` that runs on the device."""
         return self.read(self.vectors(inputs), inputs)
 
     def read(self, vectors: Tensor, inputs: Tensors) -> Tensor:
-        vectors = nn.functional.pad(vectors, (0, 0, 1, 0))
+        table = nn.functional.pad(vectors, (0, 0, 1, 0))  # (1 + row, input)
 
-        def group(at: Tensor) -> Tensor:
-            steps = [vectors.index_select(0, one.flatten()).unflatten(0, one.shape) for one in at]
-            states = [lstm(x)[0] for lstm, x in zip(self.directions, steps, strict=True)]
-            return self.read_out(steps[0], states, real_steps(at[0], 0))
+        def look_up(ids: Tensor) -> Tensor:
+            return table.index_select(0, ids.flatten()).unflatten(0, ids.shape)
 
-        return read_groups(inputs, group)
+        def read_group(group: Tensor) -> Tensor:
+            sequences = [look_up(ids) for ids in group]  # (time, text, input) for each direction
+            states = [lstm(one)[0] for lstm, one in zip(self.directions, sequences, strict=True)]
+            return self.read_out(sequences[0], states, real_steps(group[0], padding=0))
+
+        return read_groups(inputs, read_group)

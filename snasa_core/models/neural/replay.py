@@ -2,7 +2,7 @@
 
 A step of a small network is hundreds of tiny kernels, and launching them takes far longer than
 running them. A graph launches them all at once, but only on arrays of the shapes it was recorded
-with. So `Room` pads a step's arrays to sizes that seldom change.
+with. So `PaddedSizes` pads a step's arrays to sizes that seldom change.
 """
 
 import logging
@@ -21,8 +21,8 @@ MOST_GRAPHS = 32
 log = logging.getLogger(__name__)
 
 
-class Room:
-    """The padded size of each named dimension. It only grows."""
+class PaddedSizes:
+    """The size that each named dimension is padded to. A size only grows, and with headroom."""
 
     def __init__(self) -> None:
         self.sizes: dict[str, int] = {}
@@ -32,14 +32,14 @@ class Room:
             self.sizes[name] = int(needed * HEADROOM)
         return self.sizes.get(name, 0)
 
-    def repeated(self, name: str, array: np.ndarray) -> np.ndarray:
-        """Padded with its own first rows, which are valid wherever the others are."""
+    def pad(self, name: str, array: np.ndarray) -> np.ndarray:
+        """Pad an array with its own first rows, which are valid wherever the others are."""
         return np.resize(array, (self.size(name, len(array)), *array.shape[1:]))
 
 
 @dataclass(frozen=True)
 class _Graph:
-    inputs: Tensors  # it reads these very tensors
+    inputs: Tensors  # The graph reads these very tensors, so new values are copied into them.
     replay: Callable[[], Tensor]
 
 
@@ -56,7 +56,8 @@ class Replayer:
     def run(self, step: Callable[[Tensors], Tensor], arrays: Arrays) -> Tensor:
         shapes = tuple((name, array.shape) for name, array in arrays.items())
         pinned = {name: torch.from_numpy(array).pin_memory() for name, array in arrays.items()}
-        if graph := self.graphs.get(shapes):
+        if shapes in self.graphs:
+            graph = self.graphs[shapes]
             for name, values in pinned.items():
                 graph.inputs[name].copy_(values, non_blocking=True)
             return graph.replay()
@@ -76,7 +77,7 @@ class Replayer:
 
 
 class Recorder:
-    """Its graphs share their working memory, so they must be replayed one at a time."""
+    """Records CUDA graphs. They share working memory, so only one may be replayed at a time."""
 
     def __init__(self) -> None:
         self.pool = torch.cuda.graph_pool_handle()
@@ -91,7 +92,7 @@ class Recorder:
         return result
 
     def record(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
-        """Note the work's kernels without running them. Gives a function that runs them."""
+        """Note the work's kernels without running them, and return a function that runs them."""
         graph = torch.cuda.CUDAGraph()
 
         def capture() -> Tensor:

@@ -1,5 +1,10 @@
-"""One network in training: its steps, on rows or on pairs, and its running average."""
+"""One network in training: its steps, on rows or on pairs, and the running average of its weights.
 
+The average is what is validated and served. A block is the rows of one step, and a round is the
+blocks of one epoch. A few rounds are laid out in advance, and the epochs take them in turn.
+"""
+
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,18 +16,26 @@ from torch import Tensor
 
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.losses import contrastive
-from snasa_core.models.neural.network import Arrays, Batch, Network, SiameseNetwork, Tensors
+from snasa_core.models.neural.network import (
+    Arrays,
+    Batch,
+    Network,
+    Objective,
+    SiameseNetwork,
+    Tensors,
+)
 from snasa_core.models.neural.recurrent import Recurrent
-from snasa_core.models.neural.replay import Replayer, Room
+from snasa_core.models.neural.replay import PaddedSizes, Replayer
 from snasa_core.models.pairs import ROUNDS, block_size
 
-REFERENCES = 100  # per class, as in the paper
-FINISHED_ON = 200  # training rows, where none is held out
-AVERAGE_EVERY = 8  # steps
-HELPER_WEIGHT = 0.5  # in a siamese network's softmax loss
-_SORTED_TOGETHER = 16  # blocks; texts of like length waste little on padding
-# A training pass over a step's texts. It is given the loss as a function of their vectors.
-Forward = Callable[[Callable[[Tensor], Tensor]], Tensor]
+REFERENCES_PER_CLASS = 100  # The paper has as many.
+STAND_IN_ROWS = 200  # If no row is held out, this many training rows set the matching threshold.
+STEPS_BETWEEN_AVERAGES = 8
+HELPER_WEIGHT = 0.5  # A helper's row has this weight in a siamese network's softmax loss.
+# The rows of this many blocks are sorted by length together, so that little is spent on padding.
+_BLOCKS_SORTED_TOGETHER = 16
+# This is a training pass over a step's texts, which gives their vectors.
+Forward = Callable[[Objective], Tensor]
 
 
 @dataclass(frozen=True)
@@ -38,175 +51,231 @@ class Block:
 
 
 class Run:
-    """Trains on every row that is not held out."""
+    """Trains on every row that is neither a dev row nor in the mask `held_out`."""
 
-    def __init__(self, network: Network, texts: Batch, data: TrainingData, held: np.ndarray):
-        self.network, self.data, self.held = network.train(), data, held
-        self.texts = network.study(texts, data, ~data.dev & ~held)
-        self.average = network.twin().eval()
+    def __init__(self, network: Network, texts: Batch, data: TrainingData, held_out: np.ndarray):
+        self.network = network.train()
+        self.data = data
+        self.held_out = held_out
+        self.texts = network.fit_evidence(texts, data, ~data.dev & ~held_out)
+        self.average = network.snapshot().eval()
         self.optimizers = network.optimizers()
         self.rng = np.random.default_rng(data.seed)
         self.rounds = list(self._rounds())
         self.steps = 0
 
-    def epoch(self, number: int, tick: Callable[[], object]) -> Tensor:
-        """The mean loss, then any pair accuracy. They stay on the device, so as not to wait."""
-        blocks, measures = self.rounds[(number - 1) % len(self.rounds)], []
+    @property
+    def steps_per_epoch(self) -> int:
+        return len(self.rounds[0])
+
+    def epoch(self, number: int, after_step: Callable[[], object]) -> Tensor:
+        """Train for an epoch, and return the mean loss and then any accuracy on pairs.
+
+        They stay on the device, because reading them would wait for a GPU.
+        """
+        blocks = self.rounds[(number - 1) % len(self.rounds)]
+        measures = []
         for i in self.rng.permutation(len(blocks)):
             measures.append(self._step(blocks[i]))
             self.steps += 1
-            if self.steps % AVERAGE_EVERY == 0 or self.steps == len(blocks) < AVERAGE_EVERY:
+            average_is_due = self.steps % STEPS_BETWEEN_AVERAGES == 0
+            # Without this, a tiny corpus would validate its initial weights.
+            ends_short_first_epoch = (
+                self.steps == len(blocks) and len(blocks) < STEPS_BETWEEN_AVERAGES
+            )
+            if average_is_due or ends_short_first_epoch:
                 self._update_average(len(blocks))
-            tick()
+            after_step()
         return torch.stack(measures).mean(dim=0)
 
     @torch.no_grad()
-    def guess(self) -> np.ndarray:
-        """Make the average ready to serve, and give its probabilities for the held-out rows."""
-        rows = np.flatnonzero(self.held)
-        if not len(rows):  # it learns from every row, so some of those must serve to finish it
-            rows = np.flatnonzero(self.data.own)[:FINISHED_ON]
+    def validate(self) -> np.ndarray:
+        """Make the average ready to serve, and return its probabilities for the held-out rows."""
+        rows = np.flatnonzero(self.held_out)
+        if len(rows) == 0:
+            rows = np.flatnonzero(self.data.own)[:STAND_IN_ROWS]
         vectors = self.average(self.texts.take(rows))
-        self._finish(rows, vectors)
-        return self.average.probabilities(vectors).cpu().numpy()[self.held[rows]]
+        self._prepare_to_serve(rows, vectors)
+        probabilities = self.average.probabilities(vectors).cpu().numpy()
+        return probabilities[self.held_out[rows]]
 
-    def _finish(self, rows: np.ndarray, vectors: Tensor) -> None:
-        pass
+    def _prepare_to_serve(self, rows: np.ndarray, vectors: Tensor) -> None:
+        """A network with only a softmax head needs nothing more."""
 
     def _rounds(self) -> Iterator[list[Block]]:
-        data, usable = self.data, ~self.data.dev & ~self.held
-        weights, size = data.balanced_weights(usable), block_size(usable.sum())
+        data = self.data
+        usable = ~data.dev & ~self.held_out
+        weights = data.balanced_weights(usable)
+        size = block_size(usable.sum())
         for _ in range(ROUNDS):
             rows = self.rng.permutation(np.flatnonzero(usable))
-            stretch = np.arange(len(rows)) // (size * _SORTED_TOGETHER)
-            rows = rows[np.lexsort([data.words.texts.lengths[rows], stretch])]
-            blocks = np.array_split(rows, -(-len(rows) // size))
+            bucket = np.arange(len(rows)) // (size * _BLOCKS_SORTED_TOGETHER)
+            rows = rows[np.lexsort([data.words.texts.lengths[rows], bucket])]
             yield [
-                Block(one, {"labels": data.labels[one], "weights": weights[one]}) for one in blocks
+                Block(some, {"labels": data.labels[some], "weights": weights[some]})
+                for some in np.array_split(rows, math.ceil(len(rows) / size))
             ]
 
     def _step(self, block: Block) -> Tensor:
-        forward = partial(self.network.hardened, self.texts.take(block.rows))
-        return self._learn(forward, self.network.tensors(block.targets))
+        forward = partial(self.network.adversarial_forward, self.texts.take(block.rows))
+        return self._update_weights(forward, self.network.tensors(block.targets))
 
-    def _learn(self, forward: Forward, targets: Tensors) -> Tensor:
-        loss, *others = self._measure(forward, targets)
+    def _update_weights(self, forward: Forward, targets: Tensors) -> Tensor:
+        loss, *other_measures = self._measure(forward, targets)
         loss.backward()
         for group in self.optimizers[0].param_groups:
             torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
-        return torch.stack([loss.detach(), *others])
+        return torch.stack([loss.detach(), *other_measures])
 
     def _measure(self, forward: Forward, targets: Tensors) -> list[Tensor]:
+        """A step's loss, followed by anything else that the history shows."""
+
         def objective(vectors: Tensor) -> Tensor:
             loss = self.network.loss(vectors, targets["labels"], targets["weights"])
             return torch.as_tensor(loss)
 
-        return [objective(forward(objective))]
+        vectors = forward(objective)
+        return [objective(vectors)]
 
     @torch.no_grad()
     def _update_average(self, steps_per_epoch: int) -> None:
-        """An exponential average of the weights over about the last epoch."""
-        share = min(1.0, AVERAGE_EVERY / min(self.steps, steps_per_epoch))
-        for mean, now in zip(self.average.parameters(), self.network.parameters(), strict=True):
-            if now.requires_grad:
-                mean.lerp_(now, share)
+        """Keep an exponential average of the weights over about the last epoch."""
+        share = min(1.0, STEPS_BETWEEN_AVERAGES / min(self.steps, steps_per_epoch))
+        for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
+            if weight.requires_grad:
+                mean.lerp_(weight, share)
 
 
 class PairedRun(Run):
-    """Trains on every pair that has no held-out row."""
+    """Trains a siamese network on every pair that has no held-out row."""
 
     average: SiameseNetwork
 
     def __init__(
-        self, network: Network, texts: Batch, data: TrainingData, held: np.ndarray, margin: float
+        self,
+        network: Network,
+        texts: Batch,
+        data: TrainingData,
+        held_out: np.ndarray,
+        margin: float,
     ):
-        super().__init__(network, texts, data, held)
-        self.margin, self.references = margin, list(self._choose_references())
-        self.room = Room()
+        super().__init__(network, texts, data, held_out)
+        self.margin = margin
+        self.references = list(self._choose_references())
+        self.sizes = PaddedSizes()
         replayable = isinstance(network, Recurrent) and network.device.type == "cuda"
         self.replayer = Replayer(network.device) if replayable else None
 
     def _step(self, block: Block) -> Tensor:
         if self.replayer is None:
             return super()._step(block)
-        network, block = self.network, _padded(block, self.room)
+        network = self.network
         assert isinstance(network, Recurrent)
 
         def step(inputs: Tensors) -> Tensor:
-            network.zero_grad()  # a recording that failed may have left gradients
+            network.zero_grad()  # A recording that failed may have left gradients.
             # AdamW is recorded only with this flag, and warns if it has it at any other time.
             for group in self.optimizers[0].param_groups:
                 group["capturable"] = torch.cuda.is_current_stream_capturing()
-            return self._learn(partial(network.read_hardened, inputs), inputs)
+            return self._update_weights(partial(network.adversarial_read, inputs), inputs)
 
+        block = _padded(block, self.sizes)
         texts: Any = self.texts.take(block.rows)
-        return self.replayer.run(step, network.arrange(texts, self.room) | block.targets)
+        return self.replayer.run(step, network.arrange(texts, self.sizes) | block.targets)
 
-    def _finish(self, rows: np.ndarray, vectors: Tensor) -> None:
+    def _prepare_to_serve(self, rows: np.ndarray, vectors: Tensor) -> None:
+        """Embed the reference sentences, and set the cosine above which two texts match."""
         network = self.average
-        network.set_references([self.texts.take(rows) for rows in self.references])
-        same = network.tensor(self.data.labels[rows])[:, None] == network.reference_classes
+        network.set_references([self.texts.take(of_class) for of_class in self.references])
+        labels = network.tensor(self.data.labels[rows])
+        same = labels[:, None] == network.reference_classes  # (row, reference)
         network.threshold = _halfway(network.similarities(vectors), same, ~same)
 
     def _rounds(self) -> Iterator[list[Block]]:
-        data, held = self.data, self.held
+        data = self.data
         assert data.pairs is not None
-        round_, block, left, right, y = (
-            data.pairs[name].to_numpy() for name in ("round", "block", "left", "right", "y")
-        )
-        weights = data.balanced_weights(~data.dev & ~data.helper) + data.helper
-        alone = weights * np.where(data.helper, HELPER_WEIGHT, 1).astype(np.float32)
-        for number in np.unique(round_):
-            usable = np.flatnonzero((round_ == number) & ~held[left] & ~held[right])
-            blocks = []
-            for pairs in np.split(usable, np.flatnonzero(np.diff(block[usable])) + 1):
-                rows, at = np.unique(np.stack([left[pairs], right[pairs]]), return_inverse=True)
-                targets = {"labels": data.labels[rows], "weights": alone[rows]}
-                targets["pairs"] = np.column_stack([*at, y[pairs]])
-                targets["pair weights"] = weights[left[pairs]]
-                blocks.append(Block(rows, targets))
-            yield blocks
+        rounds = data.pairs["round"].to_numpy()
+        blocks = data.pairs["block"].to_numpy()
+        left = data.pairs["left"].to_numpy()
+        right = data.pairs["right"].to_numpy()
+        y = data.pairs["y"].to_numpy()
+        usable = ~self.held_out[left] & ~self.held_out[right]
+        balanced = data.balanced_weights(~data.dev & ~data.helper)
+        row_weights = np.where(data.helper, HELPER_WEIGHT, balanced)
+        pair_weights = np.where(data.helper, 1, balanced)[left]
+
+        def block_of(pairs: np.ndarray) -> Block:
+            rows, positions = np.unique(np.stack([left[pairs], right[pairs]]), return_inverse=True)
+            targets = {
+                "labels": data.labels[rows],
+                "weights": row_weights[rows],
+                "pairs": np.column_stack([*positions, y[pairs]]),  # (pair, 3)
+                "pair weights": pair_weights[pairs],
+            }
+            return Block(rows, targets)
+
+        for number in np.unique(rounds):
+            in_round = np.flatnonzero((rounds == number) & usable)
+            block_starts = np.flatnonzero(np.diff(blocks[in_round])) + 1
+            yield [block_of(pairs) for pairs in np.split(in_round, block_starts)]
 
     def _choose_references(self) -> Iterator[np.ndarray]:
-        """For each class, paired sentences of the rich corpus, or of the target if it has none."""
+        """For each class, paired rows of the helper corpus, or of the target if that has none."""
         data = self.data
-        paired = np.unique(np.concatenate([b.rows for blocks in self.rounds for b in blocks]))
+        every_block = (block for blocks in self.rounds for block in blocks)
+        paired = np.unique(np.concatenate([block.rows for block in every_block]))
         paired = self.rng.permutation(paired[data.trusted[paired]])
         for label in range(len(data.classes)):
             rows = paired[data.labels[paired] == label]
-            yield (rows[data.helper[rows]] if data.helper[rows].any() else rows)[:REFERENCES]
+            if data.helper[rows].any():
+                rows = rows[data.helper[rows]]
+            yield rows[:REFERENCES_PER_CLASS]
 
     def _measure(self, forward: Forward, targets: Tensors) -> list[Tensor]:
         left, right, y = targets["pairs"].T
 
-        def objective(vectors: Tensor) -> tuple[Tensor, Tensor]:
+        def loss_and_cosines(vectors: Tensor) -> tuple[Tensor, Tensor]:
             unit = torch.nn.functional.normalize(vectors, dim=1)  # (sentence, DIMENSIONS)
-            cosine = (unit @ unit.T).flatten().index_select(0, left * len(unit) + right)  # (pair,)
-            paired = contrastive(cosine, y, self.margin, targets["pair weights"])
-            alone = self.network.loss(vectors, targets["labels"], targets["weights"])
-            return paired + alone, cosine.detach()
+            cosines = (unit @ unit.T).flatten().index_select(0, left * len(unit) + right)  # (pair,)
+            pair_loss = contrastive(cosines, y, self.margin, targets["pair weights"])
+            softmax_loss = self.network.loss(vectors, targets["labels"], targets["weights"])
+            return pair_loss + softmax_loss, cosines.detach()
 
-        loss, cosine = objective(forward(lambda vectors: objective(vectors)[0]))
-        same, different = y > 0, y < 0  # padding is neither
-        correct = torch.where(cosine > _halfway(cosine, same, different), same, different)
+        def objective(vectors: Tensor) -> Tensor:
+            loss, _ = loss_and_cosines(vectors)
+            return loss
+
+        loss, cosines = loss_and_cosines(forward(objective))
+        # A pair that is only padding has a y of 0, and so is neither.
+        same = y > 0
+        different = y < 0
+        judged_same = cosines > _halfway(cosines, same, different)
+        correct = torch.where(judged_same, same, different)
         return [loss, correct.sum() / (same | different).sum()]
 
 
-def _padded(block: Block, room: Room) -> Block:
-    """With further rows and pairs that weigh nothing, so that the loss stays as it is."""
-    targets = {name: room.repeated(name, array) for name, array in block.targets.items()}
+def _padded(block: Block, sizes: PaddedSizes) -> Block:
+    """Add rows and pairs that weigh nothing, so that the loss stays as it is."""
+    targets = {name: sizes.pad(name, array) for name, array in block.targets.items()}
     for name in ("weights", "pair weights"):
         real = len(block.targets[name])
         targets[name][real:] = 0
-        targets[name] *= len(targets[name]) / real  # the losses are means
-    targets["pairs"][len(block.targets["pairs"]) :, 2] = 0
-    return Block(room.repeated("rows", block.rows), targets)
+        # The losses are means, which the padding would dilute.
+        targets[name] *= len(targets[name]) / real
+    y = targets["pairs"][:, 2]
+    y[len(block.targets["pairs"]) :] = 0
+    return Block(sizes.pad("rows", block.rows), targets)
 
 
 def _halfway(cosines: Tensor, same: Tensor, different: Tensor) -> Tensor:
     """The cosine midway between the mean of same pairs and that of different ones."""
-    means = [(cosines * some).sum() / some.sum().clamp(min=1) for some in (same, different)]
-    return (means[0] + means[1]) / 2
+
+    def mean_where(mask: Tensor) -> Tensor:
+        # The mask is used as weights, because indexing by it would wait for a GPU.
+        weights = mask.float()
+        return (cosines * weights).sum() / mask.sum().clamp(min=1)
+
+    return (mean_where(same) + mean_where(different)) / 2

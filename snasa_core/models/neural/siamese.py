@@ -1,4 +1,4 @@
-"""The model protocol for siamese networks."""
+"""The classifiers around siamese networks: matching texts with references, fitting and saving."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -8,7 +8,7 @@ import torch
 
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.classifier import Neural
-from snasa_core.models.neural.devices import explaining_gpu_errors, threads
+from snasa_core.models.neural.devices import explaining_gpu_errors, keeping_random_state, threads
 from snasa_core.models.neural.network import SiameseNetwork
 from snasa_core.models.neural.recurrent import Encoded, Recurrent
 from snasa_core.models.protocol import Fitted
@@ -37,7 +37,7 @@ class Siamese(Neural):
 
 @dataclass(frozen=True)
 class OverFeatures(Siamese):
-    """One that reads the trigrams of the `vocabulary` stage."""
+    """A siamese classifier whose BiLSTM reads the features that the `vocabulary` stage chose."""
 
     network_type: ClassVar[type[Recurrent]]
 
@@ -54,15 +54,15 @@ class OverFeatures(Siamese):
         keys = data.vocabulary["key"].to_numpy()
         # A large helper corpus is only sampled, and a feature of no paired row would stay random.
         used = featurizer.encode(data.words.take(data.paired), Index(keys)).values
-        parts = featurizer, Index(keys[np.unique(used)]), data.lexicon
+        vocabulary = Index(keys[np.unique(used)])
 
         def build() -> Recurrent:
-            return cls.network_type(parts[1].keys, len(data.classes))
+            return cls.network_type(vocabulary.keys, len(data.classes))
 
-        texts = _encode(data.words, *parts)
+        texts = _encode(data.words, featurizer, vocabulary, data.lexicon)
         with threads(cls.network_type.most_threads):
-            network, history, held = train(build, texts, data, settings.training)
-        return Fitted(cls(network, *parts), held, history)
+            network, history, held_out = train(build, texts, data, settings.training)
+        return Fitted(cls(network, featurizer, vocabulary, data.lexicon), held_out, history)
 
     def batch(self, texts: Words) -> Encoded:
         return _encode(texts, self.featurizer, self.vocabulary, self.lexicon)
@@ -82,10 +82,11 @@ class OverFeatures(Siamese):
 
     @classmethod
     def load(cls, state: State) -> Self:
-        stored, keys = state.part("network"), state.part("vocabulary").arrays["keys"]
-        with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
+        stored = state.part("network")
+        keys = state.part("vocabulary").arrays["keys"]
+        with keeping_random_state():
             network = cls.network_type(keys, stored.values["classes"]).restore(stored.arrays)
-        if "morphs" in stored.values:  # format 1 spelled them out
+        if "morphs" in stored.values:  # Format 1 stored the morphs as text.
             segmenter = Segmenter.of(stored.values["morphs"])
         else:
             morphs = state.part("morphs").arrays

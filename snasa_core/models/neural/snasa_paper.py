@@ -1,5 +1,7 @@
-"""SNASA as published: trigrams, a BiLSTM, eq. 2, the loss of eq. 3 and a vote among references.
+"""The `snasa-paper` kind: SNASA as Choudhary et al. (2018) published it.
 
+A BiLSTM reads character trigrams, and a dense layer (eq. 2) maps its states to the sentiment space.
+It learns from the contrastive loss (eq. 3) alone, and labels a text by a vote among references.
 docs/models.md lists what the paper leaves open, and the choice made for each.
 """
 
@@ -7,30 +9,35 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from snasa_core.models.neural.network import DIMENSIONS, Arrays, Tensors
+from snasa_core.models.neural.network import DIMENSIONS, Arrays, Tensors, set_forget_bias
 from snasa_core.models.neural.recurrent import Encoded, Recurrent
-from snasa_core.models.neural.replay import Room
+from snasa_core.models.neural.replay import PaddedSizes
 from snasa_core.models.neural.siamese import OverFeatures
 from snasa_core.text.ragged import Ragged
 
 
 class Network(Recurrent):
-    width, units, initial_spread, rate, embedding_rate = 64, 128, 0.1, 2e-3, 0.3
-    passage = 64
+    embedding_width = 64
+    embedding_deviation = 0.1
+    embedding_rate = 0.3
+    units = 128
+    rate = 2e-3
+    passage_words = 64
 
     def __init__(self, vocabulary: np.ndarray, classes: int) -> None:
         super().__init__(vocabulary, classes)
         self.dense = nn.Linear(2 * self.units, DIMENSIONS)
         nn.init.zeros_(self.dense.bias)
-        for name, bias in self.directions.named_parameters():
-            if "bias_hh" in name:  # forget gates start nearly shut: nearby trigrams come first
-                nn.init.constant_(bias[self.units : 2 * self.units], -2)
+        # The forget gates start nearly shut, so that nearby trigrams are learned from first.
+        set_forget_bias(self.directions, -2)
 
-    def steps(self, batch: Encoded, room: Room | None) -> tuple[Arrays, Ragged]:
+    def steps(self, batch: Encoded, sizes: PaddedSizes | None) -> tuple[Arrays, Ragged]:
         # The paper feeds the LSTM one-hot trigrams; an embedding factorizes that input matrix.
-        sequences = batch.texts.expand(batch.features)  # a time step per trigram
+        sequences = batch.texts.expand(batch.features)  # (text, trigram)
         trigrams, steps = sequences.renumbered(self.embedding.num_embeddings)
-        return {"trigrams": room.repeated("trigrams", trigrams) if room else trigrams}, steps
+        if sizes:
+            trigrams = sizes.pad("trigrams", trigrams)
+        return {"trigrams": trigrams}, steps
 
     def vectors(self, inputs: Tensors) -> Tensor:
         return self.embedding(inputs["trigrams"])
@@ -44,17 +51,21 @@ class Network(Recurrent):
         return torch.relu(self.dense(torch.relu(encodings)))
 
     def loss(self, vectors: Tensor, labels: Tensor, weights: Tensor) -> float:
-        return 0  # the contrastive loss is the only one
+        """It has no softmax head, so the contrastive loss is the only one."""
+        return 0
 
-    def centre_on(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    def fit_thresholds(self, truth: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        """The paper's vote has no thresholds to fit."""
         return held_out
 
     def probabilities(self, vectors: Tensor) -> Tensor:
         """Each class's share of the matches. The mean cosine, worth under a vote, breaks ties."""
         cosines = self.similarities(vectors)  # (text, reference)
         members = nn.functional.one_hot(self.reference_classes, self.classes).float()
-        votes = (cosines > self.threshold) + (cosines + 1e-6) / len(members)
-        votes = votes @ (members / members.sum(dim=0).clamp(min=1))  # (text, class)
+        matches = (cosines > self.threshold).float()
+        tie_breaks = (cosines + 1e-6) / len(members)
+        class_means = members / members.sum(dim=0).clamp(min=1)  # (reference, class)
+        votes = (matches + tie_breaks) @ class_means  # (text, class)
         return votes / votes.sum(dim=1, keepdim=True)
 
 
