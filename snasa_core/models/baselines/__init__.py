@@ -1,1 +1,1 @@
-"""The systems that the two papers compare with, and SS-LSTM. No other kind imports them."""
+"""SS-LSTM, and the systems that the two papers compare with. No other kind imports them."""

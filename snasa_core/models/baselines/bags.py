@@ -1,4 +1,4 @@
-"""A text as one row of numbers: counts, TF-IDF, or the mean of its words' vectors."""
+"""Bags of words: a text as one row of counts, of TF-IDF, or of the mean of its words' vectors."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,38 +18,47 @@ MOST_TERMS = 50_000
 
 @dataclass(frozen=True)
 class Bags:
+    """`representation` is "counts", "tfidf", or a way to pool vectors such as "weighted-glove"."""
+
     representation: str
-    terms: Index  # words; for "counts", bigrams too
-    idf: np.ndarray
+    terms: Index  # These are words, and for "counts" bigrams too.
+    idf: np.ndarray  # (term,)
     vectors: Vectors | None
 
     @classmethod
     def fit(cls, texts: Words, representation: str, vectors: Vectors | None) -> Self:
-        keys, at = _terms(texts, representation)
-        found_in = np.bincount(at.once(len(keys)).values, minlength=len(keys))
-        top = commonest(found_in, MOST_TERMS, 2)
-        top = top if len(top) else np.arange(min(len(keys), MOST_TERMS))
-        idf = np.log((1 + len(texts)) / (1 + found_in[top])) + 1
-        return cls(representation, Index(keys[top]), idf.astype(np.float32), vectors)
+        keys, terms = _terms(texts, representation)
+        document_frequency = np.bincount(terms.once(len(keys)).values, minlength=len(keys))
+        kept = commonest(document_frequency, MOST_TERMS, fewest=2)
+        if len(kept) == 0:
+            # No term is in two texts, and a learner cannot do with no columns.
+            kept = np.arange(min(len(keys), MOST_TERMS))
+        idf = np.log((1 + len(texts)) / (1 + document_frequency[kept])) + 1
+        return cls(representation, Index(keys[kept]), idf.astype(np.float32), vectors)
 
     def __call__(self, texts: Words) -> sparse.csr_array:
         if self.vectors is None:
             return self._counted(texts)
-        vectors = self.vectors(texts.pieces)
-        if self.representation.startswith("weighted"):  # SS-LSTM paper, 4.2
-            idf = np.append(self.idf, self.idf.max())[self.terms.find(texts.pieces.keys())]
-            vectors *= idf[:, None]
-        mean = texts.texts.counts(len(texts.table)) @ vectors  # SNASA paper, eq. 5
-        mean = sparse.csr_array(
-            mean / np.maximum(texts.texts.lengths, 1, dtype=np.float32)[:, None]
-        )
-        if self.representation.startswith("tfidf"):  # each half is then of about unit length
-            return sparse.hstack([self._counted(texts), mean * (4 / mean.shape[1]) ** 0.5], "csr")
-        return mean
+        vectors = self.vectors(texts.pieces)  # (distinct word, width)
+        if self.representation.startswith("weighted"):
+            # This is the SS-LSTM paper's 4.2. An unknown word has the id -1, and so the last idf.
+            idf = np.append(self.idf, self.idf.max())
+            vectors *= idf[self.terms.find(texts.pieces.keys())][:, None]
+        # The mean is the SNASA paper's eq. 5.
+        sums = texts.texts.counts(len(texts.table)) @ vectors
+        lengths = np.maximum(texts.texts.lengths, 1, dtype=np.float32)
+        means = sparse.csr_array(sums / lengths[:, None])
+        if self.representation.startswith("tfidf"):
+            # The means are scaled to about unit length, which the TF-IDF beside them has.
+            scale = (4 / means.shape[1]) ** 0.5
+            return sparse.hstack([self._counted(texts), means * scale], "csr")
+        return means
 
     def _counted(self, texts: Words) -> sparse.csr_array:
-        keys, at = _terms(texts, self.representation)
-        counts = Ragged(self.terms.find(keys)[at.values], at.offsets).found().counts(len(self.idf))
+        """(text, term): plain counts for "counts", and otherwise TF-IDF at unit length."""
+        keys, terms = _terms(texts, self.representation)
+        ids = Ragged(self.terms.find(keys)[terms.values], terms.offsets)
+        counts = ids.found().counts(len(self.idf))
         counts.sum_duplicates()
         if self.representation != "counts":
             counts.data *= self.idf[counts.indices]
@@ -59,7 +68,9 @@ class Bags:
 
     def save(self) -> State:
         own = State({"name": self.representation}, {"terms": self.terms.keys, "idf": self.idf})
-        return State.of(own=own, **{"vectors": self.vectors.save()} if self.vectors else {})
+        if self.vectors is None:
+            return State.of(own=own)
+        return State.of(own=own, vectors=self.vectors.save())
 
     @classmethod
     def load(cls, state: State) -> Self:
@@ -74,6 +85,6 @@ def _terms(texts: Words, representation: str) -> tuple[np.ndarray, Ragged]:
     if representation != "counts":
         return words, texts.texts
     pairs, offsets = pair_keys(words, texts.texts.values, texts.texts.offsets)
-    pairs, at = np.unique(pairs, return_inverse=True)
-    bigrams = Ragged(at + len(words), offsets)
+    pairs, positions = np.unique(pairs, return_inverse=True)
+    bigrams = Ragged(positions + len(words), offsets)
     return np.concatenate([words, pairs]), Ragged.beside([texts.texts, bigrams])

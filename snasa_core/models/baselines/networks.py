@@ -1,17 +1,23 @@
-"""The model protocol for the baselines that are networks."""
+"""What the baselines that are networks share: a grid search, training, moving and saving.
 
-from collections.abc import Iterator
+A kind subclasses `BaselineNetwork` for its layers, and `Baseline` to list its `candidates`.
+"""
+
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import torch
 
-from snasa_core.models.baselines.grid import Point, search
+from snasa_core.models.baselines.grid import Candidates, search
 from snasa_core.models.baselines.readers import Reader
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.classifier import Neural
-from snasa_core.models.neural.devices import explaining_gpu_errors, move_together
+from snasa_core.models.neural.devices import (
+    explaining_gpu_errors,
+    keeping_random_state,
+    move_together,
+)
 from snasa_core.models.neural.network import Network
 from snasa_core.models.neural.optimizers import optimizers_for
 from snasa_core.models.protocol import Fitted
@@ -20,18 +26,19 @@ from snasa_core.settings.model import ModelSettings
 from snasa_core.text.words import Words
 
 DROPOUT = 0.4
-CHANGE_RATE = 0.05  # of word vectors
+EMBEDDING_RATE = 0.05
 
 
 class BaselineNetwork(Network):
-    """`shape` holds the arguments that build it again, less the reader."""
+    """`arguments` are saved with it, and with the reader they build it again."""
 
-    def __init__(self, **shape: Any) -> None:
+    def __init__(self, **arguments: Any) -> None:
         super().__init__()
-        self.shape, self.dropout = shape, torch.nn.Dropout(DROPOUT)
+        self.arguments = arguments
+        self.dropout = torch.nn.Dropout(DROPOUT)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        return optimizers_for(self, self.shape["rate"], CHANGE_RATE)
+        return optimizers_for(self, self.arguments["rate"], EMBEDDING_RATE)
 
 
 @dataclass(frozen=True)
@@ -47,19 +54,24 @@ class Baseline(Neural):
         return search(data, partial(cls.candidates, settings))
 
     @classmethod
-    def candidates(
-        cls, settings: ModelSettings, data: TrainingData
-    ) -> Iterator[tuple[Point, Fitted]]:
+    def candidates(cls, settings: ModelSettings, data: TrainingData) -> Candidates:
+        """A fit for each point of the grid."""
         raise NotImplementedError
 
     @classmethod
     def trained(
-        cls, reader: Reader, texts: Any, data: TrainingData, settings: ModelSettings, **shape: Any
+        cls,
+        reader: Reader,
+        texts: Any,
+        data: TrainingData,
+        settings: ModelSettings,
+        **arguments: Any,
     ) -> Fitted:
+        """Train one network on `texts`, which are the data's words as that network reads them."""
         from snasa_core.models.neural.loop import train
 
         def build() -> BaselineNetwork:
-            return cls.network_type(reader, classes=len(data.classes), **shape)
+            return cls.network_type(reader, classes=len(data.classes), **arguments)
 
         network, history, held_out = train(build, texts, data, settings.training)
         return Fitted(cls(network, reader), held_out, history)
@@ -72,11 +84,13 @@ class Baseline(Neural):
         move_together([self.network, *backbones], device)
 
     def save(self) -> State:
-        network = State(self.network.shape, self.network.arrays())
+        network = State(self.network.arguments, self.network.arrays())
         return State.of(network=network, reader=self.reader.save())
 
     @classmethod
     def load(cls, state: State) -> Self:
-        stored, reader = state.part("network"), Reader.load(state.part("reader"))
-        with torch.random.fork_rng(devices=[]):  # leave the caller's generator as it was
-            return cls(cls.network_type(reader, **stored.values).restore(stored.arrays), reader)
+        stored = state.part("network")
+        reader = Reader.load(state.part("reader"))
+        with keeping_random_state():
+            network = cls.network_type(reader, **stored.values)
+        return cls(network.restore(stored.arrays), reader)

@@ -1,4 +1,7 @@
-"""Binary syntax trees of cleaned texts, from a spaCy dependency parser."""
+"""Binary syntax trees of cleaned texts for MV-RNN, made from a spaCy parser's dependencies.
+
+The trees are one flat array of NODE records, in which every node comes before its parent.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,19 +18,29 @@ from snasa_core.text.words import Words
 
 NODE = np.dtype(
     [
-        ("word", np.int32),  # -1 above the leaves
-        ("up", np.int32),  # how many places on its parent is; 0 at a sentence's root
-        ("right", np.bool_),  # whether it is its parent's right child
+        ("word", np.int32),  # It is -1 above the leaves.
+        ("up", np.int32),  # The parent is this many places further on. It is 0 at a root.
+        ("right", np.bool_),  # It is true for the right child of its parent.
         ("height", np.int32),
     ]
 )
-LONGEST = 2000  # words; a longer text keeps its start and its end
+LONGEST = 2000  # A text of more words keeps its start and its end.
 _UNUSED = ["tagger", "morphologizer", "senter", "attribute_ruler", "lemmatizer", "ner"]
+
+
+@dataclass(slots=True)
+class _Node:
+    """A NODE while its tree is being built."""
+
+    word: int
+    up: int = 0
+    right: bool = False
+    height: int = 0
 
 
 @dataclass(frozen=True)
 class Parser:
-    """A model keeps its own copy, so that its trees cannot change."""
+    """A spaCy pipeline. A model stores its own copy, so that its trees cannot change."""
 
     pipeline: Any
 
@@ -48,14 +61,12 @@ class Parser:
         """All the nodes, and those of each text. A sentence's are together, with its root last."""
         from spacy.tokens import Doc
 
-        marker = np.isin(texts.distinct, MARKERS)
-        kept = texts.texts.filter(~marker[texts.texts.values])
-        lists = [
-            one if len(one) <= LONGEST else np.append(one[: LONGEST // 2], one[-LONGEST // 2 :])
-            for one in np.split(kept.values, kept.offsets[1:-1])
-        ]
+        is_marker = np.isin(texts.distinct, MARKERS)
+        kept = texts.texts.filter(~is_marker[texts.texts.values])
+        lists = [_shortened(words) for words in np.split(kept.values, kept.offsets[1:-1])]
         docs = (Doc(self.pipeline.vocab, [texts.distinct[i] for i in one]) for one in lists)
-        with self.pipeline.memory_zone():  # or its vocabulary would keep every word it meets
+        # Outside a memory zone, spaCy's vocabulary would keep every word that it meets.
+        with self.pipeline.memory_zone():
             parsed = self.pipeline.pipe(docs, batch_size=32)
             trees = [
                 binarized(words.tolist(), [token.head.i for token in doc])
@@ -78,34 +89,56 @@ class Parser:
         return cls(pipeline.from_bytes(state.arrays["content"].tobytes()))
 
 
-def binarized(words: list[int], heads: list[int]) -> np.ndarray:
-    """A head takes in its dependents on the right and then on the left, the nearest first."""
-    below: list[list[int]] = [[] for _ in words]
-    for i, head in enumerate(heads):
-        if head != i:
-            below[head].append(i)
-    nodes: list[list[int]] = []
+def _shortened(words: np.ndarray) -> np.ndarray:
+    if len(words) <= LONGEST:
+        return words
+    return np.append(words[: LONGEST // 2], words[-LONGEST // 2 :])
 
-    def join(left: int, right: int) -> int:
-        for side, child in enumerate((left, right)):
-            nodes[child][1:3] = len(nodes) - child, side
-        nodes.append([-1, 0, 0, max(nodes[left][3], nodes[right][3]) + 1])
+
+def binarized(words: list[int], heads: list[int]) -> np.ndarray:
+    """Turn a text's dependencies into NODE records. A sentence's root is its own head.
+
+    A head takes in its dependents on the right and then on the left, the nearest first.
+    """
+    roots = []
+    dependents: list[list[int]] = [[] for _ in words]
+    for position, head in enumerate(heads):
+        if head == position:
+            roots.append(position)
+        else:
+            dependents[head].append(position)
+    nodes: list[_Node] = []
+
+    def add(node: _Node) -> int:
+        nodes.append(node)
         return len(nodes) - 1
 
-    for root in (i for i, head in enumerate(heads) if head == i):
-        top = {}
-        for i in reversed(list(_downwards(root, below))):
-            nodes.append([words[i], 0, 0, 0])
-            top[i] = len(nodes) - 1
-            for child in (one for one in below[i] if one > i):
-                top[i] = join(top[i], top[child])
-            for child in (one for one in reversed(below[i]) if one < i):
-                top[i] = join(top[child], top[i])
-    return np.array(list(map(tuple, nodes)), NODE)
+    def join(left: int, right: int) -> int:
+        parent = add(_Node(word=-1, height=max(nodes[left].height, nodes[right].height) + 1))
+        nodes[left].up = parent - left
+        nodes[right].up = parent - right
+        nodes[right].right = True
+        return parent
+
+    # For each word, this has the node that spans it and all its dependents.
+    phrase_of: dict[int, int] = {}
+    for root in roots:
+        for head in reversed(list(_downwards(root, dependents))):
+            phrase = add(_Node(words[head]))
+            for dependent in dependents[head]:
+                if dependent > head:
+                    phrase = join(phrase, phrase_of[dependent])
+            for dependent in reversed(dependents[head]):
+                if dependent < head:
+                    phrase = join(phrase_of[dependent], phrase)
+            phrase_of[head] = phrase
+    return np.array([(node.word, node.up, node.right, node.height) for node in nodes], NODE)
 
 
-def _downwards(root: int, below: list[list[int]]) -> Iterator[int]:
+def _downwards(root: int, dependents: list[list[int]]) -> Iterator[int]:
+    """A sentence's words, with every head before its dependents."""
     waiting = [root]
     while waiting:
-        yield (i := waiting.pop())
-        waiting += below[i]
+        position = waiting.pop()
+        yield position
+        waiting += dependents[position]

@@ -1,4 +1,8 @@
-"""What a baseline network reads at each step: word vectors, characters, or BERT's states."""
+"""What a baseline network reads at each step: word vectors, characters, or BERT's states.
+
+A `Reader` has no weights to train, and turns texts into arrays called `Steps`. `WordInputs` and
+`CharacterInputs` are a network's first layers, and turn those arrays into a vector for each word.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -16,42 +20,48 @@ from snasa_core.text.index import Index
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
-MOST_TUNED = 30_000  # words
-LONGEST_WORD = 20  # characters
-CHARACTER_WIDTH, FILTERS = 32, 256
+MOST_TUNED_WORDS = 30_000
+LONGEST_WORD = 20  # Only so many characters of a word are read.
+CHARACTER_WIDTH = 32
+FILTERS = 256
+WINDOW = 3  # The convolution reads this many characters at a time.
+_PADDING_ID = 0
+_RESERVED_IDS = 2  # The id after padding's is for unknown characters.
 
 
 @dataclass(frozen=True)
 class Steps:
-    """`texts` holds positions in the other arrays."""
+    """A batch of texts. `texts` lists the words of each, as rows of the other arrays."""
 
     texts: Ragged
-    vectors: np.ndarray | None = None
-    ids: np.ndarray | None = None  # among the reader's words; -1 for the others
-    characters: np.ndarray | None = None  # (word, LONGEST_WORD); 0 pads, and 1 is unknown
+    vectors: np.ndarray | None = None  # (word, width)
+    ids: np.ndarray | None = None  # (word,): its place among the tuned words, or -1
+    characters: np.ndarray | None = None  # (word, LONGEST_WORD)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, texts=self.texts.take(rows))
 
     def compact(self) -> "Steps":
-        """Without the words that no text has, so that a network spends nothing on them."""
-        arrays = self.vectors, self.ids, self.characters
-        used, texts = self.texts.renumbered(next(len(x) for x in arrays if x is not None))
-        return Steps(texts, *(None if x is None else x[used] for x in arrays))
+        """Drop the words that no text has, so that a network spends nothing on them."""
+        arrays = (self.vectors, self.ids, self.characters)
+        words = next(len(array) for array in arrays if array is not None)
+        used, texts = self.texts.renumbered(words)
+        vectors, ids, characters = (None if array is None else array[used] for array in arrays)
+        return Steps(texts, vectors, ids, characters)
 
 
 @dataclass(frozen=True)
 class Reader:
     vectors: Vectors | None = None
-    words: Index | None = None  # whose vectors are tuned
+    words: Index | None = None  # The vectors of these words, or of these tokens, are tuned.
     characters: Index | None = None
     backbone: Any = None
 
     @classmethod
     def of(cls, texts: Words, vectors: Vectors | None, characters: bool = False) -> Self:
         def common(keys: np.ndarray, offsets: np.ndarray) -> Index:
-            found = count(keys, offsets, texts.frequencies)
-            return Index(found.keys[commonest(found.counts, MOST_TUNED, 2)])
+            counted = count(keys, offsets, texts.frequencies)
+            return Index(counted.keys[commonest(counted.counts, MOST_TUNED_WORDS, fewest=2)])
 
         letters = texts.pieces.ngrams(1, 1)
         return cls(
@@ -73,32 +83,30 @@ class Reader:
             ids = self.words.find(texts.pieces.keys())
             steps = replace(steps, vectors=self.vectors(texts.pieces), ids=ids)
         if self.characters is not None:
-            letters = texts.pieces.ngrams(1, 1)  # with a space at each end
-            ids = np.append(self.characters.find(letters.keys()) + 2, 0)
-            at = letters.offsets[:-1, None] + np.arange(LONGEST_WORD)
-            steps = replace(steps, characters=ids[np.where(at < letters.offsets[1:, None], at, -1)])
+            steps = replace(steps, characters=_character_ids(texts, self.characters))
         return steps
 
     @torch.inference_mode()
     def _states(self, texts: Words) -> Steps:
         """Each token's mean over the pooled layers of the frozen transformer."""
         tokens = self.backbone.tokens(texts)
-        at = Ragged(np.arange(len(tokens.values)), tokens.offsets)
-        found = np.empty((len(at.values), self.backbone.model.config.hidden_size), np.float16)
+        # A token's state depends on its context, so every occurrence has a row of its own.
+        steps = Ragged(np.arange(len(tokens.values)), tokens.offsets)
+        states = np.empty((len(steps.values), self.backbone.model.config.hidden_size), np.float16)
         for rows, mask, layers in progress(self.backbone.states(tokens), "encoding"):
             mean = torch.stack([layer[mask].float() for layer in layers]).mean(dim=0)
-            found[at.take(rows).values] = mean.cpu().numpy()
+            states[steps.take(rows).values] = mean.cpu().numpy()
         assert self.words is not None
-        return Steps(at, found, self.words.find(tokens.values.astype(np.uint64)))
+        return Steps(steps, states, self.words.find(tokens.values.astype(np.uint64)))
 
     def save(self) -> State:
-        parts = {name: one for name, one in vars(self).items() if one is not None}
-        return State.of(
-            **{
-                name: State({}, {"keys": one.keys}) if isinstance(one, Index) else one.save()
-                for name, one in parts.items()
-            }
-        )
+        parts = {}
+        for name, part in vars(self).items():
+            if isinstance(part, Index):
+                parts[name] = State({}, {"keys": part.keys})
+            elif part is not None:
+                parts[name] = part.save()
+        return State.of(**parts)
 
     @classmethod
     def load(cls, state: State) -> Self:
@@ -114,43 +122,64 @@ class Reader:
         return cls(**parts)
 
 
+def _character_ids(texts: Words, known: Index) -> np.ndarray:
+    """(distinct word, LONGEST_WORD), where a word has a space at each end."""
+    letters = texts.pieces.ngrams(1, 1)
+    ids = known.find(letters.keys()) + _RESERVED_IDS
+    positions = letters.offsets[:-1, None] + np.arange(LONGEST_WORD)
+    in_word = positions < letters.offsets[1:, None]
+    padded = np.full(positions.shape, _PADDING_ID)
+    padded[in_word] = ids[positions[in_word]]
+    return padded
+
+
 class WordInputs(nn.Module):
     """The given vectors, plus a learned change to those of the common words or BERT's tokens."""
 
     def __init__(self, reader: Reader) -> None:
         super().__init__()
         assert reader.words is not None
-        self.width = (
-            reader.vectors.width if reader.vectors else reader.backbone.model.config.hidden_size
-        )
+        if reader.vectors is not None:
+            self.width = reader.vectors.width
+        else:
+            self.width = reader.backbone.model.config.hidden_size
+        # Row 0 is for the words that are not tuned, and stays at zero.
         zeros = torch.zeros(len(reader.words) + 1, self.width)
-        self.changes = nn.Embedding.from_pretrained(zeros, False, padding_idx=0, sparse=True)
+        self.changes = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0, sparse=True)
 
     def forward(self, network: Network, steps: Steps) -> Tensor:
         assert steps.vectors is not None and steps.ids is not None
-        rows, at = map(network.tensor, np.unique(steps.ids + 1, return_inverse=True))
-        return network.tensor(steps.vectors).float() + self.changes(rows).index_select(0, at)
+        # Each row is looked up once, as the optimizer of sparse embeddings requires.
+        rows, positions = np.unique(steps.ids + 1, return_inverse=True)
+        changes = self.changes(network.tensor(rows)).index_select(0, network.tensor(positions))
+        return network.tensor(steps.vectors).float() + changes
 
 
 class CharacterInputs(nn.Module):
-    """A 1D convolution over each word's characters, and its strongest answers (SS-LSTM, 4.3.1)."""
+    """A 1D convolution over each word's characters, with max pooling (SS-LSTM paper, 4.3.1)."""
 
     width = FILTERS
 
     def __init__(self, characters: int) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(characters + 2, CHARACTER_WIDTH, padding_idx=0)
-        self.convolution = nn.Linear(3 * CHARACTER_WIDTH, FILTERS)
+        self.embedding = nn.Embedding(characters + _RESERVED_IDS, CHARACTER_WIDTH, _PADDING_ID)
+        self.convolution = nn.Linear(WINDOW * CHARACTER_WIDTH, FILTERS)
 
     def forward(self, network: Network, steps: Steps) -> Tensor:
-        # The convolution is worked out once for each distinct window of three characters.
         assert steps.characters is not None
-        windows = np.lib.stride_tricks.sliding_window_view(steps.characters, 3, axis=1)
-        real = windows[:, :, 2] > 0
-        codes = windows[real].astype(np.int64) @ self.embedding.num_embeddings ** np.arange(3)
-        _, first, at = np.unique(codes, return_index=True, return_inverse=True)
-        inputs = self.embedding(network.tensor(windows[real][first])).flatten(1)
-        starts = np.cumsum(real.sum(axis=1)) - real.sum(axis=1)
-        answers = torch.relu(self.convolution(inputs))
-        bags = network.tensor(at), answers, network.tensor(starts)
-        return nn.functional.embedding_bag(*bags, mode="max")
+        all_windows = np.lib.stride_tricks.sliding_window_view(steps.characters, WINDOW, axis=1)
+        in_word = all_windows[:, :, -1] != _PADDING_ID  # (word, position)
+        windows = all_windows[in_word]  # (window, WINDOW), word by word
+
+        # Most windows repeat, so each gets a number and is convolved only once.
+        digit_values = self.embedding.num_embeddings ** np.arange(WINDOW)
+        codes = windows.astype(np.int64) @ digit_values
+        _, distinct, positions = np.unique(codes, return_index=True, return_inverse=True)
+        inputs = self.embedding(network.tensor(windows[distinct])).flatten(1)
+        activations = torch.relu(self.convolution(inputs))  # (distinct window, FILTERS)
+
+        windows_per_word = in_word.sum(axis=1)
+        word_starts = np.cumsum(windows_per_word) - windows_per_word
+        return nn.functional.embedding_bag(
+            network.tensor(positions), activations, network.tensor(word_starts), mode="max"
+        )

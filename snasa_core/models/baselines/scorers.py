@@ -1,4 +1,7 @@
-"""scikit-learn's fitted models as plain arrays, since a model folder holds no pickle."""
+"""Fitted scikit-learn estimators as plain arrays, since a model folder holds no pickle.
+
+`layers` and `forest` each make such a scorer, and `score` gives its probabilities.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +15,12 @@ from snasa_core.text.ragged import kernel
 
 _LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "softmax": softmax,
-    "sigmoids": lambda logits: softmax(special.log_expit(logits)),  # one against the rest
+    "sigmoids": lambda logits: softmax(special.log_expit(logits)),  # This is one-vs-rest.
 }
+# These are the columns of a forest's nodes. The feature is negative at a leaf.
+_FEATURE = 0
+_LEFT = 1
+_RIGHT = 2
 
 
 def layers(weights: list[np.ndarray], biases: list[np.ndarray], link: str = "softmax") -> State:
@@ -24,9 +31,9 @@ def layers(weights: list[np.ndarray], biases: list[np.ndarray], link: str = "sof
 
 
 def forest(fitted: Any) -> State:
+    """A random forest, with the nodes of all its trees in one table."""
     trees = [one.tree_ for one in fitted.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    # (node, 3): the feature that it tests, which is negative at a leaf, and its children.
     nodes = [
         np.column_stack([tree.feature, tree.children_left + root, tree.children_right + root])
         for tree, root in zip(trees, roots, strict=True)
@@ -41,17 +48,33 @@ def forest(fitted: Any) -> State:
 
 
 def score(scorer: State, rows: sparse.csr_array) -> np.ndarray:
+    """(row, class) probabilities."""
     if "trees" in scorer.values:
-        parts = rows.data.astype(np.float32), rows.indices.astype(int), rows.indptr.astype(int)
-        votes = _walk(*parts, rows.shape[1], **scorer.arrays) + 1e-3  # no class is ruled out
-        return votes / votes.sum(axis=1, keepdims=True)
-    found: Any = rows
-    for i in range(scorer.values["layers"]):
-        found = np.maximum(found, 0) if i else found
-        found = found @ scorer.arrays[f"weights{i}"] + scorer.arrays[f"bias{i}"]
-    if found.shape[1] == 1:
-        return softmax(np.hstack([np.zeros_like(found), found]))
-    return _LINKS[scorer.values["link"]](found)
+        return _score_forest(scorer, rows)
+    return _score_layers(scorer, rows)
+
+
+def _score_layers(scorer: State, rows: sparse.csr_array) -> np.ndarray:
+    outputs: Any = rows
+    for layer in range(scorer.values["layers"]):
+        if layer > 0:
+            outputs = np.maximum(outputs, 0)
+        outputs = outputs @ scorer.arrays[f"weights{layer}"] + scorer.arrays[f"bias{layer}"]
+    if outputs.shape[1] == 1:
+        return softmax(np.hstack([np.zeros_like(outputs), outputs]))
+    return _LINKS[scorer.values["link"]](outputs)
+
+
+def _score_forest(scorer: State, rows: sparse.csr_array) -> np.ndarray:
+    votes = _walk(
+        values=rows.data.astype(np.float32),
+        columns=rows.indices.astype(int),
+        offsets=rows.indptr.astype(int),
+        width=rows.shape[1],
+        **scorer.arrays,
+    )
+    votes += 1e-3  # No class is ruled out, since its logit would be infinite.
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 @kernel
@@ -65,13 +88,16 @@ def _walk(
     thresholds: np.ndarray,
     shares: np.ndarray,
 ) -> np.ndarray:
-    votes, dense = np.zeros((len(offsets) - 1, shares.shape[1])), np.zeros(width, np.float32)
+    """Send each sparse row down every tree, and average the classes' shares at its leaves."""
+    votes = np.zeros((len(offsets) - 1, shares.shape[1]))
+    dense = np.zeros(width, np.float32)
     for row in range(len(votes)):
         filled = columns[offsets[row] : offsets[row + 1]]
         dense[filled] = values[offsets[row] : offsets[row + 1]]
         for node in roots:
-            while nodes[node, 0] >= 0:
-                node = nodes[node, 1 if dense[nodes[node, 0]] <= thresholds[node] else 2]
+            while nodes[node, _FEATURE] >= 0:
+                goes_left = dense[nodes[node, _FEATURE]] <= thresholds[node]
+                node = nodes[node, _LEFT if goes_left else _RIGHT]
             for label in range(shares.shape[1]):
                 votes[row, label] += shares[node, label]
         dense[filled] = 0

@@ -139,8 +139,10 @@ def test_stored_learners_give_scikit_learns_probabilities(classes):
 
 
 def test_a_round_of_boosting_worked_by_hand():
-    say, weights = ada_cnn.boost(np.ones(4), np.array([True, False, False, False]), classes=3)
-    assert say == pytest.approx(math.log(3) + math.log(2))
+    member_weight, weights = ada_cnn.boost(
+        np.ones(4), np.array([True, False, False, False]), classes=3
+    )
+    assert member_weight == pytest.approx(math.log(3) + math.log(2))
     np.testing.assert_allclose(weights, np.array([6, 1, 1, 1]) * 4 / 9)
 
 
