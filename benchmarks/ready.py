@@ -1,8 +1,8 @@
 """Fit the ready model's weights, and measure it on languages that the fitting left out.
 
-python benchmarks/ready.py [--from DIR] [--store DIR] [fit] [dev] [test] [scope] [speed]
+python benchmarks/ready.py [--from DIR] [--store DIR] [fit] [dev] [test] [english] [scope] [speed]
 
-`fit` rewrites the package's weights.json. Choices are made with `dev`, and `test` only reports.
+`fit` rewrites the package's weights.json. Choices are made with `dev`, and the others only report.
 """
 
 import json
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
-from harness import STORE, parser
+from harness import STORE, parser, public_rows
 from sklearn.linear_model import LogisticRegression
 from tasks import CORPORA, ENGLISH, OTHER_LANGUAGES, Task, load_task
 
@@ -66,7 +66,7 @@ def positions(rows: pd.DataFrame) -> np.ndarray:
 def featurized(reader: Reader, rows: pd.DataFrame, language: str, share: float) -> Rows:
     """Each class of a corpus weighs the same, since nothing is known of a user's mix."""
     words = reader.lists.cleaner(pa.array(list(rows.text)))
-    found = reader.identifier(words, reader.identifier.codes)
+    found = reader.identifier(words, list(reader.lists.names))
     order, blocks = [], []
     for some, features in reader.features(words, found):
         entries = features.shared.counts(len(reader.shared)) * ENTRY_SCALE
@@ -175,6 +175,18 @@ def vader_score(vader, rows: pd.DataFrame) -> float:
     return scores_with_intervals(confusion(truth, guesses, len(present)))["macro_f1"]
 
 
+def show_english(tasks: list[Task], mirror: Path | None) -> None:
+    """VADER's own language, with weights that were fitted without any English corpus."""
+    from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+    reader, rows = bundled_reader(), public_rows(ENGLISH, mirror, "test").to_pandas()
+    others = [corpus for corpus in training_rows(reader, tasks) if corpus.family != "en"]
+    scores = measured(ReadyModel.of(reader, fit(reader, others)), rows, "en")
+    scores["as shipped"] = measured(ready_model(), rows, "en")["macro-F1"]
+    scores["VADER"] = vader_score(SentimentIntensityAnalyzer(), rows)
+    print((100 * pd.DataFrame({ENGLISH: scores}).T).to_markdown(floatfmt=".1f"))
+
+
 def show_scope(tasks: list[Task]) -> None:
     """How many test rows are still in scope once their language's lists are taken away."""
     weights, found = Weights(**json.loads(WEIGHTS.read_text("utf-8"))), {}
@@ -207,7 +219,9 @@ def show_speed(tasks: list[Task]) -> None:
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("steps", nargs="+", choices=["fit", "dev", "test", "scope", "speed"])
+    options.add_argument(
+        "steps", nargs="+", choices=["fit", "dev", "test", "english", "scope", "speed"]
+    )
     options.add_argument("--store", type=Path, default=STORE)
     given = options.parse_args()
     loaded = [
@@ -216,6 +230,8 @@ if __name__ == "__main__":
     for step in given.steps:
         if step == "fit":
             write(fit(bundled_reader(), training_rows(bundled_reader(), loaded)))
+        elif step == "english":
+            show_english(loaded, given.mirror)
         elif step == "scope":
             show_scope(loaded)
         elif step == "speed":

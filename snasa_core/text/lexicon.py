@@ -31,6 +31,7 @@ BEFORE, AFTER = 3, 2  # how far from a word a negation still counts
 TALLIES = TAGS - 1 + 8
 STAR = np.frombuffer(b"*", np.uint8)
 BUNDLED = files("snasa_core.text") / "lexicons"
+_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 log = logging.getLogger(__name__)
 
 
@@ -125,7 +126,7 @@ def unaccented_forms(entries: Iterable[str], common: Iterable[str]) -> dict[str,
 def _unaccented(word: str) -> str:
     if word.isascii():
         return word
-    bare = regex.sub(r"(?<=\p{Latin})\p{M}+", "", unicodedata.normalize("NFD", word))
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
     return unicodedata.normalize("NFC", bare)
 
 

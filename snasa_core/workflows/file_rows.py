@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.progress import progress
+from snasa_core.readers.ids import made_up_ids
 from snasa_core.readers.reading import ROWS, Reading
 
 if TYPE_CHECKING:
@@ -37,12 +37,14 @@ def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Ite
     """A row for each post, in order. One that cannot be scored has no label, and says why."""
     extra = dict.fromkeys(name for one in readings.values() for name in one.extra_columns)
     dropped, unscored = Counter[str](), Counter[str]()
+    out_of_scope = 0
     for path, rows in _numbered(readings):
         dropped.update(rows["problem"].filter(rows["dropped"]).to_pylist())
         rows = rows.filter(pc.invert(rows["dropped"]))
         unscored.update(rows["problem"].drop_null().to_pylist())
         usable = rows["problem"].is_null().to_numpy()
         scores = model.predict_table(rows["text"].filter(usable))
+        out_of_scope += scores["in_scope"].combine_chunks().false_count
         scores = scores.take(pa.array(usable.cumsum() - 1, mask=~usable))
         columns = {"id": rows["id"], "text": rows["text"]}
         columns |= dict(zip(scores.column_names, scores.columns, strict=True))
@@ -55,6 +57,8 @@ def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Ite
                 free = f"input_{free}"
             columns[free] = pc.map_lookup(rows["extra"], name, "first")
         yield pa.table(columns)
+    if out_of_scope:
+        log.warning("%s rows are out of the model's scope: see `in_scope`.", f"{out_of_scope:,}")
     for reason, count in unscored.most_common(_LISTED):
         log.warning("%s rows have no label: %s", f"{count:,}", reason)
     for reason, count in dropped.most_common(_LISTED):
@@ -66,9 +70,8 @@ def _numbered(readings: dict[Path, Reading]) -> Iterator[tuple[Path, pa.Table]]:
     count = 0
     for path, reading in readings.items():
         for rows in progress(reading.batches(), path.name):
-            positions = pa.array(np.arange(len(rows)) + count + 1).cast(pa.string())
-            if "id" in reading.columns:  # it must not pass for another row's id
-                positions = pc.binary_join_element_wise("row", positions, "-")
+            prefix = "row-" if "id" in reading.columns else ""  # it must not pass for another's id
+            positions = made_up_ids(count, len(rows), prefix)
             count += len(rows)
             yield (
                 path,

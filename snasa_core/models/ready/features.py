@@ -42,8 +42,9 @@ class Features:
 
     @classmethod
     def of(cls, tagged: Tagged, entries: int) -> Self:
+        tagged = _without_repeated_signs(tagged)
         tags = tagged.tags
-        counts, negated = _count(tags.values, tags.offsets, tagged.negated, tagged.shared)
+        counts, negated = _count(tags.values, tags.offsets, tagged.negated)
         pro, con, negations, question, link = counts.T
         negations, length = np.maximum(negations, 0), np.maximum(tags.lengths, 1)
         plain, turned = _by_tag(tags.filter(~negated)), _by_tag(tags.filter(negated))
@@ -67,6 +68,15 @@ class Features:
         return cls(np.column_stack([columns[name] for name in NAMES]), shared)
 
 
+def _without_repeated_signs(tagged: Tagged) -> Tagged:
+    """A row of one emoji says no more than one of them does."""
+    tags = tagged.tags
+    sign = (tags.values >= Tag.NEGATIVE_SIGN) & (tags.values <= Tag.POSITIVE_SIGN)
+    repeated = (np.diff(tagged.shared, prepend=-1) == 0) & (np.diff(tags.owners, prepend=-1) == 0)
+    kept = ~(sign & repeated)
+    return Tagged(tags.filter(kept), tagged.negated[kept], tagged.shared[kept])
+
+
 def _by_tag(tags: Ragged) -> np.ndarray:
     """(tag, text): how many tokens have it."""
     cells = tags.values * len(tags) + tags.owners
@@ -75,7 +85,7 @@ def _by_tag(tags: Ragged) -> np.ndarray:
 
 @kernel
 def _count(
-    tags: np.ndarray, offsets: np.ndarray, by_affix: np.ndarray, entries: np.ndarray
+    tags: np.ndarray, offsets: np.ndarray, by_affix: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(text, one of _COUNTS), and for each token whether it is a negated polar word."""
     counts, negated = np.zeros((len(offsets) - 1, len(_COUNTS))), np.zeros(len(tags), np.bool_)
@@ -97,8 +107,7 @@ def _count(
                 if contrast >= 0:
                     valence *= BEFORE_CONTRAST if at < contrast else AFTER_CONTRAST
             elif Tag.NEGATIVE_SIGN <= tag <= Tag.POSITIVE_SIGN:
-                repeated = at > start and entries[at] == entries[at - 1]
-                valence = 0.0 if repeated else VALENCE[tag]
+                valence = VALENCE[tag]
             elif tag == Tag.NEGATION or tag == Tag.LATE_NEGATION:
                 counts[text, _NEGATIONS] += 1
             elif tag == Tag.QUESTION:

@@ -19,10 +19,12 @@ from snasa_core.text.words import Words
 
 # Evidence is roughly a log-likelihood ratio. These were chosen on the benchmark's dev rows.
 COMMON, PER_RANK, PER_LETTER, MOST_LETTERS = 4.0, 0.5, 0.6, 7
-NGRAMS, SMOOTHING = 1.0, 0.2
+SMOOTHING = 0.2
 SWITCHING = 1.2  # what an English word costs in a post of another language
 HEAD_START = 1.5
-READABLE = 0.3  # the least mean evidence of a post's words
+# A post can be read if its words' mean evidence is at least this: from the lists, and from the
+# lists together with a share of that from their spelling.
+LEAST_LISTED, LEAST_TOGETHER, SPELLING_SHARE = 0.3, 1.35, 0.5
 # They win a near tie with their smaller neighbours.
 WIDESPREAD = ("ar", "bn", "de", "en", "es", "fr", "hi", "id", "pt", "ru", "zh")
 # Many languages without lists use these scripts, so there the letters alone prove nothing.
@@ -39,6 +41,7 @@ class Identified:
 @dataclass(frozen=True)
 class Identifier:
     codes: list[str]
+    unread: np.ndarray  # for each code, whether its language has no lexicon
     entries: Index  # words, and stems with their star
     listed_in: Ragged  # for each entry, the languages that list it
     evidence: np.ndarray  # for each of those
@@ -47,7 +50,7 @@ class Identifier:
 
     @classmethod
     def of(cls, lists: WordLists) -> Self:
-        codes = list(lists.names)
+        codes = [*lists.names, *lists.unread]
         rows = lists.entries.filter(pc.field("language").isin(codes))
         rows = pa.concat_tables([rows, _prefixes(lists, rows.schema)]).combine_chunks()
         texts, stems = rows["text"].chunk(0), rows["stem"].chunk(0)
@@ -58,7 +61,8 @@ class Identifier:
         order = np.argsort(entry, kind="stable")
         listed_in = Ragged(languages[order], np.append(0, np.cumsum(np.bincount(entry))))
         ngrams = _ngram_evidence(texts, languages, len(codes))
-        return cls(codes, Index(keys), listed_in, evidence[order], *ngrams)
+        unread = np.isin(codes, lists.unread)
+        return cls(codes, unread, Index(keys), listed_in, evidence[order], *ngrams)
 
     def __call__(self, texts: Words, among: list[str]) -> Identified:
         """The likeliest language of each text, of those named. Each may be mixed with English."""
@@ -67,12 +71,13 @@ class Identifier:
         listed, spelt = self._listed(texts.pieces), self._spelt(texts.pieces)
         english = self.codes.index(ENGLISH)
 
-        evidence = listed + NGRAMS * spelt  # (word, language)
+        evidence = listed + spelt  # (word, language)
         np.maximum(evidence, evidence[:, [english]] - SWITCHING, out=evidence)
         prior = np.where(np.isin(self.codes, WIDESPREAD), HEAD_START, 0.0)
         prior[english] += 0.01  # a post without words is read as English
-        prior[~np.isin(self.codes, among)] = -np.inf
-        languages = (words.sums(evidence) + prior).argmax(axis=1)
+        totals, named = words.sums(evidence) + prior, np.isin(self.codes, among)
+        languages = np.where(named, totals, -np.inf).argmax(axis=1)
+        unread = self.unread[totals.argmax(axis=1)]
 
         owners = words.owners
         own = words.values, languages[owners]
@@ -81,8 +86,12 @@ class Identifier:
         known = np.minimum(known, pc.utf8_length(texts.table).to_numpy()[words.values] - 1)
         shared = pc.match_substring_regex(texts.table, _SHARED_SCRIPT).to_numpy(False)
         known[~shared[words.values] & (spelt[own] > 0)] = COMMON
-        total = np.bincount(owners, known, len(texts))
-        return Identified(languages, words.lengths > 0, total > READABLE * words.lengths)
+        familiar = np.maximum(spelt[own], spelt[words.values, english] - SWITCHING)
+        from_lists = np.bincount(owners, known, len(texts))
+        together = from_lists + SPELLING_SHARE * np.bincount(owners, familiar, len(texts))
+        readable = from_lists > LEAST_LISTED * words.lengths
+        readable &= together > LEAST_TOGETHER * words.lengths
+        return Identified(languages, words.lengths > 0, readable & ~unread)
 
     def _listed(self, words: Pieces) -> np.ndarray:
         """(word, language): the evidence of the word itself, or of a stem of it."""

@@ -18,6 +18,7 @@ ENGLISH, SIGNS = "en", "signs"
 AFFIXES = ("prefixes", "negating_prefixes", "negating_suffixes")
 # Trained models do not read these files, so a word added there changes none of them.
 _ADDITIONS = files("snasa_core.models.ready") / "words"
+_UNREAD = files("snasa_core.models.ready") / "unread.toml"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class WordLists:
     """
 
     names: dict[str, str]  # of the languages, by code
+    unread: list[str]  # the codes of languages that have only a list of common words
     entries: pa.Table
     affixes: dict[str, dict[str, list[str]]]  # by language, then by one of AFFIXES
     cleaner: ReadyCleaner
@@ -50,6 +52,8 @@ class WordLists:
                     else:
                         tables.append(_rows(code, name, listed.split()))
         del names[SIGNS]
+        unread = tomllib.loads(_UNREAD.read_text("utf-8"))
+        tables += [_rows(code, "common", listed.split()) for code, listed in unread.items()]
         entries = pa.concat_tables(tables).combine_chunks()
         written = entries["text"].chunk(0)
         spaced = pc.replace_substring_regex(written, r"(\pL|\pM|\pN)(_|\*$)", r"\1 ")
@@ -57,7 +61,7 @@ class WordLists:
         entries = entries.drop_columns("text").append_column("text", texts)
         entries = entries.append_column("stem", pc.match_substring_regex(written, r"[\pL\pM]\*$"))
         entries = entries.filter(pc.not_equal(texts, ""))
-        return cls(names, entries, affixes, ReadyCleaner.knowing(texts))
+        return cls(names, list(unread), entries, affixes, ReadyCleaner.knowing(texts))
 
 
 @cache

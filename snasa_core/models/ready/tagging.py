@@ -39,7 +39,8 @@ VERB_LAST = {
 # Posts that are taken for the one are often in the other, or borrow its words.
 NEIGHBOURS = {
     "hi": ["ur"], "ur": ["hi"], "pa": ["hi", "ur"], "bho": ["hi"], "mai": ["hi"],
-    "ms": ["id"], "jv": ["id"], "su": ["id"], "min": ["id"], "ceb": ["tl"],
+    "ms": ["id"], "jv": ["id"], "su": ["id"], "min": ["id"], "ban": ["id"], "bjn": ["id"],
+    "ceb": ["tl"],
 }  # fmt: skip
 _MARKS = {
     **dict.fromkeys([*".,;:!।۔،。、", "..."], Tag.PAUSE),

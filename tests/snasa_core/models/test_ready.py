@@ -10,7 +10,9 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.models.ready.features import NAMES
 from snasa_core.models.ready.lists import AFFIXES, bundled_languages
 from snasa_core.models.ready.model import WEIGHTS, bundled_reader, ready_model
+from snasa_core.models.ready.tagging import Tagger
 from snasa_core.text.lexicon import GRAMMAR, LISTS
+from snasa_core.text.words import Words
 
 # Made up for this test: a language, a negative text and a positive one.
 POSTS = [
@@ -28,6 +30,23 @@ POSTS = [
     ("zh", "这家店的菜太难吃了", "这家店的菜非常好吃"),
     ("ja", "この映画は本当に最悪でした", "この映画は本当に最高でした"),
     ("th", "ร้านนี้บริการแย่มาก", "อาหารร้านนี้อร่อยมาก"),
+]
+# Languages that are easily taken for each other, in pairs and threes.
+POSTS += [
+    ("zu", "Lokhu kubi kakhulu, angikuthandi", "Ngiyabonga kakhulu, lokhu kuhle futhi"),
+    ("xh", "Oku kubi kakhulu, andikuthandi", "Enkosi kakhulu, oku kuhle kwaye ndiyakuthanda"),
+    ("da", "Maden var meget dårlig, og jeg blev skuffet", "Det er en rigtig god film"),
+    ("no", "Maten var veldig dårlig, og jeg ble skuffet", "Det er en veldig god film"),
+    ("af", "Die diens was baie sleg", "Ek is baie bly, dit is 'n wonderlike dag"),
+    ("nl", "De service was erg slecht", "Ik ben heel blij, het is een prachtige dag"),
+    ("pcm", "Dem dey craze, na mumu people wey no get sense", "Dis food sweet, una too try abeg"),
+    ("am", "አገልግሎቱ በጣም መጥፎ ነው", "ይህ ፊልም በጣም ጥሩ ነው"),
+    ("ti", "እቲ ኣገልግሎት ብጣዕሚ ሕማቕ እዩ", "እዚ ፊልም ኣዝዩ ጽቡቕ እዩ"),
+    ("uk", "Це був жахливий день, і мені дуже погано", "Це дуже гарний фільм, дякую"),
+    ("bg", "Обслужването беше ужасно и съм разочарован", "Това е много хубав филм, благодаря"),
+    ("id", "Saya kecewa karena tidak bisa dipakai", "Makanannya enak banget dan ramah"),
+    ("jv", "Aku ora seneng karo pelayanane sing elek", "Panganane enak tenan lan regane murah"),
+    ("mr", "हे सरकार अत्यंत भ्रष्ट आहे", "हा चित्रपट खूप छान आहे"),
 ]
 
 
@@ -70,6 +89,8 @@ def test_a_plain_statement_is_neutral_and_in_scope(model):
         "xqzv wkjhg prtpl zzkqw",
         "ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ ᎣᏍᏓ",
         "Inuit tamarmik inunngorput nammineersinnaassuseqarlutik assigiimmillu",
+        "Šī filma ir ļoti slikta un man tā nepatīk",
+        "Bu kino juda yomon, menga yoqmadi",
     ],
 )
 def test_what_it_cannot_read_is_out_of_scope_and_unsure(model, text):
@@ -90,12 +111,33 @@ def test_emoji_alone_are_read(model):
         ("the room was tidy", "the room was untidy"),
         ("yeh phone accha hai", "yeh phone accha nahi hai"),
         ("bu çok lezzetli bir yemek", "bu çok lezzetsiz bir yemek"),
+        ("nyaanni kun gaarii dha", "nyaanni kun gaarii miti"),
         ("这个菜很新鲜", "这个菜不新鲜"),
     ],
 )
 def test_negation_turns_a_word(model, plain, negated):
     before, after = lean(model, plain, negated)
     assert before > 0 > after
+
+
+def test_oromo_hin_negates_only_what_follows_it():
+    assert lean(ready_model("om"), "namni gaarii hin dhufne")[0] > 0
+
+
+def test_a_repeated_emoji_counts_once(model):
+    repeated, once = model.predict_proba(["😍" * 50, "😍"])
+    assert np.allclose(repeated, once)
+
+
+def test_every_phrase_is_read_as_one_token():
+    reader = bundled_reader()
+    rows = reader.lists.entries.to_pandas()
+    phrases = rows[rows.text.str.contains(" ") & rows.list.isin(LISTS[:4])]
+    missed = []
+    for code, own in phrases.groupby("language"):
+        tagged = Tagger.of(reader.lists, code, reader.shared)(Words.split(pa.array(list(own.text))))
+        missed += list(own.text[tagged.tags.lengths != 1])
+    assert len(phrases) > 2000 and not missed
 
 
 def test_negation_ends_with_its_clause(model):
