@@ -22,11 +22,17 @@ for module in (data, pipeline, models, labels):
         cli.add_command(command)
 
 
+def _skip_last_collection() -> None:
+    # Triton, which PyTorch's optimizers import, would report its uncollected objects as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # Imports make many lasting objects. Walking them again and again, and once more at exit,
     # would be a quarter of a short command's time.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log = logging.getLogger("snasa_core")
     log.addHandler(logging.StreamHandler())
