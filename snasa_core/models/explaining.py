@@ -64,13 +64,13 @@ class Explanation:
         it. The largest weight comes first, and a negative one speaks against the label.
     examples : list of dict
         The nearest labelled texts of each corpus, with the keys `text`, `label`, `corpus` and
-        `similarity`. It is empty if the model was exported without `--with-examples`.
+        `similarity`. It is empty for the ready model, and for one that was exported without
+        `--with-examples`.
 
     Examples
     --------
     >>> import snasa_core
-    >>> model = snasa_core.load("exported-model")
-    >>> explanation = model.explain(["the food was terrible"])[0]
+    >>> explanation = snasa_core.ready().explain(["the food was terrible"])[0]
     >>> explanation.label
     'negative'
     >>> word, weight = explanation.words[0]

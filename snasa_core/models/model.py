@@ -1,11 +1,15 @@
-"""A trained model with its text path: raw texts in, labels out."""
+"""`Model`, which users load and score with: raw texts in, labels out.
+
+It wraps a classifier of any kind. Texts are cleaned in batches, the classifier's probabilities are
+calibrated, and a text that is unlike the training texts is marked as out of scope.
+"""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +21,7 @@ from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Classifier, Embedder, classifier_of
 from snasa_core.settings.kinds import KINDS, Kind
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stats.calibration import Calibration, fit_calibration, logits_of
+from snasa_core.stats.calibration import Calibration, centred, fit_calibration, logits_of
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.scope import Scope
 from snasa_core.text.strict import stop_words, stripped
@@ -27,14 +31,35 @@ from snasa_core.text.words import Words
 if TYPE_CHECKING:
     from snasa_core.models.explaining import Explanation
 
-_SMALLEST_BATCH = 200_000  # bytes
-_BYTES_PER_ROW = 40  # counted on top of its text, so that a batch of empty rows is bounded too
+_SMALLEST_BATCH_BYTES = 200_000
+_BYTES_PER_ROW = 40  # This is added to each text, so that a batch of empty rows is bounded too.
 _MOST_THREADS = 4
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
+    """A sentiment model, as `snasa_core.load` and `snasa_core.ready` return it.
+
+    Every method that takes `texts` accepts a list, a NumPy array, a pandas Series or an Arrow
+    array of strings. It raises TypeError for a single string, and for a missing value.
+
+    Attributes
+    ----------
+    kind : str
+        The kind of model, such as "blend" or "linear".
+    classes_ : ndarray of str
+        The classes, in the order of the columns of `predict_proba`.
+    about : About
+        How the model was made, and how it did on held-out rows.
+
+    Examples
+    --------
+    >>> import snasa_core
+    >>> model = snasa_core.ready()
+    >>> model.classes_.tolist()
+    ['negative', 'neutral', 'positive']
+    """
+
     kind: str
     classes_: np.ndarray
     cleaner: Cleaner
@@ -42,134 +67,308 @@ class Model:
     calibration: Calibration
     scope: Scope
     about: About
-    examples: bytes = b""  # a Parquet file of training texts, for `explain`
-    # Straight after `fit` only: its probabilities for the held-out rows of its training data.
+    examples: bytes = b""  # This is a Parquet file of training texts, which `explain` shows.
+    # These are its probabilities for the held-out rows. `fit` sets them, and they are not saved.
     held_out: np.ndarray | None = None
 
     @classmethod
     def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
+        """Train and calibrate a classifier, on data that `cleaner` has already cleaned."""
         if settings.strict_cleaning:
-            cleaner = replace(cleaner, stop_words=(stop := stop_words()))
-            data = replace(data, words=stripped(data.words, stop))
-            if np.median(data.words.texts.lengths) < 1:
-                raise SnasaError(
-                    "strict_cleaning leaves most of these texts empty: it removes Devanagari, "
-                    "and is meant for romanized text. Turn it off."
-                )
+            cleaner, data = _strictly_cleaned(cleaner, data)
         fitted = classifier_of(settings.kind).fit(data, settings)
         calibration = fit_calibration(data.truth, fitted.held_out)
-        like = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
-        scope = Scope.fit(like)
         held_out = calibration(fitted.held_out)
-        dev = data.intended or data.words.take(np.flatnonzero(data.dev))
-        out_of_scope = float(1 - scope(dev).mean()) if len(dev) else scope.missed(like)
-        errors = data.confusion(fitted.held_out)
-        confidence = held_out[np.arange(len(held_out)), fitted.held_out.argmax(axis=1)]
+        predicted = fitted.held_out.argmax(axis=1)
+        scope, out_of_scope = _fit_scope(data)
         about = About(
             history=fitted.history,
             members=[Member(**member) for member in fitted.members],
             tried=fitted.tried,
             held_out=HeldOut(
-                confusion=errors.tolist(), confidence=confidence.mean(), out_of_scope=out_of_scope
+                confusion=data.confusion(fitted.held_out).tolist(),
+                confidence=held_out[np.arange(len(held_out)), predicted].mean(),
+                out_of_scope=out_of_scope,
             ),
         )
         if settings.encoder_name and settings.takes_encoder:
             from snasa_core.models.neural.pretrained import revision_of
 
             about.encoder_revision = revision_of(settings.encoder_name)
-        classes = np.array(data.classes, object)
-        model = cls(settings.kind, classes, cleaner, fitted.classifier, calibration, scope, about)
-        return replace(model, held_out=held_out)
+        return cls(
+            kind=settings.kind,
+            classes_=np.array(data.classes, object),
+            cleaner=cleaner,
+            classifier=fitted.classifier,
+            calibration=calibration,
+            scope=scope,
+            about=about,
+            held_out=held_out,
+        )
 
     @property
     def kinds(self) -> list[Kind]:
-        """Its own, and those of its members."""
+        """The model's own kind, and those of its members."""
         return [KINDS[self.kind], *(KINDS[member.kind] for member in self.about.members)]
 
     def to(self, device: str) -> Self:
-        """Score with its networks, if it has any, on "cpu", "cuda" or "auto"."""
+        """Move the model's networks, if it has any, to the device that is to score.
+
+        Parameters
+        ----------
+        device : {"cpu", "cuda", "auto"}
+            "auto" takes a GPU if there is one that works, and otherwise the CPU.
+
+        Returns
+        -------
+        Model
+            This same model.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> model = snasa_core.ready().to("auto")
+        """
         if isinstance(self.classifier, Embedder):
             self.classifier.move(device)
         return self
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
-        """A label for each text."""
+        """Label each text.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts, as they were written.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,)
+            One of `classes_` for each text. It is not always the likeliest class of
+            `predict_proba`, or a rare class would hardly ever be found.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> snasa_core.ready().predict(["I love it", "ekdum bekaar film hai"]).tolist()
+        ['positive', 'negative']
+        """
         return self.classes_[self.decide(self.predict_proba(texts))]
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """For each row of `predict_proba`, the position in `classes_` of its label.
+        """Choose labels as `predict` does, from probabilities that are already at hand.
 
-        It is not always the likeliest class, or a rare class would hardly ever be found.
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_texts, n_classes)
+            What `predict_proba` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,)
+            Each label's position in `classes_`. It is the likeliest class of `balanced`.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> model = snasa_core.ready()
+        >>> probabilities = model.predict_proba(["I love it"])
+        >>> model.classes_[model.decide(probabilities)].tolist()
+        ['positive']
         """
         return self.balanced(probabilities).argmax(axis=1)
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
-        """For each row of `predict_proba`, the probability of its label."""
+        """Give the probability of each text's label.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_texts, n_classes)
+            What `predict_proba` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,)
+            The probability of the class that `decide` chooses.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> model = snasa_core.ready()
+        >>> probabilities = model.predict_proba(["I love it"])
+        >>> (model.confidence(probabilities) > 0.5).tolist()
+        [True]
+        """
         return probabilities[np.arange(len(probabilities)), self.decide(probabilities)]
 
     def balanced(self, probabilities: np.ndarray) -> np.ndarray:
-        """Rows of `predict_proba` as if the classes were about equally common."""
+        """Give the probabilities that would hold if the classes were about equally common.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_texts, n_classes)
+            What `predict_proba` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_classes)
+            Rows that sum to 1, without the lean towards the commoner classes.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> model = snasa_core.ready()
+        >>> model.balanced(model.predict_proba(["I love it"])).shape
+        (1, 3)
+        """
         return self.calibration.balanced(probabilities)
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """(text, class) probabilities at the labels' mix of classes, ordered as `classes_`."""
+        """Give each text's calibrated probability of each class.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts, as they were written.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_classes)
+            The columns follow `classes_`. The probabilities hold for texts whose classes are as
+            common as they were among the training labels.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> snasa_core.ready().predict_proba(["I love it", "I hate it"]).shape
+        (2, 3)
+        """
         batches = self.in_batches(texts, self.probabilities)
         return np.concatenate([np.empty((0, len(self.classes_))), *batches])
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
-        """`label`, `confidence`, a `p_` column for each class, and `in_scope`."""
-        batches = self.in_batches(texts, lambda w: (self.probabilities(w), self.scope(w)))
-        nothing = np.empty((0, len(self.classes_))), np.empty(0, bool)
-        return self._table(*map(np.concatenate, zip(nothing, *batches, strict=True)))
+        """Give everything that `snasa predict` says of each text, in one pass.
 
-    def _table(self, found: np.ndarray, in_scope: np.ndarray) -> pa.Table:
-        labels = pa.array(self.classes_, pa.string()).take(self.decide(found))
-        return pa.table(
-            {"label": labels, "confidence": self.confidence(found).round(6)}
-            | {f"p_{name}": found[:, i].round(6) for i, name in enumerate(self.classes_)}
-            | {"in_scope": in_scope}
-        )
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts, as they were written.
+
+        Returns
+        -------
+        pyarrow.Table
+            A row for each text, with its `label`, its `confidence`, a `p_` column for each class,
+            and `in_scope`, which is false for a text unlike those that the model knows.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> table = snasa_core.ready().predict_table(["I love it"])
+        >>> table.select(["label", "in_scope"]).to_pylist()
+        [{'label': 'positive', 'in_scope': True}]
+        """
+
+        def score(words: Words) -> tuple[np.ndarray, np.ndarray]:
+            return self.probabilities(words), self.scope(words)
+
+        # The empty arrays give the result its shape when there is no text.
+        probabilities = [np.empty((0, len(self.classes_)))]
+        in_scope = [np.empty(0, bool)]
+        for batch_probabilities, batch_in_scope in self.in_batches(texts, score):
+            probabilities.append(batch_probabilities)
+            in_scope.append(batch_in_scope)
+        return self._table(np.concatenate(probabilities), np.concatenate(in_scope))
+
+    def _table(self, probabilities: np.ndarray, in_scope: np.ndarray) -> pa.Table:
+        columns = {
+            "label": pa.array(self.classes_, pa.string()).take(self.decide(probabilities)),
+            "confidence": self.confidence(probabilities).round(6),
+        }
+        for position, name in enumerate(self.classes_):
+            columns[f"p_{name}"] = probabilities[:, position].round(6)
+        columns["in_scope"] = in_scope
+        return pa.table(columns)
 
     def embed(self, texts: Iterable[str]) -> np.ndarray:
-        """Each text's place in the sentiment space, at unit length."""
-        return np.concatenate(self.in_batches(texts, self._places) or [np.empty((0, 0))])
+        """Give each text's vector in the sentiment space, where alike texts lie close together.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts, as they were written.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_dimensions)
+            Rows of unit length, so that a dot product is a cosine. A kind with no network has no
+            such space, so its logits and the text's wording stand in.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> love, adore, hate = snasa_core.ready().embed(["I love it", "I adore it", "I hate it"])
+        >>> bool(love @ adore > love @ hate)
+        True
+        """
+        batches = self.in_batches(texts, self._embeddings)
+        return np.concatenate(batches) if batches else np.empty((0, 0))
 
     def explain(
         self, texts: Iterable[str], words: int = 5, examples: int = 3
     ) -> "list[Explanation]":
-        """For each text, the words that matter most and the nearest examples of each corpus."""
+        """Show why each text got its label.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts, as they were written. Each is scored again for every distinct word in it, so
+            this is far slower than `predict`.
+        words : int, default=5
+            How many of a text's most important words to give.
+        examples : int, default=3
+            How many of the nearest training texts to give from each corpus, if the model has any.
+
+        Returns
+        -------
+        list of Explanation
+            One for each text, with its `label`, `confidence`, `words` and `examples`.
+
+        Examples
+        --------
+        >>> import snasa_core
+        >>> explanations = snasa_core.ready().explain(["the food was terrible"], words=1)
+        >>> [word for word, weight in explanations[0].words]
+        ['terrible']
+        """
         from snasa_core.models.explaining import explain
 
         return explain(self, strings(texts), words, examples)
 
-    def in_batches(self, texts: Iterable[str], work: Callable[[Words], T]) -> list[T]:
-        """Clean the texts in batches of bounded size, and work on each."""
+    def in_batches[T](self, texts: Iterable[str], work: Callable[[Words], T]) -> list[T]:
+        """Clean the texts in batches of bounded size, and return what `work` makes of each."""
         array = strings(texts)
-        busy = any(kind.own_threads for kind in self.kinds)
-        threads = 1 if busy else min(pa.cpu_count(), _MOST_THREADS)
+        keeps_cores_busy = any(kind.own_threads for kind in self.kinds)
+        threads = 1 if keeps_cores_busy else min(pa.cpu_count(), _MOST_THREADS)
         largest = min(kind.largest_batch for kind in self.kinds)
-        ends = np.cumsum(pc.binary_length(array).to_numpy() + _BYTES_PER_ROW)
-        size = min(max(ends[-1:].sum() // threads + 1, _SMALLEST_BATCH), largest)
-        starts = np.flatnonzero(np.diff((ends - 1) // size, prepend=-1)).tolist()
+        batches = _batches(array, threads, largest)
 
-        def one(rows: tuple[int, int]) -> T:
-            return work(self.cleaner(array[slice(*rows)].cast(pa.string())))
+        def clean_and_work(batch: pa.Array) -> T:
+            return work(self.cleaner(batch.cast(pa.string())))
 
-        batches = list(pairwise([*starts, len(array)]))
         if threads == 1 or len(batches) < 2:
-            return list(map(one, batches))
+            return list(map(clean_and_work, batches))
         with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(one, batches))
+            return list(pool.map(clean_and_work, batches))
 
     def probabilities(self, words: Words) -> np.ndarray:
+        """`predict_proba` for texts that are already cleaned."""
         return self.calibration(self.classifier.predict_proba(words))
 
-    def _places(self, words: Words) -> np.ndarray:
-        """A kind with no network has no such space. Its logits, beside the wording, stand in."""
+    def _embeddings(self, words: Words) -> np.ndarray:
         if isinstance(self.classifier, Embedder):
             return self.classifier.embed(words)
         logits = logits_of(self.balanced(self.probabilities(words)))
-        sentiment = np.tanh(logits - logits.mean(axis=1, keepdims=True)) / 2
+        sentiment = np.tanh(centred(logits)) / 2
         return unit(np.hstack([sentiment, wording(words)])).astype(np.float32)
 
     def __repr__(self) -> str:
@@ -177,7 +376,10 @@ class Model:
 
 
 def strings(texts: Iterable[str]) -> pa.Array:
-    if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
+    """A user's texts as one Arrow array. Anything but a sequence of strings is a TypeError."""
+    is_one_text = isinstance(texts, str | bytes)
+    is_table = getattr(texts, "ndim", 1) != 1
+    if is_one_text or is_table:
         raise TypeError(
             f"Expected a list of texts, not a {type(texts).__name__}. Pass [text] for one text, "
             "or one column of a table."
@@ -187,11 +389,47 @@ def strings(texts: Iterable[str]) -> pa.Array:
             return pa.chunked_array(texts, texts.type).cast(pa.large_string()).combine_chunks()
         texts = texts.to_pylist()
     listed = list(texts)
+    # Arrow converts a list of good strings quickly. Any other list is looked at text by text.
     with suppress(pa.ArrowException, UnicodeError):
-        if isinstance(array := pa.array(listed), pa.StringArray) and not array.null_count:
+        array = pa.array(listed)
+        if isinstance(array, pa.StringArray) and not array.null_count:
             return array
     for position, text in enumerate(listed):
         if not isinstance(text, str):
             raise TypeError(f"Text {position} is {text!r}, not a string. Drop or fill such rows.")
     # Half an emoji, left by cutting a tweet short, cannot be encoded.
     return pa.array([text.encode(errors="ignore") for text in listed], pa.large_string())
+
+
+def _batches(texts: pa.Array, threads: int, largest: int) -> list[pa.Array]:
+    """Split the texts evenly among the threads, into batches of about `largest` bytes at most."""
+    sizes = pc.binary_length(texts).to_numpy() + _BYTES_PER_ROW
+    per_thread = sizes.sum() // threads + 1
+    batch_bytes = min(max(per_thread, _SMALLEST_BATCH_BYTES), largest)
+    # A text belongs to the batch in which its last byte falls.
+    batch_of_text = (np.cumsum(sizes) - 1) // batch_bytes
+    starts = np.flatnonzero(np.diff(batch_of_text, prepend=-1)).tolist()
+    return [texts[start:end] for start, end in pairwise([*starts, len(texts)])]
+
+
+def _strictly_cleaned(cleaner: Cleaner, data: TrainingData) -> tuple[Cleaner, TrainingData]:
+    """Apply the SS-LSTM paper's cleaning to the data, and make the cleaner do so from now on."""
+    removed = stop_words()
+    words = stripped(data.words, removed)
+    if np.median(words.texts.lengths) < 1:
+        raise SnasaError(
+            "strict_cleaning leaves most of these texts empty: it removes Devanagari, "
+            "and is meant for romanized text. Turn it off."
+        )
+    return replace(cleaner, stop_words=removed), replace(data, words=words)
+
+
+def _fit_scope(data: TrainingData) -> tuple[Scope, float]:
+    """Learn which texts the model is meant for, and what share of new ones will fall outside."""
+    # If the labels are all borrowed from another language, their texts say nothing of the scope.
+    known = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
+    checked = data.intended or data.words.take(np.flatnonzero(data.dev))
+    scope = Scope.fit(known)
+    if len(checked) == 0:
+        return scope, scope.missed(known)
+    return scope, float(1 - scope(checked).mean())

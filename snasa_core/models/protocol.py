@@ -1,4 +1,8 @@
-"""What every kind of model provides."""
+"""The protocol that every kind of model follows, and the look-up from a kind's name to its class.
+
+A classifier sees only cleaned texts, and knows nothing of calibration or of files. `model.Model`
+wraps it for users.
+"""
 
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -12,14 +16,16 @@ from snasa_core.settings.kinds import KINDS
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.words import Words
 
-History = list[dict[str, float]]  # a row per epoch; empty for a kind that has none
+History = list[dict[str, float]]  # It has a row for each epoch, if the kind has epochs.
 
 
 class Classifier(Protocol):
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> "Fitted": ...
 
-    def predict_proba(self, texts: Words) -> np.ndarray: ...
+    def predict_proba(self, texts: Words) -> np.ndarray:
+        """(text, class) probabilities, as if the classes were about equally common."""
+        ...
 
     def save(self) -> State: ...
 
@@ -29,15 +35,21 @@ class Classifier(Protocol):
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained classifier, and what was measured on the way.
+
+    `held_out` has the (row, class) probabilities of the rows in `TrainingData.held_out`, mask by
+    mask. Each must come from a model that did not learn from that row.
+    """
+
     classifier: Classifier
-    held_out: np.ndarray  # probabilities for the rows of `TrainingData.held_out`, mask by mask
+    held_out: np.ndarray
     history: History
-    members: list[dict[str, Any]] = field(default_factory=list)  # of a blend
-    tried: list[dict[str, Any]] = field(default_factory=list)  # the points of a baseline's grid
+    members: list[dict[str, Any]] = field(default_factory=list)  # A blend lists its members.
+    tried: list[dict[str, Any]] = field(default_factory=list)  # A baseline lists its grid.
 
 
 def classifier_of(kind: str) -> type[Classifier]:
-    """It is imported on use, so that a linear model loads without PyTorch."""
+    """The kind's class. It is imported on use, so that a linear model loads without PyTorch."""
     module, _, name = KINDS[kind].path.rpartition(".")
     return getattr(import_module(f"snasa_core.models.{module}"), name)
 
@@ -55,7 +67,7 @@ class Embedder(Protocol):
 
 @runtime_checkable
 class Matcher(Embedder, Protocol):
-    """One that is siamese, and so can judge pairs."""
+    """A classifier with a siamese network, which can tell whether two texts are alike."""
 
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
         """(text, reference) booleans for "same sentiment", and each reference's class."""

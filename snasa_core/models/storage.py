@@ -1,11 +1,15 @@
-"""A model as a folder of JSON and arrays. Nothing is pickled. Only EXAMPLES holds any text."""
+"""Saving a model as a folder of JSON and arrays, and loading it. Nothing is pickled.
+
+Only the optional file of examples holds any training text. Loading scores a few probe texts again,
+and refuses a model that no longer treats them as it did when it was saved.
+"""
 
 import json
 from collections.abc import Callable
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -24,9 +28,12 @@ from snasa_core.text.scope import Scope
 from snasa_core.text.spelling import Spelling
 
 FORMAT = 2
-# In writing order: the last marks a folder as whole.
-FILES = _ARRAYS, _VALUES, SUMMARY = "arrays.npz", "values.json", "model.json"
-EXAMPLES = "examples.parquet"  # optional
+_ARRAYS = "arrays.npz"
+_VALUES = "values.json"
+SUMMARY = "model.json"
+# The files are written in this order, so a folder that has the summary is whole.
+FILES = (_ARRAYS, _VALUES, SUMMARY)
+EXAMPLES = "examples.parquet"
 
 # Made-up texts that pass through every library of the text path. A model keeps what it made of
 # them, so that an upgrade cannot change its predictions unnoticed.
@@ -40,6 +47,7 @@ PROBES = [
 
 
 def model_files(model: Model) -> dict[str, bytes]:
+    """The contents of FILES, by name and in that order."""
     scope = State({"threshold": model.scope.threshold}, {"keys": model.scope.known.keys})
     state = State.of(classifier=model.classifier.save(), scope=scope)
     arrays = BytesIO()
@@ -54,60 +62,74 @@ def model_files(model: Model) -> dict[str, bytes]:
         "cleaner": model.cleaner.settings(),
         "probes": {"texts": PROBES, **_probe(model, PROBES)},
     }
-    contents = [
-        json.dumps(state.values, ensure_ascii=False),
-        json.dumps(summary, ensure_ascii=False, indent=1),
-    ]
-    return dict(zip(FILES, [arrays.getvalue(), *(text.encode() for text in contents)], strict=True))
+    return {
+        _ARRAYS: arrays.getvalue(),
+        _VALUES: json.dumps(state.values, ensure_ascii=False).encode(),
+        SUMMARY: json.dumps(summary, ensure_ascii=False, indent=1).encode(),
+    }
 
 
 def load_model(folder: Path) -> Model:
     if not (folder / SUMMARY).is_file():
         raise SnasaError(f"{folder} is not a model folder. Make one with `snasa export NAME DIR`.")
-    model, examples = (
-        model_of(lambda name: (folder / name).open("rb"), str(folder)),
-        folder / EXAMPLES,
-    )
-    return replace(model, examples=examples.read_bytes()) if examples.is_file() else model
+    model = model_of(lambda name: (folder / name).open("rb"), str(folder))
+    if (folder / EXAMPLES).is_file():
+        return replace(model, examples=(folder / EXAMPLES).read_bytes())
+    return model
 
 
 def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
+    """Load a model from anywhere. `opened` opens a file by name, and errors mention `folder`."""
     try:
         with opened(SUMMARY) as file:
             summary = json.load(file)
-        check_format(folder, summary["format"], FORMAT)
-        if summary["format"] == 1:
-            summary["offsets"] = [0.0] * len(summary["classes"])
-        check_format(f"The cleaner of {folder}", summary["cleaner"]["version"], cleaning.VERSION)
-        if summary["kind"] not in KINDS:
-            raise SnasaError(f"{folder} is of kind {summary['kind']!r}. Upgrade snasa to open it.")
+        _check_versions(summary, folder)
         with opened(_VALUES) as values, opened(_ARRAYS) as file, np.load(file) as arrays:
             state = State(json.load(values), dict(arrays))
-        scope = state.part("scope")
-        offsets = np.array(summary["offsets"], float)
-        model = Model(
-            summary["kind"],
-            np.array(summary["classes"], object),
-            Cleaner(Spelling(**summary["cleaner"]["spelling"]), summary["cleaner"]["stop_words"]),
-            classifier_of(summary["kind"]).load(state.part("classifier")),
-            Calibration(summary["temperature"], offsets),
-            Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
-            About.model_validate(summary["about"]),
-        )
-        then, now = summary["probes"], _probe(model, summary["probes"]["texts"])
+        model = _assembled(summary, state)
+        saved = summary["probes"]
+        current = _probe(model, saved["texts"])
     except (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile) as error:
         raise SnasaError(
             f"{folder} is damaged ({error!r}). Delete it; then `snasa run` or `snasa export`."
         ) from error
+    same_tokens = saved["tokens"] == current["tokens"]
     # The tolerance lets one reference of a vote fall on the other side of its threshold.
-    close = np.allclose(then["probabilities"], now["probabilities"], atol=0.02)
-    if then["tokens"] != now["tokens"] or not close:
+    same_probabilities = np.allclose(saved["probabilities"], current["probabilities"], atol=0.02)
+    if not (same_tokens and same_probabilities):
         raise SnasaError(
             f"{folder} no longer treats its probe texts as it did when it was trained, so its "
             "predictions cannot be trusted. Its files or a library have changed. Train again with "
             f"`snasa run`, or install what it was trained with: {model.about.libraries}."
         )
     return model
+
+
+def _check_versions(summary: dict[str, Any], folder: str) -> None:
+    """Refuse a model that a newer snasa wrote."""
+    check_format(folder, summary["format"], FORMAT)
+    check_format(f"The cleaner of {folder}", summary["cleaner"]["version"], cleaning.VERSION)
+    if summary["kind"] not in KINDS:
+        raise SnasaError(f"{folder} is of kind {summary['kind']!r}. Upgrade snasa to open it.")
+
+
+def _assembled(summary: dict[str, Any], state: State) -> Model:
+    if summary["format"] == 1:
+        # That format calibrated with a temperature alone.
+        offsets = np.zeros(len(summary["classes"]))
+    else:
+        offsets = np.array(summary["offsets"], float)
+    cleaner = summary["cleaner"]
+    scope = state.part("scope")
+    return Model(
+        kind=summary["kind"],
+        classes_=np.array(summary["classes"], object),
+        cleaner=Cleaner(Spelling(**cleaner["spelling"]), cleaner["stop_words"]),
+        classifier=classifier_of(summary["kind"]).load(state.part("classifier")),
+        calibration=Calibration(summary["temperature"], offsets),
+        scope=Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
+        about=About.model_validate(summary["about"]),
+    )
 
 
 def _probe(model: Model, texts: list[str]) -> dict[str, list]:
