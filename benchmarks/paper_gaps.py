@@ -43,6 +43,6 @@ if __name__ == "__main__":
     for reads in ("fasttext", "weighted-fasttext"):
         ours("mlp", reads)
     ever_better = count(0, -1)  # so that the last epoch is kept
-    with patch("snasa_core.models.neural.loop.merit", lambda *_: next(ever_better)):
+    with patch("snasa_core.models.neural.loop.balanced_log_loss", lambda *_: next(ever_better)):
         for reads in ("word2vec", "fasttext"):
             ours("lstm", reads, grid={"layers": [1], "rate": [1e-3]}, training={"epochs": 10})

@@ -21,7 +21,7 @@ from snasa_core.fitting.preparation import (
 )
 from snasa_core.models.inputs import OWN, TrainingData, sources_of
 from snasa_core.models.protocol import classifier_of
-from snasa_core.stats.calibration import merit
+from snasa_core.stats.calibration import balanced_log_loss
 from snasa_core.stats.metrics import paired_difference
 
 MOST_TRAINED, MOST_JUDGED, MOST_OF_AID = 1500, 2000, 6000  # rows
@@ -111,7 +111,7 @@ def choose_aids(
         truth, without = trial.held_out(None)
     for aid in tried:
         _, helped = trial.held_out(aid)
-        gain = merit(truth, without) - merit(truth, helped)
+        gain = balanced_log_loss(truth, without) - balanced_log_loss(truth, helped)
         guesses = helped.argmax(axis=1), without.argmax(axis=1)
         gains[aid] = Gain(
             aid=aid,

@@ -18,7 +18,7 @@ from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Fitted
 from snasa_core.models.state import State
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stats.calibration import logits_of, merit, softmax
+from snasa_core.stats.calibration import balanced_log_loss, logits_of, softmax
 from snasa_core.stats.evidence import log_ratios
 from snasa_core.text.counting import commonest, count
 from snasa_core.text.index import Index, pair_keys
@@ -112,7 +112,7 @@ class Linear:
             models = [cls(vocabulary, data.lexicon, *solver.solve(c)) for solver in solvers]
             folds = zip(models, data.held_out, strict=True)
             held_out = np.concatenate([model._score(features)[mask] for model, mask in folds])
-            loss = merit(data.truth, held_out)
+            loss = balanced_log_loss(data.truth, held_out)
             if loss > best_loss - LEAST_GAIN:
                 break
             # The first model leaves out only the dev rows. The others serve only to choose C.

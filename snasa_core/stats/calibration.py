@@ -88,7 +88,7 @@ def fit_temperature(
     return min(grid, key=lambda value: log_loss(truth, softmax(logits / value), weights))
 
 
-def merit(truth: np.ndarray, probabilities: np.ndarray) -> float:
+def balanced_log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
     """The log loss at the best temperature, with the classes weighed equally.
 
     Every choice between models is made by it. It follows macro-F1, and on a few hundred rows it

@@ -86,7 +86,7 @@ def test_the_revision_of_a_hub_model_is_recorded(bert, fit, save, tmp_path, monk
 @pytest.mark.usefixtures("card")
 def test_alberts_shared_layer_is_tuned(albert, fit, save, monkeypatch):
     losses = iter([1, 0])
-    monkeypatch.setattr(encoder, "merit", lambda *_: next(losses))  # the tuned one wins
+    monkeypatch.setattr(encoder, "balanced_log_loss", lambda *_: next(losses))  # the tuned one wins
     model = fit("encoder", epochs=1, encoder={"model": albert, "tuned_layers": 1})
     tuned = snasa_core.load(save(model)).classifier.network.backbone.state_dict()
     fresh = Backbone.pretrained(albert).state_dict()

@@ -7,7 +7,7 @@ from typing import Any
 
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Fitted
-from snasa_core.stats.calibration import merit
+from snasa_core.stats.calibration import balanced_log_loss
 from snasa_core.stats.metrics import scores
 
 Point = dict[str, Any]  # It holds a value for each hyper-parameter.
@@ -25,7 +25,7 @@ def search(data: TrainingData, fit: Callable[[TrainingData], Candidates]) -> Fit
     tried: list[Point] = []
     for helped, rows in data.with_and_without_helpers().items():
         for point, fitted in fit(rows):
-            loss = merit(rows.truth, fitted.held_out)
+            loss = balanced_log_loss(rows.truth, fitted.held_out)
             macro_f1 = float(scores(rows.confusion(fitted.held_out))["macro_f1"])
             # Only the best fit is kept, since each may take much memory.
             if all(loss < earlier["log_loss"] for earlier in tried):

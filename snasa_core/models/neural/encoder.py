@@ -31,7 +31,7 @@ from snasa_core.models.neural.siamese import Siamese
 from snasa_core.models.protocol import Fitted
 from snasa_core.models.state import State
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stats.calibration import merit
+from snasa_core.stats.calibration import balanced_log_loss
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
@@ -143,7 +143,7 @@ class Encoder(Siamese):
                 if asked is not None:
                     raise
                 log.warning("The GPU is too small to tune every layer, so none is tuned.")
-        return min(fitted, key=lambda one: merit(data.truth, one.held_out))
+        return min(fitted, key=lambda one: balanced_log_loss(data.truth, one.held_out))
 
     def batch(self, texts: Words) -> Tokens:
         return Tokens(self.network.backbone.tokens(texts))

@@ -20,7 +20,7 @@ from snasa_core.models.neural.network import Batch, Network
 from snasa_core.models.neural.runs import PairedRun, Run
 from snasa_core.models.protocol import History
 from snasa_core.settings.model import TrainingSettings
-from snasa_core.stats.calibration import merit
+from snasa_core.stats.calibration import balanced_log_loss
 from snasa_core.stats.metrics import scores
 
 PATIENT_STEPS = 60  # A small corpus has short epochs, so it waits at least this many steps.
@@ -95,7 +95,7 @@ def _history_row(
     scored = scores(data.confusion(held_out))
     row["accuracy"] = float(scored["accuracy"])
     row["macro_f1"] = float(scored["macro_f1"])
-    row["log_loss"] = merit(data.truth, held_out)
+    row["log_loss"] = balanced_log_loss(data.truth, held_out)
     return row
 
 

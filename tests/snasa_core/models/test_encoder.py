@@ -15,8 +15,8 @@ MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 @pytest.mark.parametrize("layers", [1, 99])
 def test_tuning_changes_the_top_layers_of_a_copy(layers, toy, tiny_encoder, save, monkeypatch):
     monkeypatch.setattr(encoder, "LAYER_RATE", 1e-3)
-    merits = iter([1, 0])
-    monkeypatch.setattr(encoder, "merit", lambda *_: next(merits))  # the tuned one wins
+    losses = iter([1, 0])
+    monkeypatch.setattr(encoder, "balanced_log_loss", lambda *_: next(losses))  # the tuned one wins
     rows, settings = toy(), {"model": str(tiny_encoder), "tuned_layers": layers}
     model = rows.fit("encoder", encoder=settings, epochs=2)
     fresh = backbone.Backbone.pretrained(str(tiny_encoder)).state_dict()

@@ -151,7 +151,7 @@ def test_running_out_of_gpu_memory_is_explained(toy, monkeypatch):
 
 
 def test_a_training_that_diverges_says_so(toy, monkeypatch):
-    monkeypatch.setattr("snasa_core.models.neural.loop.merit", lambda *_: np.nan)
+    monkeypatch.setattr("snasa_core.models.neural.loop.balanced_log_loss", lambda *_: np.nan)
     with pytest.raises(SnasaError, match="diverged"):
         toy().fit("snasa", epochs=1)
 
