@@ -93,14 +93,12 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
                 part = keep(part, _is_labelled(part), "unlabelled, in dev or test")
             if name == "test":  # An official test set is scored whole, each post once.
                 official_test = part.filter(supplied_splits(part) == "test").drop_columns("split")
-                official_test = keep(
-                    official_test, first_of_each(official_test["row_key"].to_numpy()), "duplicate"
-                )
+                is_first_copy = first_of_each(official_test["row_key"].to_numpy())
+                official_test = keep(official_test, is_first_copy, "duplicate")
                 tables[name].append(official_test)
                 part = part.filter(supplied_splits(part) != "test")
-                part = keep(
-                    part, ~np.isin(part["text_key"], official_test["text_key"]), "duplicate"
-                )
+                is_new_text = ~np.isin(part["text_key"], official_test["text_key"])
+                part = keep(part, is_new_text, "duplicate")
             tables[name].append(one_per_text(part, name))
     for rows in helpers:
         own = keep(rows, supplied_splits(rows) == "train", "a helper's dev or test row")

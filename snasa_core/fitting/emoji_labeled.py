@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.data.posts import class_counts
+from snasa_core.data.posts import class_counts, with_column
 from snasa_core.fitting.preparation import Preparation, Setup, Tables, classes_of
 from snasa_core.readers.emoji_file import read_map
 from snasa_core.stats.metrics import positions
@@ -63,7 +63,7 @@ def label_by_emoji(tables: Tables, setup: Setup) -> tuple[Tables, EmojiFacts]:
     rows = train.append_column("emoji", guessed["emoji"])
     for name, values in changes.items():
         column = pc.if_else(by_emoji, values, train[name]).cast(train[name].type)
-        rows = rows.set_column(rows.column_names.index(name), name, column)
+        rows = with_column(rows, name, column)
 
     folds = train["near_key"].to_numpy()[labelled] % FOLDS
     judged = agreed = 0

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from snasa_core.data.copies import merge_copies
 from snasa_core.data.ingestion import KEYS
+from snasa_core.data.posts import with_column
 from snasa_core.data.sheets import ANSWERS, settled
 from snasa_core.data.splits import Draw, placed, supplied_splits
 from snasa_core.fitting.examples import Unlabelled, is_wanted
@@ -60,7 +61,7 @@ def corrected(
     new = {name: answers[name].take(at) for name in ("label", "file", "line")}
     for name, values in (new | {"label_source": "review", "split": "train"}).items():
         column = pc.if_else(reviewed, values, posts[name])
-        posts = posts.set_column(posts.column_names.index(name), name, column)
+        posts = with_column(posts, name, column)
     return posts.filter(pc.not_equal(posts["label"], DROP).fill_null(True))
 
 

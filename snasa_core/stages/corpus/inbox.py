@@ -21,11 +21,16 @@ class InboxFacts(BaseModel):
     files: int
 
 
+def inbox_path(corpus: str, file: str = "") -> str:
+    """Where a corpus's inbox, or one of its files, is in the lake."""
+    return f"inbox/{corpus}/{file}" if file else f"inbox/{corpus}"
+
+
 def listing(project: Project, name: str) -> dict[str, list[Any]]:
     return {
         # A name that is not valid text cannot be stored. Under this one, the file is set aside.
         file.encode(errors="replace").decode(): state
-        for file, state in project.lake.files(f"inbox/{name}").items()
+        for file, state in project.lake.files(inbox_path(name)).items()
         if not is_litter(file.split("/"))
     }
 
@@ -69,7 +74,7 @@ def hashes(project: Project, name: str) -> dict[str, str]:
 def _hash(project: Project, name: str, file: str) -> str:
     """Empty for a file that cannot be opened, which must not stop the others."""
     try:
-        with project.lake.local(f"inbox/{name}/{file}") as path:
+        with project.lake.local(inbox_path(name, file)) as path:
             return sha256(path)
     except (OSError, SnasaError):
         return ""

@@ -14,12 +14,14 @@ from snasa_core.base.files import sha256
 from snasa_core.data import identity
 from snasa_core.data.identity import EarlierIds
 from snasa_core.data.ingestion import ingest, supplied_split
+from snasa_core.data.rejections import RowCounts, must_set_aside
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.engine.work import Parts, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Part, fingerprint
 from snasa_core.readers.options import Source
 from snasa_core.readers.reading import Reading, read
+from snasa_core.stages.corpus.inbox import inbox_path
 
 
 class RawFacts(BaseModel):
@@ -60,10 +62,10 @@ def open_file(
     corpus = project.corpus(name)
     own = corpus.file(file)
     with ExitStack() as stack:
-        path = path or stack.enter_context(project.lake.local(f"inbox/{name}/{file}"))
+        path = path or stack.enter_context(project.lake.local(inbox_path(name, file)))
         labels = None
         if own.labels:
-            labels = stack.enter_context(project.lake.local(f"inbox/{name}/{own.labels}"))
+            labels = stack.enter_context(project.lake.local(inbox_path(name, own.labels)))
         try:
             yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
         except (WriteError, FileChanged):
@@ -101,7 +103,7 @@ def parse(work: Work, file: str, digest: str, source: str, earlier: list[Part]) 
         tables = (work.lake.read_part(part, identity.COLUMNS) for part in earlier)
         return EarlierIds(pa.concat_tables(tables))
 
-    with work.lake.local(f"inbox/{work.name}/{file}") as path:
+    with work.lake.local(inbox_path(work.name, file)) as path:
         try:
             batches = _batches(work, file, path, digest, ids if earlier else None)
             return work.write_parts(source, batches)
@@ -156,13 +158,10 @@ def require_mostly_usable(work: Work, file: Parsed, before: RawFacts | None) -> 
         for row in work.lake.read_part(part, ["line", "reason", "dropped"]).to_pylist()
         if not row["dropped"]
     ]
-    faulty, rows = len(faults), len(faults) + file.rows("posts")
-    limit = work.project.corpus(work.name).max_rejected
-    too_many = faulty > max(limit, 0.5) * rows
-    if before and before.rows and faulty > limit * rows:
-        too_many |= before.faulty + faulty > limit * (before.rows + rows)
-    if too_many:
+    own = RowCounts(unusable=len(faults), rows=len(faults) + file.rows("posts"))
+    corpus = RowCounts(unusable=before.faulty, rows=before.rows) if before else None
+    if must_set_aside(own, corpus, work.project.corpus(work.name).max_rejected):
         raise SnasaError(
-            f"{faulty:,} of its {rows:,} rows are unusable, which is more than max_rejected "
-            f"allows; line {faults[0]['line']}, for one: {faults[0]['reason']}"
+            f"{own.unusable:,} of its {own.rows:,} rows are unusable, which is more than "
+            f"max_rejected allows; line {faults[0]['line']}, for one: {faults[0]['reason']}"
         )

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from snasa_core.base.errors import SnasaError, WriteError
 from snasa_core.base.progress import progress
 from snasa_core.data.ingestion import POSTS, REJECTED, supplied_split
-from snasa_core.data.posts import class_counts, first_of_each, vote
+from snasa_core.data.posts import class_counts, count_conflicting_texts, first_of_each
+from snasa_core.data.rejections import RowCounts
 from snasa_core.data.sheets import ANSWERS
 from snasa_core.engine.needs import tables_of
 from snasa_core.engine.stage import Stage
@@ -173,14 +174,13 @@ def build(work: Work) -> RawFacts:
     posts = work.read_own("posts", ["row_key", "text_key", "label"])
     kept = int(first_of_each(posts["text_key"].to_numpy()).sum())
     dropped = work.read_own("rejected", ["dropped"])["dropped"]
-    _, conflicts = vote(posts.drop_null())
     return RawFacts(
         rows=len(posts) + len(dropped),
         kept=kept,
         duplicates=len(posts) - kept,
         rejected=len(dropped),
         faulty=len(dropped) - pc.sum(dropped, min_count=0).as_py(),
-        conflicting_texts=len(pc.unique(conflicts["text_key"])),
+        conflicting_texts=count_conflicting_texts(posts),
         answers=sum(part.rows for part in work.tables["answers"]),
         unlabelled=posts["label"].null_count,
         classes=class_counts(posts["label"]),
@@ -194,7 +194,7 @@ def few_rows_are_rejected(raw: Output) -> str | None:
     limit = raw.project.corpus(name).max_rejected
     faulty = facts.faulty
     rows = facts.rows - facts.rejected + faulty
-    if faulty <= limit * rows:
+    if not RowCounts(faulty, rows).exceeds(limit):
         return None
     table = raw.read("rejected", ["file", "line", "reason", "dropped"])
     examples = table.filter(pc.invert(table["dropped"]))[:5].to_pylist()
