@@ -1,4 +1,4 @@
-"""What `snasa add` tells the user about the files that it was given."""
+"""What `snasa add` tells the user: how each file was read, where it goes and what it changes."""
 
 import re
 import shlex
@@ -11,39 +11,49 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.ingestion import ingest
-from snasa_core.data.posts import class_counts, vote
+from snasa_core.data.posts import class_counts, count_conflicting_texts, vote
+from snasa_core.data.rejections import RowCounts
 from snasa_core.project import Project
 from snasa_core.project.config import CorpusConfig
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import Reading
+from snasa_core.stages.corpus.inbox import inbox_path
 from snasa_core.stages.corpus.intake import open_file
 
-_SHOWN, _CHANGES_SHOWN = 10, 50
+_REASONS_SHOWN = 10
+_CHANGES_SHOWN = 50
+# A file or folder with one of these words in its name is probably an official split.
 _OFFICIAL = {"dev", "val", "valid", "test"}
 
 
 def _posts(reading: Reading, digest: str) -> tuple[pa.Table, list[dict[str, Any]]]:
-    posts, rejected = [], []
+    """A file's posts and rejected rows. Only the start of each labelled text is kept, to show."""
+    tables = []
+    rejected = []
     for batch in ingest(reading, "", digest):
-        labelled = batch["posts"]["label"].is_valid()
-        shown = pc.if_else(labelled, pc.utf8_slice_codeunits(batch["posts"]["text"], 0, 60), None)
-        posts.append(
-            batch["posts"].select(["row_key", "text_key", "label"]).append_column("text", shown)
-        )
+        posts = batch["posts"]
+        openings = pc.utf8_slice_codeunits(posts["text"], 0, 60)
+        shown = pc.if_else(posts["label"].is_valid(), openings, None)
+        tables.append(posts.select(["row_key", "text_key", "label"]).append_column("text", shown))
         rejected += batch["rejected"].select(["line", "reason", "dropped"]).to_pylist()
-    return pa.concat_tables(posts) if posts else pa.table({}), rejected
+    return pa.concat_tables(tables) if tables else pa.table({}), rejected
+
+
+def _rejection_lines(rejected: list[dict[str, Any]]) -> list[str]:
+    reasons = Counter(row["reason"] for row in rejected)
+    first_line = {row["reason"]: row["line"] for row in reversed(rejected)}
+    return [
+        f"  {count:,} rejected: {reason} (first on line {first_line[reason]})"
+        for reason, count in reasons.most_common(_REASONS_SHOWN)
+    ]
 
 
 def understand(
     source: Source, reading: Reading, options: ReadOptions, corpus: CorpusConfig
 ) -> tuple[pa.Table, list[str]]:
+    """Read the whole file, and give its posts and the lines that describe it. It may be refused."""
     posts, rejected = _posts(reading, str(source.path))
-    reasons = Counter(row["reason"] for row in rejected)
-    first = {row["reason"]: row["line"] for row in reversed(rejected)}
-    listed = [
-        f"  {count:,} rejected: {reason} (first on line {first[reason]})"
-        for reason, count in reasons.most_common(_SHOWN)
-    ]
+    listed = _rejection_lines(rejected)
     if not len(posts):
         raise SnasaError("\n".join([f"{source.path} has no usable rows. Check the file.", *listed]))
     if source.split != "train" and posts["label"].null_count == len(posts):
@@ -53,33 +63,38 @@ def understand(
         )
     counts = class_counts(posts["label"]) | {"unlabelled": posts["label"].null_count}
     columns = ", ".join(f"{role} = {column}" for role, column in reading.columns.items())
+    classes = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
     lines = [
         f"{source.path.name}: {reading.format}; {columns}",
-        f"  {len(posts):,} rows: " + ", ".join(f"{n:,} {c}" for c, n in counts.items() if n),
+        f"  {len(posts):,} rows: {classes}",
         *listed,
         *(f"  {note}" for note in reading.notes),
     ]
-    meaning = options.stars or ", ".join(f"{k}={v}" for k, v in options.label_map.items())
+    label_map = ", ".join(f"{label}={name}" for label, name in options.label_map.items())
+    meaning = options.stars or label_map
     if meaning and "label" in reading.columns:
         whose = "" if source.options.stars or source.options.label_map else ", as in earlier files"
         lines.append(f"  Labels are read by {meaning}{whose}.")
-    faulty = sum(not row["dropped"] for row in rejected)
-    if faulty > corpus.max_rejected * (faulty + len(posts)):
+    faults = [row for row in rejected if not row["dropped"]]
+    if RowCounts(len(faults), len(faults) + len(posts)).exceeds(corpus.max_rejected):
         lines.append(f"  A run stops if over {corpus.max_rejected:.0%} of a corpus is unusable.")
     return posts, lines
 
 
 def placing(name: str, source: Source, file: str, current: set[str]) -> list[str]:
+    """Notes on where a file goes, given the files that are `current` in corpus `name`."""
     if file in current:
         return [f"  It is already in the inbox, as {file}."]
-    flag = [] if source.split == "train" else [f"--{source.split}"]
-    lines = [
-        f"  Added beside an earlier file of that name. To supersede that one: snasa add {name} "
-        + shlex.join([*flag, str(source.path), "--replace", f"inbox/{name}/{other}"])
-        for other in sorted(current)
-        if Path(other).name == source.path.name
-    ][-1:]
-    words = source.path.parent.name, *re.split(r"[\W_]", source.path.name)
+    lines = []
+    namesakes = [other for other in current if Path(other).name == source.path.name]
+    if namesakes:
+        flag = [] if source.split == "train" else [f"--{source.split}"]
+        arguments = [*flag, str(source.path), "--replace", inbox_path(name, max(namesakes))]
+        lines.append(
+            "  Added beside an earlier file of that name. To supersede that one: "
+            f"snasa add {name} {shlex.join(arguments)}"
+        )
+    words = [source.path.parent.name, *re.split(r"[\W_]", source.path.name)]
     if source.split == "train" and _OFFICIAL.intersection(words):
         lines.append(
             "  Its rows are split like any others. For an official set, use --dev or --test."
@@ -89,7 +104,7 @@ def placing(name: str, source: Source, file: str, current: set[str]) -> list[str
 
 def summary(posts: pa.Table) -> str:
     distinct = len(pc.unique(posts["text_key"]))
-    conflicting = len(pc.unique(vote(posts.drop_null())[1]["text_key"]))
+    conflicting = count_conflicting_texts(posts)
     return (
         f"In what was added: {distinct:,} distinct texts, {len(posts) - distinct:,} duplicates, "
         f"{conflicting:,} texts with conflicting labels."
@@ -99,15 +114,17 @@ def summary(posts: pa.Table) -> str:
 def changed_labels(
     project: Project, name: str, old: str, posts: pa.Table, replaced: bool
 ) -> list[str]:
+    """How the posts differ from those of the inbox's file `old`.
+
+    Unless that file is `replaced`, nothing is said if no label differs.
+    """
     try:
         with open_file(project, name, old) as reading:
-            before, _ = _posts(reading, old)
+            old_posts, _ = _posts(reading, old)
     except SnasaError:
         return [f"Replaces {old}, which could not be read."] if replaced else []
-    was, now = (
-        {row["text_key"]: row for row in vote(table)[0].to_pylist()} if len(table) else {}
-        for table in (before, posts)
-    )
+    was = _by_text(old_posts)
+    now = _by_text(posts)
     changed = [
         f"  {was[key]['label'] or 'unlabelled'} -> {row['label'] or 'unlabelled'}: "
         f"{row['text'] or was[key]['text']!r}"
@@ -116,9 +133,19 @@ def changed_labels(
     ]
     if not changed and not replaced:
         return []
-    return [
+    lines = [
         f"Replaces {old}: {len(changed):,} labels changed, {len(now.keys() - was.keys()):,} texts "
         f"added, {len(was.keys() - now.keys()):,} removed.",
         *changed[:_CHANGES_SHOWN],
-        *[f"  and {len(changed) - _CHANGES_SHOWN:,} more"] * (len(changed) > _CHANGES_SHOWN),
     ]
+    if len(changed) > _CHANGES_SHOWN:
+        lines.append(f"  and {len(changed) - _CHANGES_SHOWN:,} more")
+    return lines
+
+
+def _by_text(posts: pa.Table) -> dict[int, dict[str, Any]]:
+    """For each `text_key`, a post with the label that most of its copies have."""
+    if not len(posts):
+        return {}
+    winners, _ = vote(posts)
+    return {row["text_key"]: row for row in winners.to_pylist()}

@@ -1,7 +1,10 @@
-"""Bring files into a corpus's inbox, and declare the corpus and its model."""
+"""`snasa add` and `snasa fetch`: copy files into a corpus's inbox, and declare it in `snasa.toml`.
+
+Nothing in an inbox is overwritten or deleted. A file that is replaced stays there, and the settings
+list its content as superseded.
+"""
 
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,10 +22,11 @@ from snasa_core.project.config import CorpusConfig, validate
 from snasa_core.readers.folders import is_litter
 from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.readers.options import ReadOptions, Source
-from snasa_core.readers.reading import about, read
+from snasa_core.readers.reading import Reading, about, read
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stages.corpus.inbox import hashes
+from snasa_core.stages.corpus.inbox import hashes, inbox_path
 from snasa_core.stages.corpus.outdated import note_change
+from snasa_core.stages.corpus.raw import RAW
 from snasa_core.stages.corpus.superseded import flagged_contents, superseded_files
 from snasa_core.workflows import add_notes
 
@@ -33,18 +37,31 @@ _PER_FILE = {"format", "encoding", "separator", "header", "sheet"}
 
 @dataclass(frozen=True)
 class Addition:
+    """What one command asks to add to the corpus `name`."""
+
     name: str
     sources: list[Source]
     corpus: dict[str, Any] = field(default_factory=dict)  # keys of [corpora.NAME]
     model: dict[str, Any] | None = None  # keys of [models.NAME]; None declares no model
-    replaces: str | None = None
+    replaces: str | None = None  # the earlier file to supersede
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """A file of posts, and the place in the inbox of its labels file, if it has one."""
+
+    source: Source
+    labels: str | None
 
 
 def add(project: Project, addition: Addition) -> list[str]:
-    """Every file is read first, so a refusal leaves the project as it was. Gives lines to print."""
+    """Add the files, and give the lines to print.
+
+    Every file is read first, so a refusal leaves the project as it was.
+    """
     name = addition.name
-    # In this order, so that a sensor or a crash never meets a file without its options, nor a
-    # superseded file without its successor.
+    # Options are written first, then the files, and last what they supersede. So a sensor or a
+    # crash never meets a file without its options, nor a superseded file without its successor.
     with project.lock("adding"):
         before = Project.open(project.root)
         with project.editing() as document:
@@ -57,7 +74,7 @@ def add(project: Project, addition: Addition) -> list[str]:
         admitted = Project.open(project.root)
         note_change(before, admitted, name)
         for file, path in inbox.copies.items():
-            project.lake.write(f"inbox/{name}/{file}", path)
+            project.lake.write(inbox_path(name, file), path)
         with project.editing() as document:
             _record_superseded(document, admitted.corpus(name), inbox, retired)
         note_change(admitted, Project.open(project.root), name)
@@ -71,9 +88,11 @@ def fetch(
     from snasa_core.catalogue.corpora import CATALOGUE, gather
 
     with tempfile.TemporaryDirectory() as folder:
-        sources, found = gather(entry, Path(folder), mirror), CATALOGUE[entry]
+        sources = gather(entry, Path(folder), mirror)
+        found = CATALOGUE[entry]
         corpus = {"language": found.language, "credit": found.credit, "terms": found.terms}
-        model = model if found.labelled or model else None
+        if not found.labelled and not model:
+            model = None  # A corpus without labels gets a model only if an option asks for one.
         lines = add(project, Addition(name, sources, corpus, model))
     return [*lines, f"Credit: {found.credit}", f"Terms: {found.terms}"]
 
@@ -81,69 +100,124 @@ def fetch(
 def _admit(
     project: Project, document: Any, addition: Addition, inbox: "_Inbox"
 ) -> tuple[list[str], set[str]]:
-    """Give each file a place, read it and record its options. Gives lines, and files to retire."""
-    name, corpus = addition.name, project.corpus(addition.name)
-    old = _earlier_file(inbox, name, addition.replaces) if addition.replaces else None
-    places, sheets = {}, {}
-    for source in addition.sources:
-        if said := _sheet(source, name, corpus.read):
-            sheets[inbox.place(source.path, "train")] = said
-            continue
-        split = supplied_split(old) if old and source.split == "train" else source.split
-        labels = inbox.place(source.labels, split) if source.labels else None
-        places[inbox.place(source.path, split)] = replace(source, split=split), labels
-    if not places:
-        return list(sheets.values()), {old} - sheets.keys() if old and sheets else set()
-    changed = [file for file in dict.fromkeys([old, *places]) if file in inbox.current]
-    touched = {*changed, *(corpus.file(file).labels for file in changed)}
-    alone = inbox.current <= touched  # then these options are, or correct, the corpus's
+    """Give each file a place, read it, and record its options in the `document` of settings.
 
-    known = [] if alone else corpus.read.classes
-    allowed = (
-        THREE_CLASSES if known and set(known) <= set(THREE_CLASSES) else known
-    )  # `add` may bring the rest
-    inherited = (corpus.file(old).read if old else None) or corpus.read
-    inherited = inherited.model_copy(update={"classes": allowed})
-    options = {file: _over(inherited, source.options) for file, (source, _) in places.items()}
-    tables, lines = {}, []
-    for file, (source, _) in places.items():
-        strict = bool(source.options.model_dump(exclude=_PER_FILE, exclude_defaults=True))
-        reading = read(replace(source, options=options[file]), strict_columns=strict)
-        with about(source.path):
-            refuse_damaged_sheet(reading)
-        earlier = corpus.file(old or file).labels
-        if earlier and "label" not in reading.columns and not source.options.label_column:
-            flag = "--labels" if old or source.split == "train" else f"--{source.split}-labels"
-            raise SnasaError(
-                f"{source.path} has no labels, and the file that it replaces had them in "
-                f"{earlier}. Name their file again, with {flag}."
-            )
-        tables[file], understood = add_notes.understand(source, reading, options[file], corpus)
-        lines += understood + ([] if old else add_notes.placing(name, source, file, inbox.current))
+    Gives the lines to print, and the files that are no longer to be used.
+    """
+    name = addition.name
+    corpus = project.corpus(name)
+    old = _earlier_file(inbox, addition.replaces) if addition.replaces else None
+    placed, sheets = _place_all(addition.sources, corpus, inbox, old)
+    lines = list(sheets.values())
+    if not placed:
+        if old and sheets and old not in sheets:
+            return lines, {old}
+        return lines, set()
+
+    # These files of the inbox are replaced, or are added again and so get new options.
+    changed = [file for file in dict.fromkeys([old, *placed]) if file in inbox.current]
+    touched = {*changed, *(corpus.file(file).labels for file in changed)}
+    # If no other file is in use, the new options become the corpus's own.
+    starts_afresh = inbox.current.issubset(touched)
+    known_classes = [] if starts_afresh else corpus.read.classes
+    inherited = _inherited_options(corpus, old, known_classes)
+
+    options = {file: _overridden(inherited, one.source.options) for file, one in placed.items()}
+    tables = {}
+    for file, one in placed.items():
+        reading = _open(one.source, options[file])
+        _require_labels_again(one.source, reading, corpus.file(old or file).labels, old)
+        tables[file], described = add_notes.understand(one.source, reading, options[file], corpus)
+        lines += described
+        if not old:
+            lines += add_notes.placing(name, one.source, file, inbox.current)
     posts = pa.concat_tables(tables.values())
     for file in changed:
-        lines += add_notes.changed_labels(project, name, file, tables.get(file, posts), file == old)
+        successor = tables.get(file, posts)
+        lines += add_notes.changed_labels(project, name, file, successor, replaced=file == old)
+    lines.append(add_notes.summary(posts))
 
-    # The classes so far, so that a dropped file with another is noticed and set aside.
-    named = [one for source in addition.sources for one in source.options.classes]
-    classes = {"classes": ordered([*known, *(class_counts(posts["label"]) or named)])}
+    # The classes so far are recorded, so that a later file with another is noticed and set aside.
+    named_classes = [one for source in addition.sources for one in source.options.classes]
+    new_classes = list(class_counts(posts["label"])) or named_classes
     shared = corpus.read
-    if alone:
-        shared = ReadOptions(**next(iter(options.values())).model_dump(exclude=_PER_FILE))
-    shared = shared.model_copy(update=classes)
+    if starts_afresh:
+        first = next(iter(options.values()))
+        shared = ReadOptions(**first.model_dump(exclude=_PER_FILE))
+    shared = shared.model_copy(update={"classes": ordered([*known_classes, *new_classes])})
+    _record_options(document, name, corpus, shared, placed, options)
+
+    in_use = {*sheets, *placed, *(one.labels for one in placed.values())}
+    in_use |= {corpus.file(file).labels for file in inbox.current - touched}
+    return lines, {file for file in touched - in_use if file}
+
+
+def _place_all(
+    sources: list[Source], corpus: CorpusConfig, inbox: "_Inbox", old: str | None
+) -> tuple[dict[str, _Placed], dict[str, str]]:
+    """By their places in the inbox: the files of posts, and a line about each review sheet."""
+    placed = {}
+    sheets = {}
+    for source in sources:
+        description = _describe_sheet(source, inbox.name, corpus.read)
+        if description:
+            sheets[inbox.place(source.path, "train")] = description
+            continue
+        split = source.split
+        if old and split == "train":
+            split = supplied_split(old)  # The new version of a test set is a test set.
+        labels = inbox.place(source.labels, split) if source.labels else None
+        placed[inbox.place(source.path, split)] = _Placed(replace(source, split=split), labels)
+    return placed, sheets
+
+
+def _inherited_options(corpus: CorpusConfig, old: str | None, classes: list[str]) -> ReadOptions:
+    """The options of the file that is replaced, or else the corpus's, with the allowed classes."""
+    if classes and set(classes).issubset(THREE_CLASSES):
+        classes = THREE_CLASSES  # A file that is added by hand may bring the third sentiment.
+    own = corpus.file(old).read if old else None
+    return (own or corpus.read).model_copy(update={"classes": classes})
+
+
+def _open(source: Source, options: ReadOptions) -> Reading:
+    # An option that the user gave must fit the file. One that is only inherited need not.
+    given = source.options.model_dump(exclude=_PER_FILE, exclude_defaults=True)
+    reading = read(replace(source, options=options), strict_columns=bool(given))
+    with about(source.path):
+        refuse_damaged_sheet(reading)
+    return reading
+
+
+def _require_labels_again(
+    source: Source, reading: Reading, earlier_labels: str | None, old: str | None
+) -> None:
+    """Refuse a new version that would silently lose the labels from the old one's labels file."""
+    if earlier_labels and "label" not in reading.columns and not source.options.label_column:
+        flag = "--labels" if old or source.split == "train" else f"--{source.split}-labels"
+        raise SnasaError(
+            f"{source.path} has no labels, and the file that it replaces had them in "
+            f"{earlier_labels}. Name their file again, with {flag}."
+        )
+
+
+def _record_options(
+    document: Any,
+    name: str,
+    corpus: CorpusConfig,
+    shared: ReadOptions,
+    placed: dict[str, _Placed],
+    options: dict[str, ReadOptions],
+) -> None:
+    """Write the `shared` options into the corpus's table, and a file's own where they differ."""
     if shared != corpus.read:
         section(document, "corpora", name)["read"] = shared.model_dump(exclude_defaults=True)
-    for file, (_, labels) in places.items():
-        own = options[file].model_copy(update=classes)
-        changes = {"read": None if own == shared else own, "labels": labels}
+    for file, one in placed.items():
+        own = options[file].model_copy(update={"classes": shared.classes})
+        changes = {"read": None if own == shared else own, "labels": one.labels}
         settings = corpus.file(file).model_copy(update=changes)
         if settings != corpus.file(file):
             values = settings.model_dump(exclude_defaults=True)
             section(document, "corpora", name, "files")[file] = values
-    in_use = {*sheets, *places, *(labels for _, labels in places.values())}
-    in_use |= {corpus.file(file).labels for file in inbox.current - touched}
-    retired = {file for file in touched - in_use if file}
-    return [*sheets.values(), *lines, add_notes.summary(posts)], retired
 
 
 def _record_superseded(
@@ -151,7 +225,7 @@ def _record_superseded(
 ) -> None:
     """List the content of retired files, and exempt the files just added that have such content.
 
-    Marks by name are turned into content too.
+    A file that is marked `superseded = true` is listed by its content too, and loses the mark.
     """
     leaving = [*inbox.flagged.values(), *(inbox.hashes.get(file, "") for file in sorted(retired))]
     contents = [digest for digest in dict.fromkeys([*corpus.superseded, *leaving]) if digest]
@@ -168,9 +242,10 @@ def _record_superseded(
             section(table, "files", file)["restored"] = digest
 
 
-def _sheet(source: Source, name: str, options: ReadOptions) -> str | None:
-    """If the file is a review or audit sheet, say so."""
-    with about(path := source.path):
+def _describe_sheet(source: Source, name: str, options: ReadOptions) -> str | None:
+    """A line about a review or audit sheet, or None if the file is no sheet."""
+    path = source.path
+    with about(path):
         answers = read_sheet(path, name, options, path.name)
     if answers is None:
         return None
@@ -180,9 +255,13 @@ def _sheet(source: Source, name: str, options: ReadOptions) -> str | None:
 
 
 class _Inbox:
+    """A corpus's inbox as it is now, and the copies that are planned into it."""
+
     def __init__(self, project: Project, name: str) -> None:
-        self.name, self.hashes = name, hashes(project, name)
-        corpus, raw = project.corpus(name), project.lake.manifest(f"corpora/{name}/raw")
+        self.name = name
+        self.hashes = hashes(project, name)
+        corpus = project.corpus(name)
+        raw = RAW.stored(project.lake, name)
         self.flagged = flagged_contents(project.lake, corpus, raw, self.hashes)
         self.current = self.hashes.keys() - superseded_files(corpus, self.flagged, self.hashes)
         self.copies: dict[str, Path] = {}
@@ -191,9 +270,18 @@ class _Inbox:
     def place(self, path: Path, split: str) -> str:
         """Where a file is or will be, noting it in `copies` if new. Nothing is overwritten."""
         digest = sha256(path)
-        same = [f for f, one in self.hashes.items() if one == digest and supplied_split(f) == split]
+        same = [
+            file
+            for file, other in self.hashes.items()
+            if other == digest and supplied_split(file) == split
+        ]
         in_use = [file for file in same if file in self.current]
-        file = (in_use or same)[0] if same else self._new_place(path, split, digest)
+        if in_use:
+            file = in_use[0]
+        elif same:
+            file = same[0]
+        else:
+            file = self._new_place(path, split, digest)
         self.placed[file] = digest
         return file
 
@@ -201,6 +289,7 @@ class _Inbox:
         if is_litter([path.name]):
             raise SnasaError(f"{path} has a hidden or temporary name, which is ignored. Rename it.")
         folder = "" if split == "train" else f"{split}/"
+        # Some file systems ignore case.
         taken = {file.lower() for file in [*self.hashes, *self.copies]} | {"dev", "test"}
         if f"{folder}{path.name}".lower() in taken:
             folder += f"{digest[:8]}/"
@@ -209,7 +298,9 @@ class _Inbox:
 
 
 def _declare(document: Any, addition: Addition) -> None:
-    name, language = addition.name, addition.corpus.get("language")
+    """Write the corpus, and its model if it is to have one, into the document of settings."""
+    name = addition.name
+    language = addition.corpus.get("language")
     known = document.get("corpora", {}).get(name)
     if known is None and not addition.sources:
         raise SnasaError(f"Corpus {name} is new, so name at least one FILE to add to it.")
@@ -225,47 +316,61 @@ def _declare(document: Any, addition: Addition) -> None:
     if addition.model is not None and (known is None or addition.model):
         model = section(document, "models", name)
         model.setdefault("corpora", [name])
-        helpers = dict.fromkeys([*model.get("helpers", []), *addition.model.get("helpers", [])])
-        changes = addition.model | ({"helpers": list(helpers)} if helpers else {})
-        if changes.get("kind", model.get("kind")) != model.get("kind"):
-            for key in ("representation", "grid"):  # they belong to the old kind
-                model.pop(key, None)
-        named = {table: changes.pop(table, None) for table in ("encoder", "vectors")}
-        model.update(changes)
-        _drop_unusable(model)
-        for table, key in (("encoder", "model"), ("vectors", "file")):
-            if named[table]:
-                section(model, table)[key] = named[table]
+        _change_model(model, addition.model)
+
+
+def _change_model(model: Any, options: dict[str, Any]) -> None:
+    """Apply the command's options to a model's table. Helpers are added to those that it has."""
+    changes = dict(options)
+    encoder = changes.pop("encoder", None)
+    vectors = changes.pop("vectors", None)
+    helpers = dict.fromkeys([*model.get("helpers", []), *changes.get("helpers", [])])
+    if helpers:
+        changes["helpers"] = list(helpers)
+    if "kind" in changes and changes["kind"] != model.get("kind"):
+        # These belong to the old kind.
+        model.pop("representation", None)
+        model.pop("grid", None)
+    model.update(changes)
+    _drop_unusable(model)
+    if encoder:
+        section(model, "encoder")["model"] = encoder
+    if vectors:
+        section(model, "vectors")["file"] = vectors
 
 
 def _drop_unusable(model: Any) -> None:
-    """An encoder or a file of vectors that the model no longer reads."""
-    with suppress(ValidationError):  # it is reported with the rest of the settings
-        now = ModelSettings(
-            **{key: model[key] for key in ("kind", "representation") if key in model}
-        )
-        for table, usable in (("encoder", now.takes_encoder), ("vectors", now.vector_method)):
-            if not usable:
-                model.pop(table, None)
+    """Remove an encoder or a file of vectors that the model no longer reads."""
+    chosen = {key: model[key] for key in ("kind", "representation") if key in model}
+    try:
+        settings = ModelSettings(**chosen)
+    except ValidationError:
+        return  # The mistake is reported when all the settings are validated.
+    if not settings.takes_encoder:
+        model.pop("encoder", None)
+    if not settings.vector_method:
+        model.pop("vectors", None)
 
 
-def _over(base: ReadOptions, given: ReadOptions) -> ReadOptions:
+def _overridden(base: ReadOptions, given: ReadOptions) -> ReadOptions:
     changes = given.model_dump(exclude_defaults=True)
-    # Either says what the labels mean, so the other's earlier meaning must not linger.
-    meaning = {"stars": given.stars, "label_map": given.label_map}
-    return base.model_copy(update=changes | (meaning if any(meaning.values()) else {}))
+    if given.stars or given.label_map:
+        # Either says what the labels mean, so the other's earlier meaning must not linger.
+        changes |= {"stars": given.stars, "label_map": given.label_map}
+    return base.model_copy(update=changes)
 
 
-def _earlier_file(inbox: _Inbox, name: str, wanted: str) -> str:
-    """By its path in the inbox, or else by its name if only one file has that."""
-    paths = {f"inbox/{name}/{file}": file for file in sorted(inbox.current)}
-    exact = [
-        file for path, file in paths.items() if f"/{Path(wanted).as_posix()}".endswith(f"/{path}")
-    ]
-    found = exact or [file for file in paths.values() if Path(file).name == Path(wanted).name]
+def _earlier_file(inbox: _Inbox, wanted: str) -> str:
+    """The file that --replace means: by its path in the lake, or by a name that only one has."""
+    paths = {inbox_path(inbox.name, file): file for file in sorted(inbox.current)}
+    whole = f"/{Path(wanted).as_posix()}"
+    name = Path(wanted).name
+    found = [file for path, file in paths.items() if whole.endswith(f"/{path}")]
+    if not found:
+        found = [file for file in paths.values() if Path(file).name == name]
     if len(found) != 1:
         raise SnasaError(
-            f"--replace: {len(found) or 'no'} earlier files are named {Path(wanted).name!r}. Write "
-            f"`snasa add {name} NEW --replace OLD`, with OLD one of: {', '.join(paths) or 'none'}."
+            f"--replace: {len(found) or 'no'} earlier files are named {name!r}. Write `snasa add "
+            f"{inbox.name} NEW --replace OLD`, with OLD one of: {', '.join(paths) or 'none'}."
         )
     return found[0]
