@@ -5,42 +5,48 @@ from snasa_core.engine.stage import Stage
 from snasa_core.project import Project, section
 from snasa_core.project.config import validate
 from snasa_core.readers.labels import SENTIMENTS, ordered
-from snasa_core.stages.corpus.inbox import INBOX
+from snasa_core.stages.corpus.inbox import INBOX, inbox_path
 from snasa_core.stages.corpus.raw import RAW
 from snasa_core.stages.dataset.rows import DATASET
 
 
 def accept(project: Project, name: str, wanted: list[str] | None) -> list[str]:
-    """Use the labels of these held files after all, or of all with None. Gives their names.
+    """Use the labels of these quarantined files after all, and give the files' names.
 
-    The consent is for their present content only.
+    With None, all of the corpus's quarantined files are accepted. The consent is for their present
+    content only. Users know these files by their status, "held".
     """
-    project.corpus(name)
+    project.corpus(name)  # This refuses an unknown name.
 
     def files(stage: Stage) -> list[dict[str, str]]:
         stored = stage.stored(project.lake, name)
         return project.lake.read(stored, "files").to_pylist() if stored else []
 
     hashes = {row["file"]: row["sha256"] for row in files(INBOX)}
-    held = {
-        row["file"]: hashes.get(row["file"], "") for row in files(RAW) if row["status"] == "held"
-    }
-    if wanted is None and not held:
+    quarantined = [row["file"] for row in files(RAW) if row["status"] == "held"]
+    if wanted is None and not quarantined:
         raise SnasaError(f"Corpus {name} has no held files.")
-    chosen = [file.rpartition(f"inbox/{name}/")[2] for file in wanted or held]
+    # The user may give a file's whole path.
+    folder = inbox_path(name) + "/"
+    chosen = [file.rpartition(folder)[2] for file in wanted or quarantined]
     for file in chosen:
-        if file not in held:
-            raise SnasaError(f"Corpus {name} has no held file {file!r}. {choices(file, held)}.")
+        if file not in quarantined:
+            raise SnasaError(
+                f"Corpus {name} has no held file {file!r}. {choices(file, quarantined)}."
+            )
     with project.editing() as document:
         for file in chosen:
-            section(document, "corpora", name, "files", file)["accepted"] = held[file]
+            section(document, "corpora", name, "files", file)["accepted"] = hashes.get(file, "")
     return chosen
 
 
 def allow_classes(project: Project, name: str, classes: list[str]) -> None:
-    """Let a corpus have these too: a sheet offers all of its model's, which may be borrowed."""
+    """Let a corpus have these classes too.
+
+    A sheet offers all the classes of a model, and the model may have some from other corpora.
+    """
     known = project.corpus(name).read.classes
-    if not set(classes) <= set(known or SENTIMENTS):
+    if not set(classes).issubset(known or SENTIMENTS):
         with project.editing() as document:
             section(document, "corpora", name, "read")["classes"] = ordered({*known, *classes})
 

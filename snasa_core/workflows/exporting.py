@@ -1,4 +1,4 @@
-"""The promoted version as a folder that stands alone, with its model card."""
+"""`snasa export`: write the promoted version to a folder that stands alone, with its model card."""
 
 import json
 from collections.abc import Iterable
@@ -20,6 +20,7 @@ _Files = Iterable[tuple[str, bytes | IO[bytes]]]
 
 
 def export(registry: Registry, target: Path, with_examples: bool) -> str:
+    """Give the version that was exported. Its examples are users' texts, so they are optional."""
     version = registry.resolve()
     card = [("README.md", _card(registry, version, with_examples).encode())]
     examples = _stored(registry, version, [EXAMPLES] if with_examples else [])
@@ -42,13 +43,20 @@ def _stored(registry: Registry, version: str, names: Iterable[str]) -> _Files:
 
 
 def _card(registry: Registry, version: str, with_examples: bool) -> str:
-    project, about, examples = registry.project, registry.about(version), 0
-    config, record = ModelConfig(**about.config), registry.read().get(version)
+    project = registry.project
+    about = registry.about(version)
+    config = ModelConfig(**about.config)
+    record = registry.read().get(version)
     assert record is not None
+    examples = 0
     if with_examples:
         with registry.lake.open(f"{registry.folder(version)}/{EXAMPLES}") as file:
             examples = pq.ParquetFile(file).metadata.num_rows
-    own = [r for r in results(project) if (r["model"], r["version"]) == (registry.name, version)]
+    own = [
+        row
+        for row in results(project)
+        if row["model"] == registry.name and row["version"] == version
+    ]
     corpora = project.config.corpora
     return render(
         "card.md",

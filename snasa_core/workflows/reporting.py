@@ -14,8 +14,9 @@ from snasa_core.stages.publish import papers, report
 
 
 def out_of_date_notices(project: Project) -> list[str]:
-    """One for each model whose stored scores `snasa run` would work out again."""
-    every, notices = graph.steps(project.config), []
+    """A notice for each model whose stored scores `snasa run` would work out again."""
+    all_steps = graph.steps(project.config)
+    notices = []
     for name in project.config.models:
         evaluation = EVALUATION.path(name)
         if not project.lake.manifest(evaluation):
@@ -23,11 +24,11 @@ def out_of_date_notices(project: Project) -> list[str]:
         try:
             needed = [
                 step
-                for step in graph.needed_for(every, {evaluation})
+                for step in graph.needed_for(all_steps, {evaluation})
                 if not (step.stage is inbox.INBOX and _only_touched(project, step))
             ]
             stale = evaluation in out_of_date(project, needed)
-        except (SnasaError, OSError):  # a setting or a file has changed, and cannot be used
+        except (SnasaError, OSError):  # A setting or a file has changed, and cannot be used.
             stale = True
         if stale:
             notices.append(
@@ -47,7 +48,7 @@ def _only_touched(project: Project, step: Step) -> bool:
     if sizes != {row["file"]: row["bytes"] for row in stored}:
         return False
     for row in stored:
-        with project.lake.local(f"inbox/{step.name}/{row['file']}") as path:
+        with project.lake.local(inbox.inbox_path(step.name, row["file"])) as path:
             if sha256(path) != row["sha256"]:
                 return False
     return True
@@ -57,7 +58,8 @@ def export_pages(project: Project, target: Path) -> None:
     """Write the pages afresh. The lake's own may still show what is no longer declared."""
     notices = out_of_date_notices(project)
     pages: dict[str, str] = {}
-    scores, tables = [], []
+    scores = []
+    tables = []
     for step in graph.steps(project.config):
         if step.stage is report.REPORT:
             inputs = inputs_of(project, step)
@@ -65,8 +67,10 @@ def export_pages(project: Project, target: Path) -> None:
             page = report.language_page(project, step.name, inputs, own, notices)
             pages[report.page_path(step.name)] = page
             scores += own
-        elif step.stage is papers.TABLE and (table := project.lake.manifest(step.path)):
-            tables.append(table)
+        elif step.stage is papers.TABLE:
+            table = project.lake.manifest(step.path)
+            if table:
+                tables.append(table)
     if scores:
         pages[report.OVERVIEW_PAGE] = report.overview_page(project, scores, notices)
     if tables:

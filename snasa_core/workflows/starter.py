@@ -11,6 +11,7 @@ CAVEAT = (
     "The starter corpora are model-written and model-labelled, and tiny. These scores show that "
     "the pipeline runs; they are no benchmark."
 )
+# Each corpus has a language, and a model of some kind.
 _MODELS = {
     "english": ("en", "linear"),
     "spanish": ("es", "emoji-snasa"),
