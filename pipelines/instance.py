@@ -35,18 +35,23 @@ storage:
 """
 
 
-def name_the_storage() -> None:
-    """dagster-postgres is written for psycopg2, which SQLAlchemy uses only if the URL says so."""
+def set_storage_url() -> None:
+    """Put PostgreSQL's URL into the variable that Dagster's settings read.
+
+    dagster-postgres is written for psycopg2, which SQLAlchemy uses only if the URL says so.
+    """
     require_extra("dagster_postgres", "cluster")
     os.environ[_STORAGE_VARIABLE] = f"postgresql+psycopg2://{postgres_url().partition('://')[2]}"
 
 
 def dagster_home(project: Project) -> Path:
+    """The folder of the project's instance, which is set up on first use."""
     postgres = project.config.deployment.postgres
     home = project.state / ("dagster-postgres" if postgres else "dagster")
     if postgres:
-        name_the_storage()
-    if "[" in str(home):  # Dagster would read it as a pattern, miss its settings and send telemetry
+        set_storage_url()
+    # Dagster would read such a path as a pattern, miss its settings and send telemetry.
+    if "[" in str(home):
         raise SnasaError(f"Dagster cannot work in {project.root}. Move it to a path without [ ].")
     with project.lock("dagster"):
         if not (home / "ready").exists():

@@ -15,9 +15,11 @@ HELP_TASK = "snasa.help"
 _SETTINGS = {
     "task_default_queue": QUEUES[0],
     "task_track_started": True,
-    "result_expires": None,  # or a training of over a day would look as if it had never begun
+    # Otherwise a training of over a day would look as if it had never begun.
+    "result_expires": None,
     "worker_prefetch_multiplier": 1,
-    "worker_disable_prefetch": True,  # a busy worker must not sit on steps that another could run
+    # A busy worker must not sit on steps that another could run.
+    "worker_disable_prefetch": True,
     "worker_max_memory_per_child": 2_000_000,  # kB; after a large step its process is replaced
     "worker_hijack_root_logger": False,
     "broker_transport_options": {"max_retries": 3, "socket_connect_timeout": 10},
@@ -30,13 +32,14 @@ def broker_url() -> str:
 
 
 def celery_app() -> Celery:
+    """The app. Redis is tried first, so that a wrong setting gets a clear error."""
     import redis
 
     url = broker_url()
     try:
         with redis.Redis.from_url(url, socket_connect_timeout=10, socket_timeout=10) as client:
             client.ping()
-    except ValueError:  # its message could quote the password
+    except ValueError:  # Its message could quote the password.
         raise SnasaError(f"{BROKER_VARIABLE} is not a valid Redis URL.") from None
     except redis.RedisError as error:
         raise UnreachableError(f"Cannot use the Redis of {BROKER_VARIABLE}: {error}") from None
@@ -53,7 +56,10 @@ def app_options() -> dict[str, Any]:
 
 @lru_cache(1)
 def served_queues(app: Celery, period: int = 0) -> set[str]:
-    """Asking takes two seconds, so all who ask in one `period` share the answer."""
+    """The queues that workers are serving.
+
+    Asking takes two seconds, so all who ask with the same `period` share the answer.
+    """
     replies: dict[str, Any] = app.control.inspect(timeout=2).active_queues() or {}
     return {queue["name"] for queues in replies.values() for queue in queues}
 

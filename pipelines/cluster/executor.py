@@ -25,7 +25,9 @@ from pipelines.runs import hold_run_lock
 from snasa_core.project import Project
 
 ATTEMPTS = 2
-LOOK_EVERY, LOOKS = 10, 3  # seconds, for a step that has not started; and looks in vain
+# A step that has not started is checked at this interval, and given up after so many bad checks.
+CHECK_SECONDS = 10
+BAD_CHECKS = 3
 log = logging.getLogger("snasa_core.cluster")
 
 
@@ -44,12 +46,13 @@ class _Executor(CeleryExecutor):
         self.rebuild = rebuild
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        celery_app()
+        celery_app()  # This fails at once if Redis cannot be used.
         hold_run_lock(self.project, plan_context.instance, plan_context.run_id)
         run = plan_context.dagster_run
         job = portable_job(self.project, run.job_name, self.rebuild).get_subset(
             asset_selection=run.asset_selection, asset_check_selection=run.asset_check_selection
         )
+        # dagster-celery reads these four from a plan's context. Ours has a job that can be sent.
         sent = SimpleNamespace(
             reconstructable_job=job, dagster_run=run, instance=plan_context.instance, executor=self
         )
@@ -63,7 +66,10 @@ class _Executor(CeleryExecutor):
 
 
 class _Watched:
-    """A step's task. If its worker dies it is sent once more, and after that the step fails."""
+    """A step's task. If its worker dies it is sent once more, and after that the step fails.
+
+    dagster-celery's loop calls `ready`, `get` and `revoke`, as it would on Celery's own result.
+    """
 
     def __init__(
         self,
@@ -73,8 +79,13 @@ class _Watched:
         queue: str,
         submit: Callable[[], AsyncResult],
     ) -> None:
-        self.project, self.app, self.context, self.queue = project, app, context, queue
-        self.submit, self.attempts, self.failure = submit, 0, ""
+        self.project = project
+        self.app = app
+        self.context = context
+        self.queue = queue
+        self.submit = submit
+        self.attempts = 0
+        self.failure = ""
         self._send()
 
     def ready(self) -> bool:
@@ -96,7 +107,7 @@ class _Watched:
         if not self.failure:
             try:
                 return self.task.get()
-            except Exception as error:  # it failed before the step began
+            except Exception as error:  # The task failed before the step began.
                 self.failure = f"its worker could not start it. {str(error).strip().rstrip('.')}"
             finally:
                 self.task.forget()
@@ -110,32 +121,50 @@ class _Watched:
         self.failure = "the run was stopped"
 
     def _send(self) -> None:
-        self.task, self.attempts = self.submit(), self.attempts + 1
-        self.looked, self.unserved, self.missing = time.monotonic(), 0, 0
+        self.task = self.submit()
+        self.attempts += 1
+        self.last_check = time.monotonic()
+        self.checks_without_worker = 0
+        self.checks_with_empty_queue = 0
 
     def _is_lost(self) -> bool:
+        """Whether the worker that took the task has died."""
         state = self.task.state
-        if state == states.STARTED and (
-            lock := self.project.locks.take(task_lock(self.task.id), False)
-        ):
-            lock.release()
-            return self.task.state == states.STARTED
-        if state == states.PENDING and time.monotonic() - self.looked > LOOK_EVERY:
-            served = served_queues(self.app, int(time.monotonic() // LOOK_EVERY))
-            self.unserved = 0 if self.queue in served else self.unserved + 1
-            self.missing = 0 if self._queue_is_filled() else self.missing + 1
-            self.looked = time.monotonic()
-            if self.unserved >= LOOKS:
-                self.failure = (
-                    f"no worker serves the {self.queue} queue. Start one with `snasa worker`"
-                )
-            # A worker took it off the queue, and died before it began.
-            return not self.failure and self.missing >= LOOKS
+        if state == states.STARTED:
+            return self._died_at_work()
+        if state == states.PENDING and time.monotonic() - self.last_check > CHECK_SECONDS:
+            return self._died_before_starting()
         return state == states.FAILURE and isinstance(self.task.result, WorkerLostError)
+
+    def _died_at_work(self) -> bool:
+        # A live worker has the task's lock until the result is stored.
+        lock = self.project.locks.take(task_lock(self.task.id), wait=False)
+        if lock is None:
+            return False
+        lock.release()
+        # The task may have finished since its state was read.
+        return self.task.state == states.STARTED
+
+    def _died_before_starting(self) -> bool:
+        """Whether the task has left its queue and not begun. It fails if no worker serves it."""
+        served = served_queues(self.app, period=int(time.monotonic() // CHECK_SECONDS))
+        if self.queue in served:
+            self.checks_without_worker = 0
+        else:
+            self.checks_without_worker += 1
+        if self._queue_is_filled():
+            self.checks_with_empty_queue = 0
+        else:
+            self.checks_with_empty_queue += 1
+        self.last_check = time.monotonic()
+
+        if self.checks_without_worker >= BAD_CHECKS:
+            self.failure = f"no worker serves the {self.queue} queue. Start one with `snasa worker`"
+            return False
+        return self.checks_with_empty_queue >= BAD_CHECKS
 
     def _queue_is_filled(self) -> bool:
         with self.app.connection_for_read() as connection, suppress(ChannelError):
-            return (
-                connection.default_channel.queue_declare(self.queue, passive=True).message_count > 0
-            )
+            queue = connection.default_channel.queue_declare(self.queue, passive=True)
+            return queue.message_count > 0
         return False

@@ -16,7 +16,7 @@ from snasa_core.project.config import validate
 from snasa_core.project.lake import fingerprint
 from snasa_core.stages.graph import steps
 
-# A function at the top of a module, which makes the definitions from the settings that were sent.
+# This makes the definitions from the settings that were sent. It must be at the top of a module.
 Rebuild = Callable[[str], dg.Definitions]
 
 
@@ -26,10 +26,13 @@ def settings_of(project: Project) -> str:
 
 
 def project_with(settings: str) -> Project:
+    """The worker's project with a launcher's settings, unless the two would build other things."""
     own = named_project()
     sent = json.loads(settings)
     project = replace(own, config=validate(sent["config"]))
-    if (ours := own.config.deployment.lake) != (theirs := project.config.deployment.lake):
+    ours = own.config.deployment.lake
+    theirs = project.config.deployment.lake
+    if ours != theirs:
         raise SnasaError(
             f"It serves the lake {ours}, not {theirs}. Give each its own Redis database."
         )
@@ -51,7 +54,7 @@ def _installed(project: Project) -> dict[str, str]:
 
 
 def portable_job(project: Project, name: str, rebuild: Rebuild) -> ReconstructableJob:
-    # Not from the project's folder, whose own `assets/` or `pipelines/` would be imported.
+    # From the project's own folder, a user's `assets/` or `pipelines/` would be imported.
     function = ModuleCodePointer(rebuild.__module__, rebuild.__name__, str(project.state))
     pointer = CustomPointer(function, [settings_of(project)], [])
     return ReconstructableJob(ReconstructableRepository(pointer), name)

@@ -13,7 +13,7 @@ from assets.resource import ProjectResource
 from pipelines.cluster.broker import HELP_TASK, celery_app, task_lock
 from pipelines.cluster.portable import project_with, settings_of
 from pipelines.environment import PROJECT_VARIABLE
-from pipelines.instance import name_the_storage
+from pipelines.instance import set_storage_url
 from snasa_core.engine.build import help_with
 from snasa_core.engine.fanout import Recruit
 from snasa_core.project import Project
@@ -29,22 +29,30 @@ class WorkerProjectResource(ProjectResource):
 
 
 def work(project: Project, queues: list[str], processes: int) -> None:
-    app, held = celery_app(), list[Lock | None]()
-    with project.lock("starting a worker"):  # so that a wrong setting fails now, and not in a step
+    """Serve the queues until the worker is stopped."""
+    app = celery_app()
+    # Taking a lock makes a wrong setting fail now, and not in a step.
+    with project.lock("starting a worker"):
         pass
-    name_the_storage()
+    set_storage_url()
     os.environ[PROJECT_VARIABLE] = str(project.root)
     create_task(app)
     app.task(name=HELP_TASK, ignore_result=True)(_help)
 
+    # A task's lock shows the launcher that its worker is alive.
+    locks: list[Lock] = []
+
     @signals.task_prerun.connect(weak=False)
-    def show_life(task_id: str, **_: Any) -> None:
-        held.append(project.locks.take(task_lock(task_id), wait=True))
+    def take_lock(task_id: str, **_: Any) -> None:
+        lock = project.locks.take(task_lock(task_id), wait=True)
+        assert lock is not None
+        locks.append(lock)
 
     @signals.task_postrun.connect(weak=False)
-    def rest(**_: Any) -> None:  # by now its result is stored
-        while held and (lock := held.pop()):
-            lock.release()
+    def release_lock(**_: Any) -> None:
+        # Celery sends this signal after the result is stored.
+        while locks:
+            locks.pop().release()
 
     print(f"A worker is serving: {', '.join(queues)} (Ctrl-C stops it)", file=sys.stderr)
     name = f"snasa-{os.getpid()}@{socket.gethostname()}"
@@ -53,7 +61,8 @@ def work(project: Project, queues: list[str], processes: int) -> None:
 
 
 def _recruit(project: Project, path: str, count: int) -> None:
-    arguments = path, settings_of(project)
+    """Ask `count` other workers to take some of the jobs of the step at `path`."""
+    arguments = (path, settings_of(project))
     for _ in range(count):
         current_app.send_task(HELP_TASK, arguments, queue="cpu", expires=600, ignore_result=True)
 
