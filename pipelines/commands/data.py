@@ -58,13 +58,15 @@ def model_options(command: Any) -> Any:
     return command
 
 
-def _model(given: dict[str, Any]) -> dict[str, Any] | None:
-    """Takes the model's options out of `given`."""
+def _pop_model_options(given: dict[str, Any]) -> dict[str, Any] | None:
+    """Take the model's options out of `given`. The result is None for --no-model."""
     keys = "kind helpers encoder representation vectors strict_cleaning teacher parallel"
-    chosen = {key: value for key in keys.split() if (value := given.pop(key)) not in (None, ())}
-    no_model, encoder = given.pop("no_model"), chosen.get("encoder", "")
+    values = {key: given.pop(key) for key in keys.split()}
+    chosen = {key: value for key, value in values.items() if value not in (None, ())}
+    no_model = given.pop("no_model")
     if no_model and chosen:
         raise SnasaError("--no-model cannot go with --with, --kind or another option of a model.")
+    encoder = chosen.get("encoder", "")
     if encoder.startswith((".", "/", "~")) and not Path(encoder).expanduser().is_dir():
         raise SnasaError(f"--encoder: there is no folder {encoder}.")
     return None if no_model else chosen
@@ -105,15 +107,18 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
     from snasa_core.workflows import adding
 
     project = Project.open()
-    model = _model(given)
+    model = _pop_model_options(given)
     wanted: dict[Split, tuple[Any, Path | None]] = {
         "train": (given.pop("files"), given.pop("labels")),
         "dev": (given.pop("dev"), given.pop("dev_labels")),
         "test": (given.pop("test"), given.pop("test_labels")),
     }
     if replace and not any(paths for paths, _ in wanted.values()):
-        wanted["train"] = ([Path(replace)], wanted["train"][1])
-    options, sources = read_options(given), []
+        # With no other file, the one that is named is the new version of its namesake.
+        _, labels = wanted["train"]
+        wanted["train"] = ([Path(replace)], labels)
+    options = read_options(given)
+    sources = []
     with ExitStack() as stack:
         for split, (paths, labels) in wanted.items():
             files = [file for path in paths for file in stack.enter_context(input_files(path))]
@@ -122,7 +127,8 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
                     f"{labels} can label one file, but {len(files)} are given for {split}."
                 )
             sources += [Source(file, options, labels, split) for file in files]
-        if not sources and (options.model_fields_set or not model):
+        only_changes_model = model and not options.model_fields_set
+        if not sources and not only_changes_model:
             raise SnasaError("Name a FILE to add, or else only options of the model, like --kind.")
         corpus = {"language": language} if language else {}
         say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace)))
@@ -145,9 +151,11 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
         rows = [(key, entry.language, entry.description) for key, entry in CATALOGUE.items()]
         click.echo(tabulate(rows, ["name", "language", "what"]))
         return
-    project, model = Project.open(), _model(given)
+    project = Project.open()
+    model = _pop_model_options(given)
+    # An unknown helper is refused before the download, not after it.
     for helper in (model or {}).get("helpers", []):
-        project.corpus(helper)  # before the download, not after
+        project.corpus(helper)
     say(*adding.fetch(project, name, mirror, model, name), "Next: snasa run")
 
 
@@ -177,7 +185,7 @@ def accept(name: str, files: tuple[str, ...], every: bool) -> None:
     from snasa_core.project import Project
     from snasa_core.workflows import editing
 
-    if every == bool(files):
+    if (every and files) or (not every and not files):
         raise SnasaError("Name the held files to accept, or else pass --all.")
     accepted = editing.accept(Project.open(), name, list(files) or None)
     say(*(f"Accepted {file}." for file in accepted), "The next training will use the labels.")

@@ -43,18 +43,18 @@ def explain(
             click.echo(json.dumps(asdict(found), ensure_ascii=False))
             continue
         lines = [
-            _line(text),
+            _one_line(text),
             f"  {found.label} ({found.confidence:.0%}); words for (+) and against (-):",
         ]
-        lines += [f"  {weight:+6.2f}  {_line(word)}" for word, weight in found.words]
-        lines += [
-            f"  like {one['similarity']:.2f}, {one['corpus']}, {one['label']}: {_line(one['text'])}"
-            for one in found.examples
-        ]
+        lines += [f"  {weight:+6.2f}  {_one_line(word)}" for word, weight in found.words]
+        for example in found.examples:
+            source = f"{example['similarity']:.2f}, {example['corpus']}, {example['label']}"
+            lines.append(f"  like {source}: {_one_line(example['text'])}")
         click.echo("\n".join(lines))
 
 
 def _texts(argument: str) -> list[str]:
+    """The texts of the file that an argument names, or else the argument itself."""
     from snasa_core.readers.reading import read
     from snasa_core.workflows.file_rows import understood
 
@@ -69,8 +69,8 @@ def _texts(argument: str) -> list[str]:
     return [argument]
 
 
-def _line(text: str) -> str:
-    """Control characters would be commands to a terminal."""
+def _one_line(text: str) -> str:
+    """A short line without control characters, which would be commands to a terminal."""
     text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
     return text if len(text) <= 160 else f"{text[:160]}…"
 
@@ -89,6 +89,7 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     from snasa_core.project import Project
     from snasa_core.readers.labels import DROP
     from snasa_core.readers.writing import write_rows
+    from snasa_core.stages.corpus.inbox import inbox_path
     from snasa_core.stages.dataset.rows import DATASET
     from snasa_core.workflows import drawing
     from snasa_core.workflows.editing import allow_classes
@@ -100,18 +101,21 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     project = Project.open()
     corpus = drawing.target_corpus(project, name, corpus)
     dataset = DATASET.required(project.lake, name)
-    labels = [*DATASET.facts_in(dataset.facts).classes, DROP]
+    classes = list(DATASET.facts_in(dataset.facts).classes)
+    labels = [*classes, DROP]
     if audit:
         sheet = drawing.audit_sheet(project, corpus, audit)
     else:
         sheet = drawing.review_sheet(project, name, corpus, rows)
     write_rows([sheet], output, labels)
-    allow_classes(project, corpus, labels[:-1])
+    allow_classes(project, corpus, classes)
+    on_blanks = "Rows left blank are skipped."
+    if audit:
+        on_blanks += " Skipping the hard ones flatters the model."
     say(
         f"Wrote {len(sheet):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
-        "Rows left blank are skipped."
-        + " Skipping the hard ones flatters the model." * bool(audit),
-        f"Then put it in {project.lake.locate(f'inbox/{corpus}')}, or: snasa add {corpus} FILE",
+        on_blanks,
+        f"Then put it in {project.lake.locate(inbox_path(corpus))}, or: snasa add {corpus} FILE",
     )
 
 

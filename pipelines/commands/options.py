@@ -1,4 +1,4 @@
-"""The options that say how a file is read. There is one for each field of ReadOptions."""
+"""What the commands share: an option for each field of ReadOptions, input files and messages."""
 
 import shutil
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import click
 from pydantic import ValidationError
@@ -15,7 +15,6 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import ReadOptions
 
 PATH = click.Path(path_type=Path, allow_dash=True)
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def reading_options[Command: Callable[..., Any]](command: Command) -> Command:
@@ -27,21 +26,31 @@ def reading_options[Command: Callable[..., Any]](command: Command) -> Command:
 
 
 def read_options(given: dict[str, Any]) -> ReadOptions:
+    """The options from the command line, where lists and maps are written with commas."""
     from snasa_core.project.config import explain
 
     values = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():
         container = get_origin(ReadOptions.model_fields[name].annotation)
-        if container in (list, dict):
-            items = values[name] = [item.strip() for item in value.split(",") if item.strip()]
-        if container is dict:
-            if not all("=" in item for item in items):
-                raise SnasaError(f"{value!r} is not a map. Write it like 0=negative,1=positive.")
-            values[name] = dict(item.rsplit("=", 1) for item in items)
+        if container is list:
+            values[name] = _as_list(value)
+        elif container is dict:
+            values[name] = _as_map(value)
     try:
         return ReadOptions(**values)
     except ValidationError as error:
         raise SnasaError(f"--{explain(error)}") from None
+
+
+def _as_list(value: str) -> list[str]:
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+def _as_map(value: str) -> dict[str, str]:
+    items = _as_list(value)
+    if not all("=" in item for item in items):
+        raise SnasaError(f"{value!r} is not a map. Write it like 0=negative,1=positive.")
+    return dict(item.rsplit("=", 1) for item in items)
 
 
 @contextmanager
@@ -60,5 +69,6 @@ def input_files(path: Path) -> Iterator[list[Path]]:
 
 
 def say(*lines: str) -> None:
+    """Print messages to stderr. Only data goes to stdout."""
     for line in lines:
         click.echo(line, err=True)

@@ -29,7 +29,8 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     steps = graph.steps(project.config)
     if not steps:
         raise SnasaError("This project is empty. Add data: snasa add NAME FILE --language CODE")
-    steps = graph.around(steps, list(names)) if names else steps
+    if names:
+        steps = graph.around(steps, list(names))
     errors, warnings = bring_up_to_date(project, graph.scoring(steps) if no_train else steps)
     changed = errors and Project.open().config != project.config
     if changed and any(is_outdated(project, name) for name in project.config.corpora):
@@ -38,10 +39,12 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
         return
     say(*(f"Warning: {warning}" for warning in warnings))
     for step in steps:
-        if step.stage is RAW and (raw := project.lake.manifest(step.path)):
+        raw = project.lake.manifest(step.path) if step.stage is RAW else None
+        if raw:
             unused = unused_files(project, step.name, raw)
             errors += [one for one in unused if not any(one in error for error in errors)]
-    if found := results(project):
+    found = results(project)
+    if found:
         show(project, found)
         say(*out_of_date_notices(project))
     if errors:
@@ -114,7 +117,7 @@ def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> 
     from snasa_core.papers.experiments import TABLES
     from snasa_core.project import Project
     from snasa_core.stages import graph
-    from snasa_core.stages.publish.papers import PAGE_PATH
+    from snasa_core.stages.publish.papers import PAGE, PAGE_PATH, TABLE
     from snasa_core.workflows.reproducing import declare
 
     if only_list:
@@ -123,9 +126,11 @@ def reproduce(tables: tuple[str, ...], mirror: Path | None, only_list: bool) -> 
     names = list(tables or TABLES)
     say(*declare(Project.open(), names, mirror))
     project = Project.open()
-    every = graph.steps(project.config)
-    steps = graph.needed_for(every, {f"papers/{name}/table" for name in names})
-    errors, _ = bring_up_to_date(project, [*steps, every[-1]])
+    all_steps = graph.steps(project.config)
+    steps = graph.needed_for(all_steps, {TABLE.path(name) for name in names})
+    # The page shows whichever tables exist, so the others that it needs are not built for it.
+    steps += [step for step in all_steps if step.stage is PAGE]
+    errors, _ = bring_up_to_date(project, steps)
     if project.lake.exists(PAGE_PATH):
         click.echo(project.lake.content(PAGE_PATH).decode())
         say(f"Page: {project.lake.locate(PAGE_PATH)}")

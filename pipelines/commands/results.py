@@ -22,48 +22,61 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str]
     from pipelines.running import materialize
 
     errors, warnings = materialize(project, [step for step in steps if step.path in stale])
-    if errors:  # Dagster skipped the reports; the models that did finish belong in them
+    if errors:
+        # Dagster skipped the reports, but the models that did finish belong in them.
         reports = [step for step in steps if step.stage.partial]
-        if stale := out_of_date(project, reports):
-            errors += materialize(project, [step for step in reports if step.path in stale])[0]
+        stale = out_of_date(project, reports)
+        if stale:
+            more_errors, _ = materialize(project, [step for step in reports if step.path in stale])
+            errors += more_errors
     return list(dict.fromkeys(errors)), warnings
 
 
 def show(project: "Project", found: list[dict[str, Any]]) -> None:
+    """Print the table of results, and under it the audits and caveats."""
     from tabulate import tabulate
 
-    from snasa_core.reports.pages import percent
     from snasa_core.stages.publish.report import OVERVIEW_PAGE
     from snasa_core.stages.publish.results import caveats, guessing_warnings
 
-    rows = [
-        {"model": _title(row)}
-        | {name: row[name] for name in ("kind", "language", "n")}
-        | {"scored on": row["method"]}
-        | {
-            "accuracy": percent(row["accuracy"]),
-            "weighted F1": percent(row["weighted_f1"]),
-            "macro-F1 (95%)": "{} ({}-{})".format(
-                *(percent(row[f"macro_f1{end}"]) for end in ("", "_low", "_high"))
-            ),
-        }
-        | {
-            f"{name} macro-F1": percent(row["baselines"].get(name, {}).get("macro_f1"))
-            for name in ("linear", "majority")
-        }
-        for row in found
-    ]
-    click.echo(tabulate(rows, "keys", disable_numparse=True))
-    for row, month in ((one, month) for one in found for month in one["audit"]):
-        low, high = (percent(month[f"accuracy_{end}"]) for end in ("low", "high"))
-        click.echo(
-            f"Audit of {_title(row)}, {month['month']}: accuracy {percent(month['accuracy'])} "
-            f"({low}-{high}) on {month['n']:,} posts; {month['verdict']} than when it was trained."
-        )
+    click.echo(tabulate([_table_row(result) for result in found], "keys", disable_numparse=True))
+    for result in found:
+        for month in result["audit"]:
+            click.echo(_audit_line(result, month))
     for caveat in [*guessing_warnings(found), *caveats(project, found)]:
         click.echo(caveat)
     if project.lake.exists(OVERVIEW_PAGE):
         click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
+
+
+def _table_row(result: dict[str, Any]) -> dict[str, Any]:
+    from snasa_core.reports.pages import percent
+
+    interval = f"{percent(result['macro_f1_low'])}-{percent(result['macro_f1_high'])}"
+    row = {
+        "model": _title(result),
+        "kind": result["kind"],
+        "language": result["language"],
+        "n": result["n"],
+        "scored on": result["method"],
+        "accuracy": percent(result["accuracy"]),
+        "weighted F1": percent(result["weighted_f1"]),
+        "macro-F1 (95%)": f"{percent(result['macro_f1'])} ({interval})",
+    }
+    for baseline in ("linear", "majority"):
+        scores = result["baselines"].get(baseline, {})
+        row[f"{baseline} macro-F1"] = percent(scores.get("macro_f1"))
+    return row
+
+
+def _audit_line(result: dict[str, Any], month: dict[str, Any]) -> str:
+    from snasa_core.reports.pages import percent
+
+    interval = f"{percent(month['accuracy_low'])}-{percent(month['accuracy_high'])}"
+    return (
+        f"Audit of {_title(result)}, {month['month']}: accuracy {percent(month['accuracy'])} "
+        f"({interval}) on {month['n']:,} posts; {month['verdict']} than when it was trained."
+    )
 
 
 def _title(result: dict[str, Any]) -> str:
