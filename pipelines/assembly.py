@@ -1,4 +1,4 @@
-"""A project's Dagster definitions."""
+"""Assemble a project's Dagster definitions: its assets, jobs, sensor, schedule and executor."""
 
 import dagster as dg
 
@@ -12,7 +12,7 @@ from snasa_core.project import Project
 
 
 def definitions(project: Project, standalone: bool = False) -> dg.Definitions:
-    """They can be merged with other definitions, whose jobs and assets they leave alone.
+    """The project's definitions. Merged with others, they leave those jobs and assets alone.
 
     If they are `standalone`, our executor is also the default one, and so runs the assets that
     are materialized from the UI.

@@ -1,4 +1,4 @@
-"""The sensor and the schedule. Both are on by default."""
+"""The sensor that watches the inboxes, and the schedule that retrains. Both are on by default."""
 
 import dagster as dg
 
@@ -36,7 +36,8 @@ def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
         }
         if SCORE not in busy:
             plans[SCORE] = plan_scoring(project, memory, only_new_files=bool(busy))
-        if not busy - {SCORE}:
+        may_be_training = any(job != SCORE for job in busy)
+        if not may_be_training:
             plans[RETRAIN] = plan_training(project, memory, _failed(project, context.instance))
         requests = [_request(project, job, plan.steps) for job, plan in plans.items() if plan.steps]
         notes = ". ".join(note for plan in plans.values() for note in plan.notes)
@@ -56,11 +57,11 @@ def retrain_schedule(loaded: Project, job: Job) -> dg.ScheduleDefinition:
         project = _as_it_is_now(loaded)
         if project is None:
             return dg.SkipReason(_RELOAD)
-        every = steps(project.config)
-        stale = out_of_date(project, every)
+        all_steps = steps(project.config)
+        stale = out_of_date(project, all_steps)
         if not stale:
             return dg.SkipReason("Nothing has changed since the last training")
-        return _request(project, RETRAIN, [step for step in every if step.path in stale])
+        return _request(project, RETRAIN, [step for step in all_steps if step.path in stale])
 
     settings = loaded.config.retrain
     try:
@@ -88,11 +89,11 @@ def _as_it_is_now(loaded: Project) -> Project | None:
 
 def _request(project: Project, job: str, selected: list[Step]) -> dg.RunRequest:
     models = dict.fromkeys(step.name for step in selected if step.stage is DATASET)
-    return dg.RunRequest(
-        job_name=job,
-        asset_selection=[asset_key(step) for step in selected],
-        tags=owner_tags(project) | ({MODELS_TAG: " ".join(models)} if models else {}),
-    )
+    tags = owner_tags(project)
+    if models:
+        tags[MODELS_TAG] = " ".join(models)
+    selection = [asset_key(step) for step in selected]
+    return dg.RunRequest(job_name=job, asset_selection=selection, tags=tags)
 
 
 def _failed(project: Project, instance: dg.DagsterInstance) -> list[str]:

@@ -22,7 +22,8 @@ from snasa_core.stages.graph import scoring
 
 def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list[str]]:
     """Run the steps. Gives the errors, and the warnings of checks."""
-    name = SCORE if scoring(selected) == selected else RETRAIN
+    only_scoring = scoring(selected) == selected
+    name = SCORE if only_scoring else RETRAIN
     home = str(dagster_home(project))
     options: dict[str, Any] = {
         "asset_selection": [asset_key(step) for step in selected],
@@ -32,7 +33,7 @@ def materialize(project: Project, selected: list[Step]) -> tuple[list[str], list
     }
     try:
         with dg.DagsterInstance.from_config(home) as instance:
-            live_runs(project, instance)
+            live_runs(project, instance)  # This marks killed runs as failed.
             if project.config.deployment.workers:
                 result = _on_workers(project, name, instance, options)
             else:
@@ -68,7 +69,8 @@ def _on_workers(
 
 def _step_errors(result: dg.ExecuteInProcessResult) -> Iterator[str]:
     for event in result.get_step_failure_events():
-        failure, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
+        failure = event.step_failure_data.user_failure_data
+        error = event.step_failure_data.error
         if error and error.cls_name == "DagsterExecutionInterruptedError":
             raise KeyboardInterrupt
         if failure and ERROR_TAG in failure.metadata:

@@ -43,8 +43,9 @@ def owner_tags(project: Project) -> dict[str, str]:
 
 
 def hold_run_lock(project: Project, instance: dg.DagsterInstance, run_id: str) -> None:
-    """Until the process ends, which is after Dagster has recorded how the run ended."""
-    atexit.register(_discard, project, run_id, project.locks.take(f"runs/{run_id}", wait=True))
+    """Keep the run's lock until the process ends, when Dagster has recorded how the run ended."""
+    lock = project.locks.take(_lock_name(run_id), wait=True)
+    atexit.register(_discard, project, run_id, lock)
     instance.add_run_tags(run_id, owner_tags(project) | {_BEGAN: run_id})
 
 
@@ -56,18 +57,24 @@ def live_runs(project: Project, instance: dg.DagsterInstance) -> list[dg.Dagster
         run = record.dagster_run
         began = run.tags.get(_BEGAN) == run.run_id
         overdue = time.time() - record.update_timestamp.timestamp() > _TO_START
-        lock = project.locks.take(f"runs/{run.run_id}", wait=False) if began or overdue else None
+        lock = project.locks.take(_lock_name(run.run_id), wait=False) if began or overdue else None
         if not lock:
             live.append(run)
             continue
-        if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
-            instance.report_run_failed(now, "The process of this run was killed.")
+        # The lock was free, so the process is gone. It may have finished since the list was read.
+        latest = instance.get_run_by_id(run.run_id)
+        if latest and not latest.is_finished:
+            instance.report_run_failed(latest, "The process of this run was killed.")
         _discard(project, run.run_id, lock)
     return live
+
+
+def _lock_name(run_id: str) -> str:
+    return f"runs/{run_id}"
 
 
 def _discard(project: Project, run_id: str, lock: Lock | None) -> None:
     if lock:
         lock.release()
     if isinstance(project.locks, FileLocks):
-        project.locks.file(f"runs/{run_id}").unlink(missing_ok=True)
+        project.locks.file(_lock_name(run_id)).unlink(missing_ok=True)

@@ -26,51 +26,59 @@ load_from:
 
 
 def serve(project: Project, port: int) -> int:
-    """Until interrupted. The graph is loaded again whenever `snasa.toml` changes."""
-    definitions(project)  # a mistake in the settings is clearer here than in the daemon's log
-    if not (lock := project.locks.take("ui", wait=False)):
+    """Run Dagster until it is interrupted, and give its exit code."""
+    # A mistake in the settings is clearer here than in the daemon's log.
+    definitions(project)
+    lock = project.locks.take("ui", wait=False)
+    if lock is None:
         raise SnasaError("`snasa ui` is already running for this project. Use that one.")
     atexit.register(lock.release)
     try:
         socket.create_server((HOST, port)).close()
     except OSError:
         raise SnasaError(f"Port {port} is in use. Choose another with --port.") from None
-    home = dagster_home(project)
-    (home / "workspace.yaml").write_text(_WORKSPACE)
-    command = [
-        sys.executable,
-        "-m",
-        "dagster",
-        "dev",
-        "-w",
-        "workspace.yaml",
-        "--log-level",
-        "warning",
-    ]
-    environment = os.environ | {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.root)}
-    environment["PYTHONWARNINGS"] = (
-        "ignore"  # `dagster dev` advises `dg dev`, which needs a checkout
-    )
-    # A shell's `&` ignores SIGINT. Dagster would inherit that, and then ignore SIGTERM as well.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    # Not started in the project's folder, whose own `assets/` or `pipelines/` would be imported.
-    server = subprocess.Popen([*command, "-h", HOST, "-p", str(port)], cwd=home, env=environment)
+
+    server = _start_dagster(project, port)
     signal.signal(signal.SIGTERM, lambda *_: server.terminate())
     print(f"Dagster is starting at http://{HOST}:{port} (Ctrl-C stops it)", file=sys.stderr)
-    loaded = (project.root / CONFIG).read_bytes()
     try:
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                return server.wait(timeout=2)
-            with suppress(OSError):  # the file is being saved, or the server is still starting
-                if (current := (project.root / CONFIG).read_bytes()) != loaded:
-                    _reload(port)
-                    loaded = current
+        return _reload_on_changes(project, server, port)
     except KeyboardInterrupt:
         with suppress(subprocess.TimeoutExpired):
-            return server.wait(timeout=10)  # Ctrl-C reached it too
+            return server.wait(timeout=10)  # Ctrl-C has reached the server too.
         server.terminate()
         return server.wait()
+
+
+def _start_dagster(project: Project, port: int) -> subprocess.Popen[bytes]:
+    home = dagster_home(project)
+    (home / "workspace.yaml").write_text(_WORKSPACE)
+    command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml"]
+    command += ["--log-level", "warning", "-h", HOST, "-p", str(port)]
+    environment = os.environ | {
+        "DAGSTER_HOME": str(home),
+        PROJECT_VARIABLE: str(project.root),
+        # `dagster dev` would advise `dg dev`, which needs a checkout.
+        "PYTHONWARNINGS": "ignore",
+    }
+    # A shell's `&` ignores SIGINT. Dagster would inherit that, and then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # In the project's folder, a user's own `assets/` or `pipelines/` would be imported.
+    return subprocess.Popen(command, cwd=home, env=environment)
+
+
+def _reload_on_changes(project: Project, server: subprocess.Popen[bytes], port: int) -> int:
+    """Load the graph again whenever `snasa.toml` changes, until the server exits."""
+    loaded = (project.root / CONFIG).read_bytes()
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return server.wait(timeout=2)
+        # The file may be in the middle of being saved, or the server may still be starting.
+        with suppress(OSError):
+            current = (project.root / CONFIG).read_bytes()
+            if current != loaded:
+                _reload(port)
+                loaded = current
 
 
 def _reload(port: int) -> None:
