@@ -76,7 +76,7 @@ if __name__ == "__main__":
         registry = Registry(made.project, MODEL)
         first, second = registry.read().versions
         for version, other in ((first, second), (second, first)):
-            registry.hold(version.id)
+            registry.pin(version.id)
             with server(made) as port:
                 client(port, 100, count(), time.perf_counter() + 2)
                 for clients, size in ((1, 1), (16, 1), (2, 1000)):
@@ -86,5 +86,5 @@ if __name__ == "__main__":
                     f"`{version.kind}` to `{other.kind}`",
                     16,
                     1,
-                    lambda v=other: registry.hold(v.id),
+                    lambda v=other: registry.pin(v.id),
                 )

@@ -203,7 +203,7 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
             served = version.id == state.promoted
             marks = {
                 "promoted": served,
-                "held": served and state.held,
+                "held": served and state.pinned,
                 "best": version.id == state.best,
             }
             found.append(
@@ -239,7 +239,7 @@ def promote(name: str, version: str | None, release: bool) -> None:
     if release == (version is not None):
         raise SnasaError("Give a VERSION to serve (`snasa models` lists them), or else --release.")
     registry = _registry(name)
-    registry.hold(version)
+    registry.pin(version)
     steps = graph.following(graph.steps(registry.project.config), {f"models/{name}/validation"})
     errors, _ = bring_up_to_date(registry.project, steps)
     held = "" if release else f", and holds it until `snasa promote {name} --release`"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from snasa_core.base.errors import SnasaError, choices
 from snasa_core.models.about import About
@@ -33,12 +33,14 @@ class Versions(BaseModel):
     previous: str | None = None  # the one served before it
     best: str | None = None  # by macro-F1
     lowest_loss: str | None = None
-    held: bool = False  # the user chose `promoted`, and no candidate replaces it
+    # The user chose `promoted`, and no candidate replaces it.
+    pinned: bool = Field(default=False, alias="held")
     turn: int = 0  # counts the user's choices, so that each one puts the gate out of date
 
     def serve(self, id: str) -> None:
         if id != self.promoted:
-            self.previous, self.promoted = self.promoted, id
+            self.previous = self.promoted
+            self.promoted = id
 
     def get(self, id: str) -> Version | None:
         return next((version for version in self.versions if version.id == id), None)
@@ -46,8 +48,10 @@ class Versions(BaseModel):
 
 class Registry:
     def __init__(self, project: Project, name: str) -> None:
-        project.model(name)
-        self.project, self.lake, self.name = project, project.lake, name
+        project.model(name)  # It refuses a name that the project does not have.
+        self.project = project
+        self.lake = project.lake
+        self.name = name
         self._path = f"models/{name}/versions.json"
 
     def folder(self, version: str) -> str:
@@ -63,7 +67,7 @@ class Registry:
             state = self.read()
             yield state
             lock.confirm()
-            self.lake.write(self._path, state.model_dump_json(indent=1).encode())
+            self.lake.write(self._path, state.model_dump_json(indent=1, by_alias=True).encode())
 
     def resolve(self, version: str | None = None) -> str:
         """The version asked for, by its id or the start of it, or else the promoted one."""
@@ -103,13 +107,14 @@ class Registry:
 
         return Judge.read(self.lake, self.folder(version), self.load(version, scoring=True))
 
-    def hold(self, version: str | None) -> None:
+    def pin(self, version: str | None) -> None:
         """Serve this version until released; None releases."""
         with self.editing() as state:
             if version is not None:
                 self.load(version)  # never serve one that does not open
                 state.serve(self.resolve(version))
-            state.held, state.turn = version is not None, state.turn + 1
+            state.pinned = version is not None
+            state.turn += 1
 
     def prune(self, spare: str) -> None:
         """Keep the newest few, the promoted one, the one before it, the best ones, and `spare`."""

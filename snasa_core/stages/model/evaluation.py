@@ -18,10 +18,10 @@ from snasa_core.engine.needs import facts_of, output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.evaluation import diagnosis
+from snasa_core.evaluation.measuring import Records, measure, pair_accuracy
 from snasa_core.models.about import InputFile, Member
 from snasa_core.models.explaining import read_examples
 from snasa_core.models.model import Model
-from snasa_core.models.protocol import Matcher
 from snasa_core.models.storage import load_model
 from snasa_core.project import Project
 from snasa_core.project.judging import CROSS_VALIDATION, SEEN, TEST_ROWS, Judge, method_of
@@ -34,7 +34,6 @@ from snasa_core.stages.model.promoted import PROMOTED
 from snasa_core.stages.model.teaching import teacher_in
 from snasa_core.stages.model.trained import HISTORY
 from snasa_core.stages.prepare import model_libraries
-from snasa_core.stats import metrics
 from snasa_core.stats.calibration import calibration_error
 
 ENOUGH_TEST_ROWS = 150
@@ -52,7 +51,6 @@ SCORES = pa.schema(
 
 _READ = ["corpus", "id", "text", "clean", "mixing", "label", "text_key", "near_key"]
 _BY_CORPUS = ["per_class", "confusion", "reliability", "coverage", "slices", "test_predictions"]
-type Records = dict[str, list[dict[str, Any]]]  # by table
 
 
 class EvaluationFacts(BaseModel):
@@ -131,7 +129,7 @@ def _evaluate(
     guesses["majority"] = pa.repeat(_majority(work, [corpus, *dataset.borrowed_from]), len(rows))
 
     folded = bool(len(folds))
-    found = _measure(rows["label"], guesses, ordered([*model.classes_, *dataset.classes]), folded)
+    found = measure(rows["label"], guesses, ordered([*model.classes_, *dataset.classes]), folded)
     for record in found["scores"]:
         record |= {
             "stands_in": corpus in dataset.borrowed_from,
@@ -145,7 +143,7 @@ def _evaluate(
     confidence = model.confidence(probabilities)
     error, floor = calibration_error(right, confidence)
     found["scores"][0] |= {
-        "pair_accuracy": _pair_accuracy(model, unseen),
+        "pair_accuracy": pair_accuracy(model, unseen),
         "calibration_error": error,
         "calibration_floor": floor,
     }
@@ -189,38 +187,6 @@ def _labels(model: Model, probabilities: np.ndarray) -> pa.Array:
     return pa.array(model.classes_[model.decide(probabilities)])
 
 
-def _measure(
-    labels: pa.ChunkedArray, guesses: dict[str, pa.Array], classes: list[str], folded: bool
-) -> Records:
-    truth = metrics.positions(labels, classes)
-    given = {system: metrics.positions(found, classes) for system, found in guesses.items()}
-    matrices = {s: metrics.confusion(truth, found, len(classes)) for s, found in given.items()}
-    scores = []
-    for system, matrix in matrices.items():
-        row: dict[str, Any] = {"system": system}
-        row |= metrics.scores_with_intervals(
-            matrix, cross_validated=folded, constant=system == "majority"
-        )
-        if system != "model":
-            row |= metrics.paired_difference(
-                truth, given["model"], given[system], len(classes), cross_validated=folded
-            )
-        scores.append(row)
-    matrix = matrices["model"]
-    each = metrics.per_class(matrix)
-    return {
-        "scores": scores,
-        "per_class": [
-            {"label": label, "n": matrix[i].sum()} | {name: each[name][i] for name in each}
-            for i, label in enumerate(classes)
-        ],
-        "confusion": [
-            {"label": classes[i], "predicted": classes[j], "n": count}
-            for (i, j), count in np.ndenumerate(matrix)
-        ],
-    }
-
-
 def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
     """A sample of each corpus: its test rows, or for a helper the model's examples."""
     rows, rng = test.select(["text", "label", "corpus"]), np.random.default_rng(0)
@@ -237,16 +203,6 @@ def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
     x, y = diagnosis.flattened(model.embed(rows["text"])).round(3).T
     languages = [project.corpus(name).language for name in rows["corpus"].to_pylist()]
     return pa.table({"x": x, "y": y, "label": rows["label"], "language": languages})
-
-
-def _pair_accuracy(model: Model, rows: pa.Table) -> float | None:
-    """Each test text with each reference sentence; same and different pairs count equally."""
-    if not isinstance(model.classifier, Matcher) or not len(rows):
-        return None
-    batches = model.in_batches(rows["text"], model.classifier.matches)
-    matches = np.concatenate([found for found, _ in batches])
-    same = metrics.positions(rows["label"], list(model.classes_))[:, None] == batches[0][1]
-    return float((matches[same].mean() + (~matches[~same]).mean()) / 2) if same.any() else None
 
 
 EVALUATION = Stage(

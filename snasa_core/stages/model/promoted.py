@@ -41,7 +41,7 @@ def build(work: Work) -> PromotedFacts:
 def _decide(state: Versions, verdict: ValidationFacts, experiment: bool) -> str:
     """Serve the candidate or not, and say why."""
     candidate, reason = verdict.candidate, verdict.reason
-    if state.held and state.promoted != candidate:
+    if state.pinned and state.promoted != candidate:
         return f"not promoted: {state.promoted} is held until it is released"
     if experiment:  # Its figures must be those of its settings.
         state.serve(candidate)
@@ -55,7 +55,7 @@ def _decide(state: Versions, verdict: ValidationFacts, experiment: bool) -> str:
         return f"promoted: {reason}"
     if state.promoted != candidate:
         return f"not promoted: {reason}"
-    if not state.held:  # The user has overruled the gate for good, so it starts afresh.
+    if not state.pinned:  # The user has overruled the gate for good, so it starts afresh.
         state.best = state.lowest_loss = candidate
     return f"promoted: by hand, although {reason}"
 

@@ -146,7 +146,7 @@ def test_an_audit_leaves_out_posts_whose_labels_trained_the_version(noisy):
         "en", "review.csv", [row | {"your_label": noisy.truth[row["text"]]} for row in review]
     )
     noisy.build()
-    Registry(noisy.project, "en").hold(noisy.versions("en").versions[-1].id)
+    Registry(noisy.project, "en").pin(noisy.versions("en").versions[-1].id)
     noisy.drop("en", "audit.csv", [row | {"your_label": "neutral"} for row in audit])
     noisy.build()
     both = {row["text"] for row in audit} & {row["text"] for row in review}

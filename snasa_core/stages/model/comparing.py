@@ -1,0 +1,145 @@
+"""A candidate against one rival version, on rows that neither has learned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from snasa_core.base.errors import SnasaError
+from snasa_core.data.posts import label_keys
+from snasa_core.evaluation.gate import Scores, f1_objections, objections
+from snasa_core.project.judging import (
+    CROSS_VALIDATION,
+    HELD_OUT,
+    Judge,
+    method_of,
+    read_held_out,
+)
+from snasa_core.project.registry import Registry
+from snasa_core.stages.dataset.rows import rows_fingerprint
+
+FEWEST_COMPARED = 5  # rows
+MOST_CORRECTED = 0.1  # of a rival's held-out rows; a larger change is not taken on trust
+CURRENT = "dev"  # the candidate's held-out rows
+EARLIER = "earlier dev"  # the rival's
+
+
+@dataclass(frozen=True)
+class Comparison:
+    set: str  # CURRENT or EARLIER
+    rows: pa.Table
+    candidate: Scores
+    rival: Scores
+
+
+@dataclass(frozen=True)
+class Contest:
+    objections: list[str]  # empty if this rival does not stand in the candidate's way
+    comparisons: list[Comparison]  # empty if the rival does not open
+    as_good_by_f1: bool
+    as_good_by_loss: bool
+    note: str | None = None
+
+
+def contest(registry: Registry, candidate: Judge, rival: str, name: str) -> Contest:
+    """`rival` is a version's id, and `name` is what the objections call it."""
+    try:
+        judge = registry.judge(rival)
+    except SnasaError:
+        return _against_record(registry, candidate, rival, name)
+    comparisons = _compare(candidate, judge)
+    if not comparisons:
+        return _no_contest(name)
+    found = [
+        f"{objection} on {_described(one.set, one.rows)}"
+        for one in comparisons
+        for objection in objections(one.candidate, one.rival, name)
+    ]
+    ours, theirs = comparisons[0].candidate, comparisons[0].rival
+    return Contest(
+        found, comparisons, ours.macro_f1 >= theirs.macro_f1, ours.log_loss <= theirs.log_loss
+    )
+
+
+def _compare(candidate: Judge, rival: Judge) -> list[Comparison]:
+    """On the candidate's held-out rows, and on the rival's if they differ.
+
+    New data changes the held-out rows too. Wrong labels that spoil the candidate would also vouch
+    for it, and a lost file would take its own evidence along.
+    """
+    current, earlier = candidate.held_out, rival.held_out
+    sets = {CURRENT: current}
+    if rows_fingerprint(current) != rows_fingerprint(earlier):
+        sets[EARLIER] = _without_corrections(earlier, current, list(rival.model.classes_))
+    found = []
+    for name, rows in sets.items():
+        ours_fair, ours = candidate.probabilities(rows)
+        theirs_fair, theirs = rival.probabilities(rows)
+        fair = ours_fair & theirs_fair
+        if fair.sum() < FEWEST_COMPARED:
+            continue
+        rows = rows.filter(fair)
+        # Whoever labelled the earlier rows could not choose a class that has been added since.
+        allowed = list(rival.model.classes_) if name == EARLIER else None
+        our_scores = scores_of(candidate, rows, ours[fair], allowed)
+        found.append(Comparison(name, rows, our_scores, scores_of(rival, rows, theirs[fair])))
+    return found
+
+
+def _without_corrections(earlier: pa.Table, current: pa.Table, classes: list[str]) -> pa.Table:
+    """Less the rows that have a new label now, unless so many have that it may be a mistake."""
+    still_there = np.isin(earlier["text_key"], current["text_key"])
+    relabelled = still_there & ~np.isin(label_keys(earlier), label_keys(current))
+    in_new_class = current.filter(~pc.field("label").isin(classes))["text_key"]
+    moved = relabelled & np.isin(earlier["text_key"], in_new_class)
+    if (relabelled & ~moved).mean() > MOST_CORRECTED:
+        return earlier.filter(~moved)
+    return earlier.filter(~relabelled)
+
+
+def _no_contest(name: str) -> Contest:
+    objection = f"the splits have changed, and no held-out rows are new to both it and {name}"
+    return Contest([objection], [], as_good_by_f1=False, as_good_by_loss=False)
+
+
+def _described(name: str, rows: pa.Table) -> str:
+    kind = "cross-validation rows" if method_of(rows) == CROSS_VALIDATION else "dev rows"
+    return f"earlier {kind}" if name == EARLIER else kind
+
+
+def _against_record(registry: Registry, candidate: Judge, rival: str, name: str) -> Contest:
+    """A rival that does not open still stands in the way, with the score that it once had."""
+    version = registry.read().get(rival)
+    if not version or "macro_f1" not in version.dev:
+        objection = f"{name} does not open, and has no recorded score to compare with"
+        return Contest([objection], [], as_good_by_f1=False, as_good_by_loss=False)
+    rows = candidate.held_out
+    if registry.lake.exists(f"{registry.folder(rival)}/{HELD_OUT}"):
+        rows = read_held_out(registry.lake, registry.folder(rival))
+    fair, probabilities = candidate.probabilities(rows)
+    if fair.sum() < FEWEST_COMPARED:
+        return _no_contest(name)
+    rows = rows.filter(fair)
+    classes = pc.unique(rows["label"]).to_pylist()
+    ours = scores_of(candidate, rows, probabilities[fair], allowed=classes)
+    recorded_f1 = float(version.dev["macro_f1"])
+    return Contest(
+        objections=f1_objections(ours, recorded_f1, name),
+        comparisons=[],
+        as_good_by_f1=ours.macro_f1 >= recorded_f1,
+        as_good_by_loss=ours.log_loss <= float(version.dev["log_loss"]),
+        note=f"{name}, {rival}, does not open, so its recorded score stood in",
+    )
+
+
+def scores_of(
+    judge: Judge, rows: pa.Table, probabilities: np.ndarray, allowed: list[str] | None = None
+) -> Scores:
+    """With `allowed`, the model chooses among those of its classes alone."""
+    classes, balanced = judge.model.classes_, judge.model.balanced(probabilities)
+    if allowed and set(allowed) < set(classes):
+        kept = np.isin(classes, allowed)
+        classes, balanced = classes[kept], balanced[:, kept]
+        balanced = balanced / balanced.sum(axis=1, keepdims=True)
+    return Scores.of(rows["label"].to_pylist(), balanced, list(classes))
