@@ -54,14 +54,14 @@ def svm(problem: Problem, grid: Grid) -> Scorers:
 def logistic(problem: Problem, grid: Grid) -> Scorers:
     """L2-regularized logistic regression, to the SNASA paper's tolerance."""
     for c in grid["C"]:
-        fitted = problem.fit(LogisticRegression(C=c, tol=1e-3, max_iter=300))
+        fitted = problem.fit(LogisticRegression(alpha=1 / c, tol=1e-3, max_iter=300))
         yield {"C": c}, layers([fitted.coef_.T], [fitted.intercept_])
 
 
 def one_against_the_rest(problem: Problem, grid: Grid) -> Scorers:
     for c in grid["C"]:
         each = [
-            problem.fit(LogisticRegression(C=c, max_iter=300), problem.labels == label)
+            problem.fit(LogisticRegression(alpha=1 / c, max_iter=300), problem.labels == label)
             for label in np.unique(problem.labels)
         ]
         weights = np.vstack([one.coef_ for one in each]).T

@@ -124,7 +124,7 @@ def test_the_linear_solver_finds_what_scikit_learn_finds(toy):
         for name, scale in problem.scales.items()
     ]
     matrix = np.hstack([*parts, problem.dense]).astype(float)
-    oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8, max_iter=1000)
+    oracle = LogisticRegression(alpha=2, fit_intercept=False, tol=1e-8, max_iter=1000)
     oracle.fit(matrix[~data.dev], data.labels[~data.dev], problem.weights[~data.dev, 0])
     expected = oracle.predict_proba(matrix)
     np.testing.assert_allclose(model.predict_proba(data.words), expected, atol=1e-3)
