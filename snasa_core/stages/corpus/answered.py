@@ -1,4 +1,8 @@
-"""A corpus's posts as a model may use them: without held files, and with the answers of sheets."""
+"""A corpus's stored posts, joined with the answers that people gave in review and audit sheets.
+
+A review's answer corrects a training label. An audit's answer only judges a model. The labels of
+quarantined files are never used.
+"""
 
 from collections import defaultdict
 from datetime import timedelta
@@ -18,7 +22,8 @@ from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.raw import RAW
 
-CLOCK_SLACK = timedelta(days=1)  # a time without a zone may seem to lie so far ahead
+# A time without a zone may seem to lie this far ahead.
+CLOCK_SLACK = timedelta(days=1)
 _COLUMNS = ["id", "text", "clean", "label", "file", "line", "mixing", *KEYS]
 
 
@@ -28,21 +33,27 @@ def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
     return pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
 
 
+def quarantined_files(clean: Manifest) -> pa.Array:
+    """The files whose posts are scored, but whose labels are not trusted."""
+    return pa.array(RAW.facts_in(clean.facts).held, pa.string())
+
+
 def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str) -> pa.Table:
     """Labelled and reviewed posts, and the unlabelled ones that are wanted."""
-    held = pa.array(RAW.facts_in(clean.facts).held, pa.string())
-    answered, tables = lake.read(clean, "answers", ["key"])["key"].combine_chunks(), []
+    quarantined = quarantined_files(clean)
+    answered = lake.read(clean, "answers", ["key"])["key"].combine_chunks()
+    tables = []
     for part in clean.tables["posts"]:
         posts = lake.read_part(part, [*_COLUMNS, *more])
         wanted = pc.or_(is_wanted(posts, unlabelled), pc.is_in(posts["text_key"], answered))
-        tables.append(posts.filter(pc.and_not(wanted, pc.is_in(posts["file"], held))))
+        tables.append(posts.filter(pc.and_not(wanted, pc.is_in(posts["file"], quarantined))))
     return pa.concat_tables(tables)
 
 
 def corrected(
     project: Project, corpus: str, clean: Manifest, posts: pa.Table, dataset: Manifest | None
 ) -> pa.Table:
-    """With a `split`, a `label_source`, and the `given_label` that each row has in its file.
+    """The posts after review, with a `split`, a `label_source` and their file's `given_label`.
 
     A review wins over every label of its text, but only in train. A text whose only label is from a
     review was picked and not drawn, so it always trains. `dataset` is the model's last one, if any.
@@ -55,23 +66,26 @@ def corrected(
     answers = settled(stored_answers(project.lake, clean), "review")
     if not len(answers):
         return posts
-    at = pc.index_in(posts["text_key"], answers["key"].combine_chunks())
+    answer_at = pc.index_in(posts["text_key"], answers["key"].combine_chunks())
     picked = posts["label"].is_null().to_numpy() & (supplied_splits(posts) == "train")
-    reviewed = at.is_valid().to_numpy() & (picked | (posts["split"].to_numpy() == "train"))
-    new = {name: answers[name].take(at) for name in ("label", "file", "line")}
-    for name, values in (new | {"label_source": "review", "split": "train"}).items():
-        column = pc.if_else(reviewed, values, posts[name])
-        posts = with_column(posts, name, column)
+    trains = picked | (posts["split"].to_numpy() == "train")
+    reviewed = answer_at.is_valid().to_numpy() & trains
+    changes = {name: answers[name].take(answer_at) for name in ("label", "file", "line")}
+    changes |= {"label_source": "review", "split": "train"}
+    for name, values in changes.items():
+        posts = with_column(posts, name, pc.if_else(reviewed, values, posts[name]))
     return posts.filter(pc.not_equal(posts["label"], DROP).fill_null(True))
 
 
 def _draw(project: Project, corpus: str, last: Manifest | None) -> Draw:
+    """How to split the corpus, so that its rows stay where the `last` dataset had them."""
     config = project.corpus(corpus)
     if not last or not project.lake.has_all(last.paths()):
         return Draw(config.dev_share, config.test_share)
     own = (pc.field("corpus") == corpus) & pc.field("label").is_valid()
     columns = ["corpus", "file", "label", "text_key"]
-    train, test = (project.lake.read(last, name, columns).filter(own) for name in ("train", "test"))
+    train = project.lake.read(last, "train", columns).filter(own)
+    test = project.lake.read(last, "test", columns).filter(own)
     was_drawn = bool((supplied_splits(test) == "train").any())
     return Draw(config.dev_share, config.test_share, was_drawn, train["text_key"].to_numpy())
 
@@ -82,18 +96,21 @@ def audit_answers(lake: Lake, clean: Manifest) -> pa.Table:
     A post with no time has that of its sheet.
     """
     answers = settled(stored_answers(lake, clean), "audit")
-    columns, tables = ["id", "text", "time", "extra", *KEYS], []
-    for part in clean.tables["posts"][: None if len(answers) else 1]:
-        posts = lake.read_part(part, columns)
-        wanted = np.isin(posts["row_key"], answers["key"])
-        tables.append(
-            posts.filter(wanted | np.isin(posts["text_key"], answers["text_key"].drop_null()))
-        )
+    parts = clean.tables["posts"]
+    if not len(answers):
+        parts = parts[:1]  # One part is enough to give the empty result its columns.
+    tables = []
+    for part in parts:
+        posts = lake.read_part(part, ["id", "text", "time", "extra", *KEYS])
+        same_post = np.isin(posts["row_key"], answers["key"])
+        same_text = np.isin(posts["text_key"], answers["text_key"].drop_null())
+        tables.append(posts.filter(same_post | same_text))
     posts = merge_copies(pa.concat_tables(tables)).drop_columns("extra")
-    at = pa.array(_answer_of_each(posts, answers), pa.int64())
-    posts, answers = posts.filter(at.is_valid()), answers.take(at.drop_null())
+    answer_at = pa.array(_answer_of_each(posts, answers), pa.int64())
+    posts = posts.filter(answer_at.is_valid())
+    answers = answers.take(answer_at.drop_null())
     time = pc.coalesce(posts["time"], answers["drawn"].cast(posts["time"].type, safe=False))
-    return posts.set_column(2, "time", time).append_column("label", answers["label"])
+    return with_column(posts, "time", time).append_column("label", answers["label"])
 
 
 def _answer_of_each(posts: pa.Table, answers: pa.Table) -> list[int | None]:
@@ -103,14 +120,19 @@ def _answer_of_each(posts: pa.Table, answers: pa.Table) -> list[int | None]:
     when the sheet was drawn.
     """
     found = pc.index_in(posts["row_key"], answers["key"].combine_chunks()).to_pylist()
-    taken, free = set(found), defaultdict(list)
-    for at, answer in enumerate(answers.select(["text_key", "drawn"]).to_pylist()):
-        if at not in taken:
-            free[answer["text_key"]].append((at, answer["drawn"] + CLOCK_SLACK))
+    matched = set(found)
+    unmatched = defaultdict(list)  # positions of answers, by their text
+    for position, text_key in enumerate(answers["text_key"].to_pylist()):
+        if position not in matched:
+            unmatched[text_key].append(position)
+    drawn = answers["drawn"].to_pylist()
     for row, post in enumerate(posts.select(["text_key", "time"]).to_pylist()):
-        waiting = free[post["text_key"]]
-        if found[row] is None and waiting and (not post["time"] or post["time"] < waiting[-1][1]):
-            found[row] = waiting.pop()[0]
+        waiting = unmatched[post["text_key"]]
+        if found[row] is not None or not waiting:
+            continue
+        was_there = not post["time"] or post["time"] < drawn[waiting[-1]] + CLOCK_SLACK
+        if was_there:
+            found[row] = waiting.pop()
     return found
 
 

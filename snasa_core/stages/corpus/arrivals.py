@@ -1,4 +1,8 @@
-"""The labels that reach a corpus in one run, compared with a model that has learned the corpus."""
+"""Screen the labels that reach a corpus in one run, to find the files to quarantine.
+
+They are compared with the predictions of a promoted model that has learned the corpus. Without such
+a model, all labels are trusted. `data.screening` has the statistical tests.
+"""
 
 import hashlib
 
@@ -31,18 +35,19 @@ def doubts(work: Work, arrived: dict[str, list[Part]], in_use: list[Part]) -> di
     known_labels = label_keys(known) if known else np.array([], np.int64)
     known_texts = known["text_key"].to_numpy() if known else np.array([], np.int64)
     # A file that was only renamed, saved again or cut short brings no new label.
-    news = {
+    with_new_labels = {
         file: rows
         for file, rows in labelled.items()
         if not np.isin(label_keys(rows), known_labels).all()
     }
-    # A verdict stays with its labels, or a held batch would get in as its files left it one by one.
+    # A verdict stays with its labels. Otherwise a quarantined batch would become too small to judge
+    # as its files were removed one by one, and the rest would get in.
     earlier = work.last.memo.get(MEMO, {}) if work.last else {}
-    marks = {file: _mark(rows) for file, rows in news.items()}
-    found = {file: earlier[mark] for file, mark in marks.items() if mark in earlier}
-    unjudged = {file: rows for file, rows in news.items() if file not in found}
+    digests = {file: _digest_of_labels(rows) for file, rows in with_new_labels.items()}
+    found = {file: earlier[digest] for file, digest in digests.items() if digest in earlier}
+    unjudged = {file: rows for file, rows in with_new_labels.items() if file not in found}
     found |= _screen(work, unjudged, known_texts)
-    work.memo[MEMO] = {marks[file]: reason for file, reason in found.items()}
+    work.memo[MEMO] = {digests[file]: reason for file, reason in found.items()}
     return found
 
 
@@ -52,17 +57,23 @@ def _screen(work: Work, files: dict[str, pa.Table], known_texts: np.ndarray) -> 
     A known text counts whether its label changed or not: corrections alone would all disagree with
     a model that learned the mistakes.
     """
-    if sum(map(len, files.values())) < screening.SIZEABLE or (model := _judge(work)) is None:
+    if sum(map(len, files.values())) < screening.SIZEABLE:
+        return {}
+    model = _screening_model(work)
+    if model is None:
         return {}
     classes = list(model.classes_)
-    new, known, whole = (dict[str, np.ndarray]() for _ in range(3))
+    # Each of these has a confusion matrix for each file.
+    new: dict[str, np.ndarray] = {}
+    known: dict[str, np.ndarray] = {}
+    whole: dict[str, np.ndarray] = {}
     for file, rows in files.items():
         # The model can say nothing about a class that it has never seen.
         rows = rows.filter(positions(rows["label"], classes) >= 0)
         is_known = np.isin(rows["text_key"], known_texts)
         for group, mask in ((new, ~is_known), (known, is_known)):
             if mask.any():
-                group[file] = _compare(model, rows.filter(mask))
+                group[file] = _confusion_of_sample(model, rows.filter(mask))
                 whole[file] = whole.get(file, 0) + group[file]
     expected = np.array(model.about.held_out.confusion)
     found: dict[str, str] = {}
@@ -71,7 +82,7 @@ def _screen(work: Work, files: dict[str, pa.Table], known_texts: np.ndarray) -> 
     return found
 
 
-def _compare(model: Model, rows: pa.Table) -> np.ndarray:
+def _confusion_of_sample(model: Model, rows: pa.Table) -> np.ndarray:
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SCREENED_ROWS])
     guesses = model.decide(model.predict_proba(rows["text"]))
     classes = list(model.classes_)
@@ -83,11 +94,11 @@ def _labelled(work: Work, parts: list[Part], with_text: bool = True) -> pa.Table
     return pa.concat_tables(work.lake.read_part(part, columns).drop_null() for part in parts)
 
 
-def _mark(rows: pa.Table) -> str:
+def _digest_of_labels(rows: pa.Table) -> str:
     return hashlib.sha256(np.sort(label_keys(rows)).tobytes()).hexdigest()[:16]
 
 
-def _judge(work: Work) -> Model | None:
+def _screening_model(work: Work) -> Model | None:
     """A promoted model that has learned this corpus: as a target, or else as a helper in pairs."""
     models = work.project.config.models
     targeting = [name for name, model in models.items() if work.name in model.corpora]
@@ -95,7 +106,7 @@ def _judge(work: Work) -> Model | None:
     for name in targeting + helped:
         try:
             model = Registry(work.project, name).load()
-        except SnasaError:  # not trained yet, or it no longer opens
+        except SnasaError:  # It is not trained yet, or no longer opens.
             continue
         learned = any(file.corpus == work.name for file in model.about.inputs)
         if learned and (name in targeting or "pairs" in model.about.stages):

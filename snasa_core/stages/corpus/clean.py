@@ -37,6 +37,7 @@ class CleanFacts(BaseModel):
 
 
 def cleaner_for(project: Project, names: list[str]) -> Cleaner:
+    """One cleaner for all these corpora, which knows the spellings of all their languages."""
     corpora = [project.corpus(name) for name in names]
     variants = all(corpus.spelling_variants for corpus in corpora)
     return Cleaner(Spelling.of([corpus.language for corpus in corpora], variants=variants))
@@ -47,6 +48,7 @@ def settings(project: Project, name: str) -> object:
 
 
 def jobs(work: Work) -> Jobs:
+    """A job for each part of `raw`, so that only new parts are cleaned."""
     cleaner = cleaner_for(work.project, [work.name])
     rules = [work.rules, cleaner.settings()]
     posts = work.source_of("posts").tables["posts"]
@@ -75,6 +77,7 @@ def build(work: Work) -> CleanFacts:
 
 
 def wordless(clean: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A mask of the cleaned texts that have only markers, punctuation and numbers."""
     return pc.match_substring_regex(clean, r"^(<[a-z]+>|[\pP\pN ])*$")
 
 
@@ -82,7 +85,8 @@ def _clean(posts: pa.Table, cleaner: Cleaner) -> pa.Table:
     words = cleaner(posts["text"].combine_chunks())
     measure, basis = mixing(words, posts["tags"].combine_chunks())
     added = {"clean": words.join(), "mixing": measure, "mixing_of": basis}
-    return pa.table([added[n] if n in added else posts[n] for n in CLEANED.names], schema=CLEANED)
+    columns = [added[name] if name in added else posts[name] for name in CLEANED.names]
+    return pa.table(columns, schema=CLEANED)
 
 
 CLEAN = Stage(

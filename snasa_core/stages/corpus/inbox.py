@@ -27,6 +27,7 @@ def inbox_path(corpus: str, file: str = "") -> str:
 
 
 def listing(project: Project, name: str) -> dict[str, list[Any]]:
+    """Each file of a corpus's inbox with its state: its size, and values that show a change."""
     return {
         # A name that is not valid text cannot be stored. Under this one, the file is set aside.
         file.encode(errors="replace").decode(): state
@@ -36,21 +37,20 @@ def listing(project: Project, name: str) -> dict[str, list[Any]]:
 
 
 def build(work: Work) -> InboxFacts:
-    project, last = work.project, work.last.memo if work.last else {}
-    with project.lock("adding", quiet=True):  # the files of one `add` arrive together
+    project = work.project
+    last = work.last.memo if work.last else {}
+    # The lock makes the files of one `snasa add` arrive together.
+    with project.lock("adding", quiet=True):
         before = listing(project, work.name)
-    now = time.time()
-    # An object store gives no times here. Its files appear whole, and need not settle.
-    times = (t for _, *marks in before.values() for t in marks if isinstance(t, float))
-    newest = max((t for t in times if t <= now), default=0)
-    time.sleep(max(0, newest + project.config.retrain.settle_seconds - now))
+    _wait_to_settle(before, project.config.retrain.settle_seconds)
     for file, state in listing(project, work.name).items():
         known = last.get(file)
-        if state == before.get(file) and not (
-            known and known["state"] == state and known["sha256"]
-        ):
+        has_settled = state == before.get(file)
+        is_hashed = known and known["state"] == state and known["sha256"]
+        if has_settled and not is_hashed:
             known = {"state": state, "sha256": _hash(project, work.name, file)}
-        if known:  # a file that is still growing counts as it was, or not yet
+        # A file that is still growing counts as it was before, or not yet if it is new.
+        if known:
             work.memo[file] = known
     rows = [
         {"file": file, "sha256": known["sha256"], "bytes": known["state"][0]}
@@ -60,19 +60,30 @@ def build(work: Work) -> InboxFacts:
     return InboxFacts(files=len(rows))
 
 
+def _wait_to_settle(files: dict[str, list[Any]], seconds: float) -> None:
+    """Sleep until the newest file is so many seconds old, since it may still be being written."""
+    now = time.time()
+    # An object store gives no times here. Its files appear whole, and need not settle.
+    times = [value for state in files.values() for value in state[1:] if isinstance(value, float)]
+    newest = max((moment for moment in times if moment <= now), default=0)
+    time.sleep(max(0, newest + seconds - now))
+
+
 def hashes(project: Project, name: str) -> dict[str, str]:
     """The SHA-256 of each file as it is now. Only those changed since the last run are read."""
     stored = INBOX.stored(project.lake, name)
     found = {}
     for file, state in listing(project, name).items():
         known = stored.memo.get(file) if stored else None
-        unchanged = known and known["state"] == state
-        found[file] = known["sha256"] if known and unchanged else _hash(project, name, file)
+        if known and known["state"] == state:
+            found[file] = known["sha256"]
+        else:
+            found[file] = _hash(project, name, file)
     return found
 
 
 def _hash(project: Project, name: str, file: str) -> str:
-    """Empty for a file that cannot be opened, which must not stop the others."""
+    """The SHA-256. It is empty for a file that cannot be opened, which must not stop the others."""
     try:
         with project.lake.local(inbox_path(name, file)) as path:
             return sha256(path)
@@ -81,12 +92,12 @@ def _hash(project: Project, name: str, file: str) -> str:
 
 
 def changes(project: Project, name: str) -> set[str]:
-    """A mark for each file that is new, changed or removed since the inbox was last stored."""
-    stored, now = INBOX.stored(project.lake, name), listing(project, name)
+    """A hash for each file that is new, changed or removed since the inbox was last stored."""
+    stored = INBOX.stored(project.lake, name)
+    now = listing(project, name)
     then = {file: known["state"] for file, known in stored.memo.items()} if stored else {}
-    return {
-        fingerprint([f, now.get(f)]) for f in now.keys() | then.keys() if now.get(f) != then.get(f)
-    }
+    changed = [file for file in now.keys() | then.keys() if now.get(file) != then.get(file)]
+    return {fingerprint([file, now.get(file)]) for file in changed}
 
 
 def strays(project: Project) -> list[str]:

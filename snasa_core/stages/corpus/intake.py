@@ -38,7 +38,7 @@ class RawFacts(BaseModel):
 
 
 class FileChanged(SnasaError):
-    """Not the file's fault: the next run will see it as it is now."""
+    """A file changed while it was read. It is not set aside, and the next run will read it."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,13 @@ def open_file(
             yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
         except (WriteError, FileChanged):
             raise
-        except SnasaError as error:  # the name of a passing copy would mean nothing
+        except SnasaError as error:
+            # The path may be that of a temporary copy, which would mean nothing to the user.
             raise SnasaError(str(error).removeprefix(f"{path}: ")) from None
 
 
 def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
+    """A hash of all that a file's rows depend on. While it stays, the file is not read again."""
     corpus = work.project.corpus(work.name)
     own = corpus.file(file)
     options = (own.read or corpus.read).model_dump(exclude_defaults=True)
@@ -89,12 +91,12 @@ def last_versions(work: Work) -> dict[str, Parsed]:
     return {
         file: Parsed(**memo, parts=work.kept(memo["source"]))
         for file, memo in work.last.memo.items()
-        if not file.startswith("/")
+        if not file.startswith("/")  # Such keys are the memo's other entries.
     }
 
 
 def parse(work: Work, file: str, digest: str, source: str, earlier: list[Part]) -> Parts:
-    """`earlier` are the posts whose ids its rows take, if they have none."""
+    """Read a file into stored parts. Rows without an id take one from the `earlier` posts."""
     if not digest:
         raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
 
@@ -129,14 +131,15 @@ def earlier_posts(
 
 
 def _as_added(file: str, digest: str) -> str:
-    """Without the folder in which `add` puts a second file of one name."""
+    """The file's path without the folder in which `add` puts a second file of one name."""
     return file.replace(f"{digest[:8]}/", "")
 
 
 def _batches(
     work: Work, file: str, path: Path, digest: str, earlier: Callable[[], EarlierIds] | None
 ) -> Iterator[dict[str, pa.Table]]:
-    project, name = work.project, work.name
+    project = work.project
+    name = work.name
     answers = read_sheet(path, name, project.corpus(name).read, file)
     if answers is None:
         with open_file(project, name, file, path) as reading:

@@ -1,4 +1,8 @@
-"""A run keeps the settings that it began with, so it must not read files that were added since."""
+"""Notice that a corpus's settings have changed since a run began.
+
+A run keeps the settings that it began with. It must not read files that were added since, because
+it would read them without their options.
+"""
 
 import json
 
@@ -16,15 +20,19 @@ def reading_settings(project: Project, name: str) -> object:
 def note_change(before: Project, after: Project, name: str) -> None:
     """A worker cannot see the launcher's `snasa.toml`, so the lake tells it what is outdated."""
     if after.config.deployment.workers and name in before.config.corpora:
-        marks = {*_noted(after, name), _mark(before, name)} - {_mark(after, name)}
-        after.lake.write(_notes(name), json.dumps(sorted(marks)).encode())
+        outdated = {*_noted_as_outdated(after, name), _settings_hash(before, name)} - {
+            _settings_hash(after, name)
+        }
+        after.lake.write(_notes_path(name), json.dumps(sorted(outdated)).encode())
 
 
 def is_outdated(project: Project, name: str) -> bool:
     if project.config.deployment.workers:
-        return _mark(project, name) in _noted(project, name)
+        return _settings_hash(project, name) in _noted_as_outdated(project, name)
     now = Project.open(project.root)
-    return name not in now.config.corpora or _mark(now, name) != _mark(project, name)
+    return name not in now.config.corpora or _settings_hash(now, name) != _settings_hash(
+        project, name
+    )
 
 
 def require_current(project: Project, name: str) -> None:
@@ -33,19 +41,19 @@ def require_current(project: Project, name: str) -> None:
         return
     message = f"The settings of corpus {name} changed after this run began. Run again."
     if project.config.deployment.workers:
-        notes = project.lake.locate(_notes(name))
+        notes = project.lake.locate(_notes_path(name))
         message += f" If you went back to earlier settings on purpose, delete {notes}."
     raise SnasaError(message)
 
 
-def _mark(project: Project, name: str) -> str:
+def _settings_hash(project: Project, name: str) -> str:
     return fingerprint(reading_settings(project, name))
 
 
-def _notes(name: str) -> str:
+def _notes_path(name: str) -> str:
     return f"corpora/{name}/outdated.json"
 
 
-def _noted(project: Project, name: str) -> list[str]:
+def _noted_as_outdated(project: Project, name: str) -> list[str]:
     lake = project.lake
-    return json.loads(lake.content(_notes(name))) if lake.exists(_notes(name)) else []
+    return json.loads(lake.content(_notes_path(name))) if lake.exists(_notes_path(name)) else []

@@ -1,4 +1,9 @@
-"""raw: a corpus's posts as they were written, and an account of every row and file."""
+"""raw: a corpus's posts as they were written, and an account of every row and file.
+
+A file that cannot be read is set aside. One whose labels look wrong is quarantined, which users see
+as the status "held": its posts are scored, but its labels are not used. In both cases the file's
+last good version, if it has one, stays in use.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -21,7 +26,7 @@ from snasa_core.project import Project
 from snasa_core.project.lake import Manifest
 from snasa_core.settings import libraries
 from snasa_core.stages.corpus import arrivals, superseded
-from snasa_core.stages.corpus.inbox import INBOX
+from snasa_core.stages.corpus.inbox import INBOX, inbox_path
 from snasa_core.stages.corpus.intake import (
     FileChanged,
     Parsed,
@@ -45,14 +50,15 @@ FILES = pa.schema(
         "rejected": pa.int64(),
     }
 )
-_SHOWN = 20  # held files in a message
+_SHOWN = 20  # quarantined files in a message
 
 
 class _Intake:
     """The inbox's files, and what became of them the last time."""
 
     def __init__(self, work: Work) -> None:
-        self.work, self.corpus = work, work.project.corpus(work.name)
+        self.work = work
+        self.corpus = work.project.corpus(work.name)
         self.hashes = {row["file"]: row["sha256"] for row in work.read("files").to_pylist()}
         label_files = {file.labels for file in self.corpus.files.values()}
         self.names = [file for file in self.hashes if file not in label_files]
@@ -62,6 +68,7 @@ class _Intake:
             file: source_of(work, file, self.hashes) for file in self.names if file not in retired
         }
         self.last = last_versions(work)
+        # These are the facts of the last run, unless it was stopped for too many unusable rows.
         self.before = RAW.facts_in(work.last.facts) if work.last and not work.last.blocked else None
         self.in_use = {file: one for file, one in self.last.items() if self.trusts(file, one)}
 
@@ -76,7 +83,8 @@ class _Intake:
 
     def read(self) -> tuple[dict[str, Parsed], dict[str, str]]:
         """The present version of each file that can be read, and why the others cannot."""
-        versions, faults = {}, {}
+        versions = {}
+        faults = {}
         for file, source in progress(self.sources.items(), "reading"):
             last = self.last.get(file, Parsed())
             if last.parts and last.source == source:
@@ -85,7 +93,8 @@ class _Intake:
             try:
                 parts = self.work.kept(source) or self.parse(file)
                 version = Parsed(source, self.hashes[file], None, parts)
-                if _paths(parts) == _paths(last.parts) and parts:  # read again, to the same rows
+                gave_the_same_rows = parts and _paths(parts) == _paths(last.parts)
+                if gave_the_same_rows:
                     version = replace(version, doubt=last.doubt)
                 else:
                     require_mostly_usable(self.work, version, self.before)
@@ -97,6 +106,7 @@ class _Intake:
         return versions, faults
 
     def screened(self, versions: dict[str, Parsed]) -> dict[str, Parsed]:
+        """The versions, each with a `doubt` if its labels look wrong."""
         arrived = {
             file: one.parts.get("posts", [])
             for file, one in versions.items()
@@ -108,12 +118,12 @@ class _Intake:
             file: replace(one, doubt=found.get(file, one.doubt)) for file, one in versions.items()
         }
 
-    def awaits_successor(self, file: str, held: np.ndarray) -> bool:
-        """Whether most texts of a file that was in use are among these texts of held files."""
-        if file not in self.in_use or not len(held):
+    def awaits_successor(self, file: str, quarantined_texts: np.ndarray) -> bool:
+        """Whether most texts of a file that was in use are now in quarantined files."""
+        if file not in self.in_use or not len(quarantined_texts):
             return False
         texts = self.text_keys([self.in_use[file]])
-        return bool(np.isin(texts, held).sum() > len(texts) / 2)
+        return bool(np.isin(texts, quarantined_texts).sum() > len(texts) / 2)
 
     def text_keys(self, versions: list[Parsed]) -> np.ndarray:
         parts = [part for one in versions for part in one.parts.get("posts", [])]
@@ -131,22 +141,31 @@ def jobs(work: Work) -> Jobs:
 
 
 def _take_in(work: Work) -> list[str]:
-    """Add each file's parts to the output, and write `files`. Gives the files that are held."""
+    """Add each file's parts to the output, and write the table `files`.
+
+    Gives the files whose posts are in the output, but whose labels must not be used.
+    """
     intake = _Intake(work)
     versions, faults = intake.read()
     versions = intake.screened(versions)
-    held = {file: one for file, one in versions.items() if not intake.trusts(file, one)}
-    held_texts = intake.text_keys(list(held.values()))
+    quarantined = {file: one for file, one in versions.items() if not intake.trusts(file, one)}
+    quarantined_texts = intake.text_keys(list(quarantined.values()))
     work.memo[superseded.MEMO] = intake.flagged
-    files, untrusted = [], []
+    files = []
+    untrusted = []
     for file in intake.names:
-        used, status, reason = versions.get(file, Parsed()), "used", None
+        used = versions.get(file, Parsed())
+        status = "used"
+        reason = None
         if file in faults:
-            status, reason = "set aside", faults[file]
-        elif file in held:
-            status, reason = "held", used.doubt
-        elif file not in versions and intake.awaits_successor(file, held_texts):
-            used, reason = intake.in_use[file], "it is superseded by a file that is held"
+            status = "set aside"
+            reason = faults[file]
+        elif file in quarantined:
+            status = "held"
+            reason = used.doubt
+        elif file not in versions and intake.awaits_successor(file, quarantined_texts):
+            used = intake.in_use[file]
+            reason = "it is superseded by a file that is held"
         elif file not in versions:
             status = "superseded"
         if reason and status != "used" and file in intake.in_use:
@@ -159,9 +178,15 @@ def _take_in(work: Work) -> list[str]:
             if not intake.trusts(file, used):
                 untrusted.append(file)
         files.append(
-            {"file": file, "status": status, "reason": reason, "split": supplied_split(file)}
-            | {"sha256": used.sha256 if used.parts else intake.hashes[file]}
-            | {"rows": sum(map(used.rows, used.parts)), "rejected": used.rows("rejected")}
+            {
+                "file": file,
+                "status": status,
+                "reason": reason,
+                "sha256": used.sha256 if used.parts else intake.hashes[file],
+                "split": supplied_split(file),
+                "rows": sum(used.rows(table) for table in used.parts),
+                "rejected": used.rows("rejected"),
+            }
         )
     work.write("files", files)
     return untrusted
@@ -169,7 +194,7 @@ def _take_in(work: Work) -> list[str]:
 
 def build(work: Work) -> RawFacts:
     require_current(work.project, work.name)
-    held = _take_in(work)
+    quarantined = _take_in(work)
     work.ensure("posts", "rejected", "answers")
     posts = work.read_own("posts", ["row_key", "text_key", "label"])
     kept = int(first_of_each(posts["text_key"].to_numpy()).sum())
@@ -184,16 +209,17 @@ def build(work: Work) -> RawFacts:
         answers=sum(part.rows for part in work.tables["answers"]),
         unlabelled=posts["label"].null_count,
         classes=class_counts(posts["label"]),
-        held=held,
+        held=quarantined,
     )
 
 
 def few_rows_are_rejected(raw: Output) -> str | None:
     """No more than `max_rejected` of the corpus's rows are unusable."""
-    name, facts = raw.name, RAW.facts_in(raw.manifest.facts)
+    name = raw.name
+    facts = RAW.facts_in(raw.manifest.facts)
     limit = raw.project.corpus(name).max_rejected
     faulty = facts.faulty
-    rows = facts.rows - facts.rejected + faulty
+    rows = facts.rows - facts.rejected + faulty  # Rows that are dropped on purpose do not count.
     if not RowCounts(faulty, rows).exceeds(limit):
         return None
     table = raw.read("rejected", ["file", "line", "reason", "dropped"])
@@ -206,19 +232,21 @@ def few_rows_are_rejected(raw: Output) -> str | None:
 
 
 def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
-    """A message for each file that is set aside, and one for all that are held."""
+    """A message for each file that is set aside, and one for all that are quarantined."""
     rows = project.lake.read(raw, "files").to_pylist()
 
-    def told(row: dict[str, Any]) -> str:
-        return f"inbox/{name}/{row['file']} is {row['status']}: {row['reason'].rstrip('.')}.\n"
+    def line(row: dict[str, Any]) -> str:
+        return f"{inbox_path(name, row['file'])} is {row['status']}: {row['reason'].rstrip('.')}.\n"
 
     fix = f"Fix or remove it; or add it with options, using `snasa add {name}`."
-    messages = [told(row) + fix for row in rows if row["status"] == "set aside"]
-    if held := [row for row in rows if row["status"] == "held"]:
-        message = "".join(map(told, held[:_SHOWN]))
-        if len(held) > _SHOWN:
-            message += f"{len(held) - _SHOWN:,} more files are held, and listed in the raw asset.\n"
-        which = f"'{held[0]['file']}'" if len(held) == 1 else "--all"
+    messages = [line(row) + fix for row in rows if row["status"] == "set aside"]
+    quarantined = [row for row in rows if row["status"] == "held"]
+    if quarantined:
+        message = "".join(map(line, quarantined[:_SHOWN]))
+        more = len(quarantined) - _SHOWN
+        if more > 0:
+            message += f"{more:,} more files are held, and listed in the raw asset.\n"
+        which = f"'{quarantined[0]['file']}'" if len(quarantined) == 1 else "--all"
         fix = f"If the labels are right, use them with: snasa accept {name} {which}"
         messages.append(message + fix)
     return messages

@@ -9,7 +9,7 @@ MEMO = "/superseded"  # in the memo of `raw`, whose other keys are the names of 
 def flagged_contents(
     lake: Lake, corpus: CorpusConfig, raw: Manifest | None, hashes: dict[str, str]
 ) -> dict[str, str]:
-    """For each name marked `superseded = true`, the hash of what it held when that was first seen.
+    """For each name marked `superseded = true`, the hash of its content when the mark was new.
 
     `raw` is the corpus's last such step, and `hashes` are those of the inbox's files.
     The hash is empty for a name that had no file.
@@ -27,6 +27,7 @@ def flagged_contents(
 def superseded_files(
     corpus: CorpusConfig, flagged: dict[str, str], hashes: dict[str, str]
 ) -> set[str]:
+    """The files whose content is superseded, unless it has been restored under their name."""
     contents = {*corpus.superseded, *flagged.values()} - {""}
     return {
         file
