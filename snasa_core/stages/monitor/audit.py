@@ -45,12 +45,12 @@ def build(work: Work) -> AuditFacts:
     facts = AuditFacts(model=work.name, version=PROMOTED.facts_in(work.facts).version)
     months = []
     for corpus, clean in work.inputs_from(CLEAN.name).items():
-        every = audited(work.lake, clean)
-        if not len(every):
+        all_audited = audited(work.lake, clean)
+        if not len(all_audited):
             continue
         # A post that also came with a label, or was reviewed, may have trained this version.
-        rows = every.filter(~registry.seen(facts.version).includes_labels_of(every))
-        facts.left_out += len(every) - len(rows)
+        rows = all_audited.filter(~registry.seen(facts.version).includes_labels_of(all_audited))
+        facts.left_out += len(all_audited) - len(rows)
         if not len(rows):
             continue
         model = registry.load(facts.version, scoring=True)

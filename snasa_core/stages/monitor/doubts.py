@@ -37,23 +37,30 @@ def build(work: Work) -> DoubtsFacts:
     rows = work.read("train").filter(own & pc.field("label").is_valid())
     found = ROWS.empty_table()
     if not rare_classes(rows, classes):
-        data = TrainingData.of(
-            classes, rows, rows[:0], 0, setup_of(work.project, work.name).lexicon
-        )
-        probabilities = second_opinion(data)
-        order = doubtful(data.labels, probabilities)
-        columns = {
-            "why": pa.repeat("doubtful label", len(rows)),
-            "suggested": pa.array(classes).take(probabilities.argmax(axis=1)),
-            "confidence": probabilities.max(axis=1).round(4),
-        }
-        found = pa.table([columns[n] if n in columns else rows[n] for n in ROWS.names], schema=ROWS)
-        found = found.take(order[pc.equal(rows["label_source"], "given").to_numpy()[order]])
+        found = _doubtful_rows(work, rows, classes)
     disputed = _disputed(conflicts.filter(pc.field("split") == "train"))
     found = found.filter(~np.isin(found["text_key"], disputed["text_key"]))
     work.write("doubts", _interleaved(found, disputed))
     conflicting = len(pc.unique(conflicts["text_key"]))
     return DoubtsFacts(rows=len(rows), doubtful=len(found), conflicting_texts=conflicting)
+
+
+def _doubtful_rows(work: Work, rows: pa.Table, classes: list[str]) -> pa.Table:
+    """The rows whose labels a second opinion doubts, the likeliest mistake first."""
+    no_dev_rows = rows[:0]
+    lexicon = setup_of(work.project, work.name).lexicon
+    data = TrainingData.of(classes, rows, no_dev_rows, 0, lexicon)
+    probabilities = second_opinion(data)
+    order = doubtful(data.labels, probabilities)
+    added = {
+        "why": pa.repeat("doubtful label", len(rows)),
+        "suggested": pa.array(classes).take(probabilities.argmax(axis=1)),
+        "confidence": probabilities.max(axis=1).round(4),
+    }
+    columns = [added[name] if name in added else rows[name] for name in ROWS.names]
+    # A label that a person has already reviewed is not doubted again.
+    from_a_file = pc.equal(rows["label_source"], "given").to_numpy()
+    return pa.table(columns, schema=ROWS).take(order[from_a_file[order]])
 
 
 def _disputed(conflicts: pa.Table) -> pa.Table:
@@ -62,11 +69,10 @@ def _disputed(conflicts: pa.Table) -> pa.Table:
     for row in conflicts.to_pylist():
         first = rows.setdefault(row["text_key"], row | {"labels": set()})
         first["labels"].add(row["label"])
-    changes = (
-        row | {"why": f"labelled {' and '.join(sorted(row['labels']))}"} | {"label": row["outcome"]}
-        for row in rows.values()
-    )
-    return pa.Table.from_pylist(list(changes), ROWS)
+    for row in rows.values():
+        row["why"] = f"labelled {' and '.join(sorted(row['labels']))}"
+        row["label"] = row["outcome"]
+    return pa.Table.from_pylist(list(rows.values()), ROWS)
 
 
 def _interleaved(doubtful: pa.Table, disputed: pa.Table) -> pa.Table:

@@ -34,6 +34,7 @@ class PredictionsFacts(BaseModel):
 
 
 def jobs(work: Work) -> Jobs:
+    """A job for each batch of posts, so that only new or changed batches are scored."""
     version = PROMOTED.facts_in(work.facts).version
     model = cache(partial(Registry(work.project, work.name).load, version, scoring=True))
 
@@ -65,23 +66,33 @@ def _drift(posts: pa.Table, about: About) -> list[dict[str, Any]]:
     """The model's view of unlabelled posts, beside its view of held-out labelled rows."""
     classes = DATASET.facts_in(about.stages).classes
     predicted = np.sum(about.held_out.confusion, axis=0)
-    rows = [
-        {"posts": "held-out labelled rows", "n": int(predicted.sum())}
-        | {"out_of_scope": about.held_out.out_of_scope, "confidence": about.held_out.confidence}
-        | {f"p_{c}": n / predicted.sum() for c, n in zip(classes, predicted, strict=True)}
-    ]
+    held_out = {
+        "posts": "held-out labelled rows",
+        "n": int(predicted.sum()),
+        "out_of_scope": about.held_out.out_of_scope,
+        "confidence": about.held_out.confidence,
+    }
+    for label, count in zip(classes, predicted, strict=True):
+        held_out[f"p_{label}"] = count / predicted.sum()
+    rows = [held_out]
+
     new = posts.filter(posts["given_label"].is_null())
     groups = {"unlabelled posts": new}
-    if latest := pc.max(new["time"]).as_py():
+    latest = pc.max(new["time"]).as_py()
+    if latest:
         groups["their last 7 days"] = new.filter(pc.field("time") > latest - timedelta(days=7))
-    for name, some in groups.items():
-        if len(some):
-            rows.append(
-                {"posts": name, "n": len(some)}
-                | {"out_of_scope": 1 - pc.mean(some["in_scope"]).as_py()}
-                | {"confidence": pc.mean(some["confidence"]).as_py()}
-                | {f"p_{c}": pc.mean(pc.equal(some["label"], c)).as_py() for c in classes}
-            )
+    for name, group in groups.items():
+        if not len(group):
+            continue
+        row = {
+            "posts": name,
+            "n": len(group),
+            "out_of_scope": 1 - pc.mean(group["in_scope"]).as_py(),
+            "confidence": pc.mean(group["confidence"]).as_py(),
+        }
+        for label in classes:
+            row[f"p_{label}"] = pc.mean(pc.equal(group["label"], label)).as_py()
+        rows.append(row)
     return rows
 
 

@@ -15,8 +15,7 @@ from snasa_core.data.sheets import settled
 from snasa_core.models.model import Model
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.readers.labels import DROP
-from snasa_core.stages.corpus.answered import audited, stored_answers
-from snasa_core.stages.corpus.raw import RAW
+from snasa_core.stages.corpus.answered import audited, quarantined_files, stored_answers
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Batch:
     merged: pa.Table  # the row_key, time and extra of those that have several copies
 
     def digest(self) -> str:
-        """Changes whenever the posts or anything known about them does."""
+        """A hash that changes whenever the posts or anything known about them does."""
         stored = BytesIO()
         for table in (self.labels, self.merged):
             pq.write_table(table.combine_chunks(), stored, store_schema=False)
@@ -42,8 +41,8 @@ def batches(lake: Lake, corpora: dict[str, Manifest]) -> Iterator[Batch]:
         parts = clean.tables["posts"]
         rows = lake.read(clean, "posts", ["row_key", "text_key", "label", "file"])
         starts = np.cumsum([0, *(part.rows for part in parts)])
-        _, post, counts = np.unique(rows["row_key"], return_inverse=True, return_counts=True)
-        repeated = counts[post] > 1
+        _, post_of_row, copies = np.unique(rows["row_key"], return_inverse=True, return_counts=True)
+        repeated = copies[post_of_row] > 1
         merged = _merged(lake, parts, starts, repeated)
         keep = ~repeated
         keep[merged["row"].to_numpy()] = True
@@ -65,12 +64,21 @@ def score(lake: Lake, model: Model, batch: Batch) -> pa.Table:
     whole = both.take(pc.coalesce(pc.add(at, len(posts)), pa.array(np.arange(len(posts)))))
     scores = model.predict_table(posts["text"])
     return pa.table(
-        {name: posts[name] for name in ("id", "text")}
-        | dict(zip(scores.column_names, scores.columns, strict=True))
-        | {"version": pa.repeat(model.about.version, len(posts)), "time": whole["time"]}
-        | {name: batch.labels[name] for name in ("given_label", "label_source", "file_label")}
-        | {"corpus": pa.repeat(batch.corpus, len(posts)), "file": posts["file"]}
-        | {"extra": whole["extra"], "text_key": posts["text_key"], "near_key": posts["near_key"]}
+        {
+            "id": posts["id"],
+            "text": posts["text"],
+            **{name: scores[name] for name in scores.column_names},
+            "version": pa.repeat(model.about.version, len(posts)),
+            "time": whole["time"],
+            "given_label": batch.labels["given_label"],
+            "label_source": batch.labels["label_source"],
+            "file_label": batch.labels["file_label"],
+            "corpus": pa.repeat(batch.corpus, len(posts)),
+            "file": posts["file"],
+            "extra": whole["extra"],
+            "text_key": posts["text_key"],
+            "near_key": posts["near_key"],
+        }
     )
 
 
@@ -79,6 +87,7 @@ def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndar
     copies: list[pa.Table] = []
     for part, start in zip(parts, starts, strict=False):
         wanted = np.flatnonzero(repeated[start : start + part.rows])
+        # The first part is read in any case, to give the result its columns.
         if len(wanted) or not copies:
             rows = lake.read_part(part, ["row_key", "time", "extra"]).take(wanted)
             copies.append(rows.append_column("row", pa.array(start + wanted)))
@@ -87,15 +96,15 @@ def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndar
 
 def _labels(lake: Lake, clean: Manifest, rows: pa.Table) -> pa.Table:
     """An audit's label wins over a review's, and a review's over a file's."""
-    held = pa.array(RAW.facts_in(clean.facts).held, pa.string())
-    trusted = agreed_labels(rows.filter(~pc.field("file").isin(held)))
+    trusted = agreed_labels(rows.filter(~pc.field("file").isin(quarantined_files(clean))))
     reviews = settled(stored_answers(lake, clean), "review")
     found = {
         "given": look_up(trusted, "row_key", "label", rows["row_key"]),
         "review": look_up(reviews, "key", "label", rows["text_key"]),
         "audit": look_up(audited(lake, clean), "row_key", "label", rows["row_key"]),
     }
-    label = source = pa.nulls(len(rows), pa.string())
+    label = pa.nulls(len(rows), pa.string())
+    source = pa.nulls(len(rows), pa.string())
     for name, labels in found.items():
         label = pc.coalesce(labels, label)
         source = pc.if_else(labels.is_valid(), name, source)

@@ -8,7 +8,8 @@ from snasa_core.evaluation.trends import trend
 from snasa_core.project.registry import Registry
 from snasa_core.stages.dataset.rows import DATASET
 
-MOST_CALIBRATION_ROWS = 5000  # of each sort; more would not narrow an interval
+# This holds for held-out rows and for new labels, each. More would not narrow an interval.
+MOST_CALIBRATION_ROWS = 5000
 _LABELS = ["label", "given_label", "label_source", "file_label"]
 
 
@@ -21,7 +22,7 @@ def columns_needed(registry: Registry, version: str) -> list[str]:
 def trend_of(
     registry: Registry, version: str, posts: pa.Table, every: str, by: str | None = None
 ) -> pa.Table:
-    """Calibrated on the version's held-out rows, and on labelled posts that are new to it."""
+    """The trend, calibrated on the version's held-out rows and on labelled posts new to it."""
     classes = _classes(registry, version)
     held_out = _held_out(registry, version, classes)
     unseen = posts.filter(pc.field("given_label").is_valid() & pc.field("in_scope"))
