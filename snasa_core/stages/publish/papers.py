@@ -36,7 +36,7 @@ def experiments_of(config: Config, table: str) -> list[str]:
 
 
 def counted_corpora(config: Config, table: str) -> list[str]:
-    """Those that a table describes, if it has no experiments."""
+    """The corpora that a table describes, if it has no experiments."""
     if TABLES[table].experiments:
         return []
     return list(dict.fromkeys(f"{PREFIX}{corpus}" for corpus in TABLES[table].corpora))
@@ -54,16 +54,24 @@ def build(work: Work) -> NoFacts:
             *(STAND_INS[corpus] for corpus in dict.fromkeys(used) if corpus in STAND_INS),
         ]
         found: dict[str, Any] = {}
-        if clean := cleaned.get(f"{PREFIX}{row.corpus}"):
+        clean = cleaned.get(f"{PREFIX}{row.corpus}")
+        if clean:
             posts = work.lake.read(clean, "posts", ["text", "clean", "label", "file"])
             found = corpus_figures(posts, row.title)
         elif row.experiments and all(one.name in evaluations for one in row.experiments):
             found = _scores(work, row, evaluations)
         for measure, paper in zip_longest(table.measures, row.published):
             cells.append(
-                {"row": row.title, "measure": measure, "paper": paper, "ours": found.get(measure)}
-                | {end: found.get(f"{measure}_{end}") for end in ("low", "high")}
-                | {"seconds": found.get("seconds"), "notes": notes + found.get("notes", [])}
+                {
+                    "row": row.title,
+                    "measure": measure,
+                    "paper": paper,
+                    "ours": found.get(measure),
+                    "low": found.get(f"{measure}_low"),
+                    "high": found.get(f"{measure}_high"),
+                    "seconds": found.get("seconds"),
+                    "notes": notes + found.get("notes", []),
+                }
             )
     work.write("cells", cells)
     if work.name == FIGURE and work.inputs:
@@ -72,8 +80,9 @@ def build(work: Work) -> NoFacts:
 
 
 def _scores(work: Work, row: Row, evaluations: dict[str, Manifest]) -> dict[str, Any]:
-    """In percent. Over several seeds, the mean of each figure and of each end of its interval."""
-    runs, notes = [], []
+    """A row's scores in percent. Over several seeds, each figure and interval end is the mean."""
+    runs = []
+    notes = []
     for experiment in row.experiments:
         model = work.project.model(experiment.name)
         evaluation = evaluations[experiment.name]
@@ -103,7 +112,8 @@ def build_page(work: Work) -> NoFacts:
 
 def page_files(lake: Lake, tables: list[Manifest]) -> dict[str, str]:
     """The page of these tables, and its charts, by their paths in the lake."""
-    sections, files = [INTRODUCTION], {}
+    sections = [INTRODUCTION]
+    files = {}
     for table in tables:
         sections.append(section(TABLES[table.owner], lake.read(table, "cells").to_pylist()))
         if "history" in table.tables:

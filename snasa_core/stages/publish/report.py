@@ -32,7 +32,7 @@ from snasa_core.stages.publish.results import (
 from snasa_core.stats import metrics
 
 OVERVIEW_PAGE = "reports/index.html"
-ERRORS = 10
+ERRORS_SHOWN = 10
 
 
 class PageFacts(BaseModel):
@@ -40,7 +40,7 @@ class PageFacts(BaseModel):
 
 
 def models_of(config: Config, language: str) -> list[str]:
-    """Those that a language's report shows."""
+    """The models that a language's report shows."""
     return [
         name
         for name in filter(config.is_in_use, config.teachers_first)
@@ -49,7 +49,7 @@ def models_of(config: Config, language: str) -> list[str]:
 
 
 def languages(config: Config) -> list[str]:
-    """Those that have a report."""
+    """The languages that have a report."""
     models = [config.models[name] for name in filter(config.is_in_use, config.teachers_first)]
     found = (config.corpora[corpus].language for model in models for corpus in model.corpora)
     return list(dict.fromkeys(found))
@@ -57,7 +57,8 @@ def languages(config: Config) -> list[str]:
 
 def settings(project: Project, language: str) -> object:
     """What the page says of the corpora behind this language's models."""
-    corpora, shown = project.config.corpora, {"credit", "terms", "caveat"}
+    corpora = project.config.corpora
+    shown = {"credit", "terms", "caveat"}
     return {
         name: corpora[name].model_dump(include=shown)
         for model in project.config.models.values()
@@ -80,7 +81,9 @@ def build(work: Work) -> PageFacts:
 def language_scores(project: Project, language: str, inputs: list[Manifest]) -> list[Row]:
     evaluations = [one for one in inputs if one.stage == EVALUATION.name]
     scores = [row for one in evaluations for row in scores_of(project.lake, one)]
-    return [row for row in still_declared(project, scores) if _page(project, row) == language]
+    return [
+        row for row in still_declared(project, scores) if _page_language(project, row) == language
+    ]
 
 
 def language_page(
@@ -102,21 +105,17 @@ def language_page(
 
 def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
     """All that the page shows of one model on one corpus."""
-    lake, corpora, model = project.lake, project.config.corpora, result["model"]
+    lake = project.lake
+    corpora = project.config.corpora
+    model = result["model"]
     evaluation = inputs[EVALUATION.path(model)]
     section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
-    for name in (
-        "history",
-        "inputs",
-        "space",
-        "confusion",
-        "reliability",
-        "coverage",
-        "slices",
-    ):
+    # The first three tables are about the whole model, and the others have rows for each corpus.
+    for name in ("history", "inputs", "space"):
+        section[name] = lake.read(evaluation, name).to_pylist()
+    for name in ("confusion", "reliability", "coverage", "slices"):
         rows = lake.read(evaluation, name).to_pylist()
-        whole = name in ("history", "inputs", "space")
-        section[name] = [row for row in rows if whole or row["corpus"] == result["corpus"]]
+        section[name] = [row for row in rows if row["corpus"] == result["corpus"]]
     classes, matrix = confusion_of(lake, evaluation, result["corpus"])
     section["per_class"] = [
         {"label": label, "n": matrix[position].sum()}
@@ -125,12 +124,13 @@ def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict
     ]
     wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))
     errors = lake.read(evaluation, "test_predictions").filter(wrong)
-    section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS].to_pylist()
+    section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS_SHOWN].to_pylist()
     scored = inputs.get(PREDICTIONS.path(model))
     if scored and PREDICTIONS.facts_in(scored.facts).version == result["version"]:
         section |= {name: lake.read(scored, name).to_pylist() for name in ("drift", "trend")}
         section["every"] = PREDICTIONS.facts_in(scored.facts).every
-    if doubts := inputs.get(DOUBTS.path(model)):
+    doubts = inputs.get(DOUBTS.path(model))
+    if doubts:
         section["doubts"] = DOUBTS.facts_in(doubts.facts)
     used = dict.fromkeys(file["corpus"] for file in section["inputs"])
     return section | {"corpora": {name: corpora[name] for name in used if name in corpora}}
@@ -148,12 +148,12 @@ def overview_page(project: Project, scores: list[Row], notices: Sequence[str] = 
     found = with_baselines(project.lake, scores)
     return render(
         "overview.html",
-        results=[row | {"page": _page(project, row)} for row in found],
+        results=[row | {"page": _page_language(project, row)} for row in found],
         caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
     )
 
 
-def _page(project: Project, row: Row) -> str:
+def _page_language(project: Project, row: Row) -> str:
     """The language whose report has a row. A stand-in's is on the page of the model's target."""
     corpus = project.model(row["model"]).corpora[0] if row["stands_in"] else row["corpus"]
     return project.corpus(corpus).language

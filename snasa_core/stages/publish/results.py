@@ -32,15 +32,14 @@ def results(project: Project) -> list[Row]:
 def still_declared(project: Project, scores: list[Row]) -> list[Row]:
     """Stored scores outlive the declaration of their model or corpus, and must not be shown."""
     models = project.config.models
-    return [
-        row
-        for row in scores
-        if (model := models.get(row["model"])) and row["corpus"] in model.corpora + model.helpers
-    ]
+    corpora_of = {name: model.corpora + model.helpers for name, model in models.items()}
+    return [row for row in scores if row["corpus"] in corpora_of.get(row["model"], [])]
 
 
 def caveats(project: Project, scores: list[Row]) -> list[str]:
-    corpora, models = project.config.corpora, project.config.models
+    """What a reader must know about the corpora that these scores were measured on."""
+    corpora = project.config.corpora
+    models = project.config.models
     found = [corpora[row["corpus"]].caveat for row in scores if row["corpus"] in corpora]
     found += [
         f"Model {row['model']} has too few labels of its own, and learned from {row['corpus']}. "
@@ -89,14 +88,14 @@ def confusion_of(lake: Lake, evaluation: Manifest, corpus: str) -> tuple[list[st
 
 
 def with_baselines(lake: Lake, scores: list[Row]) -> list[Row]:
-    """A model's row comes before those of its baselines, which go inside it."""
+    """A row for each model, with its audit and the baselines that follow it in `scores` inside."""
     nested: list[Row] = []
     for row in scores:
         if row["system"] == "model":
-            own = {k: v for k, v in row.items() if not k.startswith(("difference", "system"))}
+            own = {key: row[key] for key in row if not key.startswith(("difference", "system"))}
             nested.append(own | {"baselines": {}, "audit": _audit(lake, row)})
         else:
-            measures = {k: v for k, v in row.items() if isinstance(v, float)}
+            measures = {key: value for key, value in row.items() if isinstance(value, float)}
             nested[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
     return nested
 
