@@ -37,7 +37,7 @@ def rescore(workspace):
     """Take in the inbox and score it, without training."""
     project = workspace.project
     for step in scoring(steps(project.config)):
-        if step.area != "reports":
+        if step.stage.area != "reports":
             materialize(project, step)
 
 
