@@ -235,12 +235,13 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
 def promote(name: str, version: str | None, release: bool) -> None:
     """Serve VERSION, older or newer, and hold it until --release."""
     from snasa_core.stages import graph
+    from snasa_core.stages.model.validation import VALIDATION
 
     if release == (version is not None):
         raise SnasaError("Give a VERSION to serve (`snasa models` lists them), or else --release.")
     registry = _registry(name)
     registry.pin(version)
-    steps = graph.following(graph.steps(registry.project.config), {f"models/{name}/validation"})
+    steps = graph.following(graph.steps(registry.project.config), {VALIDATION.path(name)})
     errors, _ = bring_up_to_date(registry.project, steps)
     held = "" if release else f", and holds it until `snasa promote {name} --release`"
     say(f"{name} serves version {registry.resolve()}{held}.")

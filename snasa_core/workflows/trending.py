@@ -28,7 +28,8 @@ def trend_table(
 
 
 def _scored_posts(registry: Registry, version: str, columns: list[str]) -> pa.Table:
-    project, lake = registry.project, registry.lake
+    project = registry.project
+    lake = registry.lake
     stored = PREDICTIONS.stored(lake, registry.name)
     if stored and PREDICTIONS.facts_in(stored.facts).version == version:
         posts = lake.read(stored, "posts", columns)
