@@ -19,19 +19,30 @@ __all__ = ["SentimentClassifier", "SnasaError", "load", "ready"]
 def load(folder: str | Path, device: Literal["cpu", "cuda", "auto"] = "cpu") -> "Model":
     """Open a trained model.
 
-    Args:
-        folder: A model folder, as `snasa export` or `SentimentClassifier.save` writes it.
-        device: Where its networks, if it has any, score texts. "auto" takes a GPU if there is one.
+    Parameters
+    ----------
+    folder : str or Path
+        A model folder, as `snasa export` or `SentimentClassifier.save` writes it.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where its networks, if it has any, score texts. "auto" takes a GPU if there is one.
 
-    Returns:
-        A model with `predict`, `predict_proba`, `predict_table`, `explain` and `embed`.
+    Returns
+    -------
+    Model
+        It has `predict`, `predict_proba`, `predict_table`, `explain` and `embed`.
 
-    Raises:
-        SnasaError: The folder holds no model, or a damaged one.
+    Raises
+    ------
+    SnasaError
+        If the folder holds no model, or a damaged one.
 
-    Example:
-        >>> model = snasa_core.load("exported-model")
-        >>> model.predict_table(["kya mast gaana hai"]).to_pylist()
+    Examples
+    --------
+    After `snasa export reviews exported`:
+
+    >>> import snasa_core
+    >>> snasa_core.load("exported").classes_.tolist()
+    ['negative', 'neutral', 'positive']
     """
     from snasa_core.models.storage import load_model
 
@@ -41,19 +52,27 @@ def load(folder: str | Path, device: Literal["cpu", "cuda", "auto"] = "cpu") -> 
 def ready(language: str | None = None) -> "Model":
     """Open the ready model, which needs no labels, project or download.
 
-    Args:
-        language: A code such as "te" or "hi-en". With none, each text's language is found.
+    Parameters
+    ----------
+    language : str, optional
+        A code such as "te" or "hi-en". With none, each text's language is found.
 
-    Returns:
-        A model with the methods of a loaded one. Its classes are negative, neutral and positive,
-        and its `predict_table` also has a `language` column.
+    Returns
+    -------
+    Model
+        Its classes are negative, neutral and positive. It has the methods of a loaded model, and
+        its `predict_table` also has a `language` column.
 
-    Raises:
-        SnasaError: There are no word lists for that language.
+    Raises
+    ------
+    SnasaError
+        If there are no word lists for that language.
 
-    Example:
-        >>> snasa_core.ready().predict(["kya mast gaana hai", "el servicio fue horrible"])
-        array(['positive', 'negative'], dtype=object)
+    Examples
+    --------
+    >>> import snasa_core
+    >>> snasa_core.ready().predict(["kya mast gaana hai", "el servicio fue horrible"]).tolist()
+    ['positive', 'negative']
     """
     from snasa_core.models.ready.model import ready_model
 

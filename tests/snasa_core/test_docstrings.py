@@ -5,7 +5,7 @@ import inspect
 
 import pytest
 
-from snasa_core import SentimentClassifier
+from snasa_core import SentimentClassifier, load, ready
 from snasa_core.models.explaining import Explanation
 from snasa_core.models.model import Model
 
@@ -27,7 +27,7 @@ def name_of(documented):
 
 
 @pytest.mark.parametrize(
-    "documented", [*METHODS, Model, Explanation, SentimentClassifier], ids=name_of
+    "documented", [*METHODS, Model, Explanation, SentimentClassifier, ready], ids=name_of
 )
 def test_the_example_runs(documented):
     (example,) = doctest.DocTestFinder(recurse=False).find(documented)
@@ -36,8 +36,13 @@ def test_the_example_runs(documented):
     assert results.failed == 0
 
 
-@pytest.mark.parametrize("method", METHODS, ids=name_of)
+def test_the_example_of_load_runs_on_an_export(trained, monkeypatch):
+    trained.snasa("export", "en", "exported")
+    monkeypatch.chdir(trained.root)
+    test_the_example_runs(load)
+
+
+@pytest.mark.parametrize("method", [*METHODS, load, ready], ids=name_of)
 def test_every_parameter_is_listed(method):
-    _self, *parameters = inspect.signature(method).parameters
-    for name in parameters:
+    for name in inspect.signature(method).parameters.keys() - {"self"}:
         assert f"\n{name} : " in inspect.getdoc(method)
