@@ -46,11 +46,14 @@ def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = Fal
 
     While a training is under way, predictions and reports that lag behind it are its to finish.
     """
-    plan, steps = Plan(notes=strays(project)), graph.scoring(graph.steps(project.config))
-    stale, before = out_of_date(project, steps), memory.inboxes
+    plan = Plan(notes=strays(project))
+    steps = graph.scoring(graph.steps(project.config))
+    stale = out_of_date(project, steps)
+    before = memory.inboxes
     memory.inboxes = {name: changes(project, name) for name in project.config.corpora}
     if only_new_files:
-        steps = graph.following(steps, {path for path in stale if path.startswith("corpora/")})
+        of_corpora = [step for step in steps if step.stage.area == "corpora"]
+        steps = graph.following(steps, {step.path for step in of_corpora} & stale.keys())
     for owner in dict.fromkeys(_owner(step) for step in steps):
         area, _, name = owner.partition("/")
         own = {s.path: stale[s.path] for s in steps if _owner(s) == owner and s.path in stale}
@@ -67,17 +70,21 @@ def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = Fal
 
 def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()) -> Plan:
     """Models with enough new rows, new settings, or unfinished work. `failed` are tried again."""
-    plan, steps = Plan(), graph.steps(project.config)
-    scoring, due = graph.scoring(steps), set()
+    plan = Plan()
+    steps = graph.steps(project.config)
     arriving = out_of_date(project, [step for step in steps if step.stage in (RAW, CLEAN)])
+    training = [s for s in steps if s.stage.area == "models" and not s.stage.on_arrival]
+    due = set()
     for name in project.config.models:
-        own = [s for s in steps if _owner(s) == f"models/{name}" and s not in scoring]
+        own = [step for step in training if step.name == name]  # `dataset` comes first
         if any(need.path in arriving for need in own[0].needs):
             continue
         stale = out_of_date(project, own)
-        reason = stale and (
-            "its last run failed" if name in failed else _reason(project, own, stale, memory, plan)
-        )
+        reason = None
+        if stale and name in failed:
+            reason = "its last run failed"
+        elif stale:
+            reason = _reason(project, own, stale, memory, plan)
         if _may_try(memory, f"training {name}", stale if reason else {}, plan):
             plan.notes.append(f"{name}: training, because {reason}")
             due.add(own[0].path)
@@ -112,7 +119,10 @@ def _may_try(memory: Memory, work: str, stale: dict[str, str], plan: Plan) -> bo
 def _reason(
     project: Project, own: list[Step], stale: dict[str, str], memory: Memory, plan: Plan
 ) -> str | None:
-    first, name, limits = own[0], own[0].name, project.config.retrain
+    """Why a model with these steps should train now, or None if it should wait for more rows."""
+    first = own[0]
+    name = first.name
+    limits = project.config.retrain
     last = project.lake.manifest(first.path)
     if last is None:
         return "it has never been trained"
@@ -135,8 +145,8 @@ def _reason(
 
 def new_rows(project: Project, step: Step) -> tuple[int, int]:
     """Labelled and emoji-labelled rows that a model's stored dataset has not seen."""
-    lake, last = project.lake, project.lake.manifest(step.path)
-    assert last is not None
+    lake = project.lake
+    last = DATASET.required(lake, step.name)
     uses_emoji = EMOJI_LABELED.name in project.model(step.name).stages
     wanted: Unlabelled = "with emoji" if uses_emoji else "none"
     posts = pa.concat_tables(
@@ -144,7 +154,8 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
         for need in step.needs
         if (clean := lake.manifest(need.path))
     )
-    keys, known = label_keys(posts), lake.read(last, "known")["label_key"].to_numpy()
+    keys = label_keys(posts)
+    known = lake.read(last, "known")["label_key"].to_numpy()
     new = posts.filter(first_of_each(keys) & ~np.isin(keys, known))
     unlabelled = new.filter(new["label"].is_null())
     mapped = stage_of(EMOJI_LABELED).stored(lake, step.name)

@@ -36,6 +36,11 @@ class RawFacts(BaseModel):
     classes: dict[str, int]
     held: list[str] = []  # files whose posts are scored, but whose labels are not used
 
+    @property
+    def counts(self) -> RowCounts:
+        """Rows that were dropped on purpose count neither way."""
+        return RowCounts(unusable=self.faulty, rows=self.rows - self.rejected + self.faulty)
+
 
 class FileChanged(SnasaError):
     """A file changed while it was read. It is not set aside, and the next run will read it."""
@@ -162,7 +167,7 @@ def require_mostly_usable(work: Work, file: Parsed, before: RawFacts | None) -> 
         if not row["dropped"]
     ]
     own = RowCounts(unusable=len(faults), rows=len(faults) + file.rows("posts"))
-    corpus = RowCounts(unusable=before.faulty, rows=before.rows) if before else None
+    corpus = before.counts if before else None
     if must_set_aside(own, corpus, work.project.corpus(work.name).max_rejected):
         raise SnasaError(
             f"{own.unusable:,} of its {own.rows:,} rows are unusable, which is more than "

@@ -17,7 +17,6 @@ from snasa_core.base.errors import SnasaError, WriteError
 from snasa_core.base.progress import progress
 from snasa_core.data.ingestion import POSTS, REJECTED, supplied_split
 from snasa_core.data.posts import class_counts, count_conflicting_texts, first_of_each
-from snasa_core.data.rejections import RowCounts
 from snasa_core.data.sheets import ANSWERS
 from snasa_core.engine.needs import tables_of
 from snasa_core.engine.stage import Stage
@@ -216,16 +215,15 @@ def build(work: Work) -> RawFacts:
 def few_rows_are_rejected(raw: Output) -> str | None:
     """No more than `max_rejected` of the corpus's rows are unusable."""
     name = raw.name
-    facts = RAW.facts_in(raw.manifest.facts)
+    counts = RAW.facts_in(raw.manifest.facts).counts
     limit = raw.project.corpus(name).max_rejected
-    faulty = facts.faulty
-    rows = facts.rows - facts.rejected + faulty  # Rows that are dropped on purpose do not count.
-    if not RowCounts(faulty, rows).exceeds(limit):
+    if not counts.exceeds(limit):
         return None
     table = raw.read("rejected", ["file", "line", "reason", "dropped"])
     examples = table.filter(pc.invert(table["dropped"]))[:5].to_pylist()
     return (
-        f"Corpus {name}: {faulty:,} of {rows:,} rows are unusable, over the limit of {limit:.0%}:"
+        f"Corpus {name}: {counts.unusable:,} of {counts.rows:,} rows are unusable, over the limit "
+        f"of {limit:.0%}:"
         + "".join(f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in examples)
         + f"\nFix the files, or raise max_rejected under [corpora.{name}] in snasa.toml."
     )

@@ -39,6 +39,16 @@ def test_too_many_rejects_block_this_run_and_the_next(workspace, starter):
     assert len(workspace.table("corpora/en/clean", "posts")) == 360
 
 
+def test_dropped_rows_do_not_let_in_a_file_that_would_block_the_corpus(workspace, starter):
+    rows = starter("english")
+    spam = [{"text": f"spam {number}", "label": "spam"} for number in range(900)]
+    workspace.add("en", rows[:100] + spam, "--no-model", "--label-map", "spam=drop")
+    workspace.build()
+    workspace.drop("en", "bad.csv", rows[100:130] + [{"text": "", "label": "neutral"}] * 20)
+    workspace.build()
+    assert statuses(workspace) == {"bad.csv": "set aside", "en.csv": "used"}
+
+
 def test_ids_that_are_reused_or_rounded_never_merge_posts(trained):
     trained.drop("en", "a.csv", [{"id": "1", "text": "first"}, {"id": "2", "text": "same post"}])
     trained.drop("en", "b.csv", [{"id": "1", "text": "other"}, {"id": "2", "text": "same post"}])
