@@ -5,6 +5,7 @@ it refuses to copy between the host and the card. It knows nothing of kernels, m
 """
 
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
@@ -106,7 +107,9 @@ class _Recorder:
 @contextmanager
 def pretend_card():
     card, autocast = _Card(), torch.autocast
+    stream = SimpleNamespace(is_capturing=lambda: card.in_graph)
     replacements = {
+        "torch.accelerator.current_stream": lambda: stream,
         "torch.cuda.is_available": lambda: True,
         "torch.cuda.is_bf16_supported": lambda **_: False,
         "torch.cuda.is_current_stream_capturing": lambda: card.in_graph,

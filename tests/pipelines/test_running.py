@@ -34,7 +34,7 @@ def test_only_what_follows_from_a_change_is_rebuilt(trained, monkeypatch):
 
 
 def test_names_narrow_a_run_and_one_failing_model_stops_no_other(trained, starter):
-    trained.add("tiny", starter("english")[:10], "--kind", "linear")
+    trained.add("tiny", starter("english")[:4], "--kind", "linear")
     trained.snasa("run", "en")
     assert trained.manifest("corpora/tiny/raw") is None
     trained.set("models.en", seed=1)

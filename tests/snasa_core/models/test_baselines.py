@@ -27,13 +27,20 @@ from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
 SYSTEMS = [
-    ("ss-lstm", "fasttext"),
-    *(("lstm", reads) for reads in ("word2vec", "characters", "bert")),
+    ("ss-lstm", "glove"),
+    ("lstm", "characters"),
+    ("lstm", "bert"),
     ("svm", "tfidf"),
     ("random-forest", "glove"),
     ("ovr-lr", "weighted-glove"),
     ("mlp", "tfidf+glove"),
-    *((kind, None) for kind in ("asv", "dsc-t", "mnb-h", "ada-cnn", "mv-rnn")),
+    ("mnb-h", None),
+    *((kind, "glove") for kind in ("asv", "dsc-t", "ada-cnn", "mv-rnn")),
+]
+WITH_GENSIM = [
+    pytest.param("ss-lstm", "fasttext", marks=pytest.mark.gensim),
+    pytest.param("lstm", "word2vec", marks=pytest.mark.gensim),
+    pytest.param("asv", None, marks=pytest.mark.gensim),
 ]
 TEXTS = ["good good film", "bad film", "good song rare", "bad bad song", "bad film good"]
 
@@ -52,7 +59,7 @@ def test_every_baseline_kind_is_tested():
     assert {kind for kind, _ in SYSTEMS} == {name for name, kind in KINDS.items() if kind.grid}
 
 
-@pytest.mark.parametrize(("kind", "reads"), SYSTEMS)
+@pytest.mark.parametrize(("kind", "reads"), [*SYSTEMS, *WITH_GENSIM])
 def test_a_baseline_learns_and_is_the_same_after_loading_and_in_any_batch(
     kind, reads, toy, save, request
 ):

@@ -28,11 +28,12 @@ SYSTEMS = {
     "encoder": None,
     "snasa": None,
     "snasa-paper": None,
-    "lstm": "fasttext",
-    "svm": "tfidf+word2vec",
-    "ada-cnn": None,
-    "mv-rnn": None,
+    "lstm": "glove",
+    "svm": "tfidf+glove",
+    "ada-cnn": "glove",
+    "mv-rnn": "glove",
 }
+WITH_SUBWORDS = pytest.param("lstm", "fasttext", marks=pytest.mark.gensim)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_every_class_of_classifier_is_searched():
     assert {KINDS[kind].path for kind in SYSTEMS} == {kind.path for kind in KINDS.values()}
 
 
-@pytest.mark.parametrize(("kind", "reads"), SYSTEMS.items())
+@pytest.mark.parametrize(("kind", "reads"), [*SYSTEMS.items(), WITH_SUBWORDS])
 def test_a_saved_model_holds_no_run_of_its_texts(kind, reads, texts, save, request):
     values = {"representation": reads, "vectors": {"dimensions": 4}, "training": {"epochs": 1}}
     if kind == "lstm":

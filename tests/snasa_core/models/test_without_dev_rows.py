@@ -12,6 +12,8 @@ def test_each_family_of_kinds_is_calibrated_on_folds_alone(kind, toy, request):
     values = {"vectors": {"dimensions": 8}, "training": {"epochs": 1}, "lexicons": []}
     if kind == "encoder":
         values["encoder"] = {"model": str(request.getfixturevalue("tiny_encoder"))}
+    if kind == "ada-cnn":
+        values["representation"] = "glove"
     source, classes = toy(), ["negative", "neutral", "positive"]
     rows = examples(source.texts[:45], source.labels[:45], "hi-en")
     model = fit_model(rows, rows[:0], classes, ["hi-en"], ModelSettings(kind=kind, **values))

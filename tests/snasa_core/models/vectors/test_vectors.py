@@ -4,8 +4,6 @@ import math
 import numpy as np
 import pyarrow as pa
 import pytest
-from gensim.models import FastText, KeyedVectors
-from gensim.models.fasttext import save_facebook_model
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.fitting.examples import cleaner_of
@@ -36,7 +34,14 @@ def read(file, texts="good bad"):
     return {row["word"]: row["vector"] for row in table.to_pylist()}
 
 
-@pytest.mark.parametrize("method", ["word2vec", "fasttext", "glove"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        pytest.param("word2vec", marks=pytest.mark.gensim),
+        pytest.param("fasttext", marks=pytest.mark.gensim),
+        "glove",
+    ],
+)
 def test_learned_vectors_are_seeded_and_put_a_topics_words_together(method):
     texts = words(*map(" ".join, topical()))
     settings = ModelSettings(kind="asv", representation=method, vectors={"dimensions": 12})
@@ -86,7 +91,11 @@ def test_past_the_commonest_words_only_those_of_the_texts_are_kept(tmp_path, mon
     assert list(read(tmp_path / "glove.txt", "bad")) == ["good", "bad"]
 
 
+@pytest.mark.gensim
 def test_binary_files_are_read_and_fasttexts_subwords_are_kept(tmp_path):
+    from gensim.models import FastText, KeyedVectors
+    from gensim.models.fasttext import save_facebook_model
+
     model = FastText(topical(), vector_size=8, bucket=1000, epochs=1, workers=1)
     save_facebook_model(model, str(tmp_path / "fasttext.bin"))
     KeyedVectors.save_word2vec_format(model.wv, str(tmp_path / "word2vec.bin.gz"), binary=True)
@@ -106,7 +115,9 @@ def test_binary_files_are_read_and_fasttexts_subwords_are_kept(tmp_path):
         ("cut.txt", b"good 1 2 3\nbad 1", "line 2 has fewer than 3"),
         ("prose.txt", b"good film that\nbad film too", "cannot be read"),
         ("nan.txt", b"good nan 1\n", "finite"),
-        ("noise.bin", bytes(range(128, 256)), "cannot be read"),
+        pytest.param(
+            "noise.bin", bytes(range(128, 256)), "cannot be read", marks=pytest.mark.gensim
+        ),
         ("other.txt", b"gut 1 2\n", "none of the training words"),
     ],
 )

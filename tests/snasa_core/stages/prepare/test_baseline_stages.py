@@ -4,7 +4,7 @@ from snasa_core.base.errors import SnasaError
 
 
 def test_vectors_learn_from_unlabelled_texts_but_never_from_dev_or_test(workspace, starter):
-    workspace.add("en", starter("english"), "--kind", "asv")
+    workspace.add("en", starter("english"), "--kind", "asv", "--representation", "glove")
     workspace.add("en", [{"text": f"zebra{i % 3} quokka {i}"} for i in range(30)], file="raw.csv")
     held = [row | {"text": f"wombat {row['text']} wombat"} for row in starter("spanish")[:60]]
     workspace.snasa("add", "en", "--dev", workspace.save("dev.csv", held[:30]))
