@@ -6,7 +6,7 @@ READY := .venv/ready
 GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,python3)
 BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
-.PHONY: run ui test test-browser test-encoders test-cluster test-install test-faults bench gensim gpu lint
+.PHONY: run ui test test-slow test-browser test-encoders test-cluster test-install test-faults bench gensim gpu lint
 
 run: $(READY) snasa.toml
 	$(BIN)/snasa run
@@ -16,6 +16,9 @@ ui: $(READY) snasa.toml
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-slow: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m slow
 
 test-browser: $(READY)
 	$(BIN)/pytest -m browser
@@ -49,7 +52,7 @@ gpu: export HF_HUB_OFFLINE := 1
 gpu: export PYTEST_DISABLE_PLUGIN_AUTOLOAD := 1
 gpu:
 	$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch sees no CUDA card.")'
-	SNASA_TEST_CARD=real $(GPU_PYTHON) -m pytest --confcutdir=tests/gpu tests/gpu
+	SNASA_TEST_CARD=real $(GPU_PYTHON) -m pytest -m '' --confcutdir=tests/gpu tests/gpu
 	$(GPU_PYTHON) benchmarks/gpu.py
 
 lint: $(READY)

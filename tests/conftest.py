@@ -97,6 +97,11 @@ class Workspace:
         section(document, *table.split(".")).update(values)
         path.write_text(tomlkit.dumps(document), "utf-8")
 
+    def hurry(self, model, epochs=1):
+        """Cut short the two costly parts of training: the epochs, and Morfessor."""
+        self.set(f"models.{model}.training", epochs=epochs)
+        self.set(f"models.{model}.segmentation", words=100)
+
     def build(self, until=None):
         """Build what is out of date, without Dagster. Gives the steps that were really rebuilt."""
         project, built = self.project, []
@@ -156,14 +161,16 @@ def trained(_trained, tmp_path):
 
 @pytest.fixture(scope="session")
 def siamese(new_workspace):
-    """Hinglish helped by English, run through Dagster. Tests only read it."""
+    """Hinglish with a test file, helped by English, run through Dagster. Tests only read it."""
     made = new_workspace()
     made.add("en", starter_rows("english"), "--no-model")
-    made.add(
-        "mix", starter_rows("hinglish"), "--with", "en", "--kind", "emoji-snasa", language="hi-en"
-    )
+    rows = starter_rows("hinglish")
+    test = made.save("test.csv", rows[:72])
+    options = "--with", "en", "--kind", "emoji-snasa", "--test", test
+    made.add("mix", rows[72:], *options, language="hi-en")
     made.snasa("add", "mix", FOLDER / "hinglish-unlabelled.tsv")
-    made.set("corpora.mix", test_share=0.2, caveat="No <b>benchmark</b>.")
+    made.set("corpora.mix", caveat="No <b>benchmark</b>.")
+    made.hurry("mix", epochs=3)
     made.output = made.snasa("run")
     return made
 

@@ -48,7 +48,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         before = Workspace(Path(folder, "before"))
         before.add("mix", rows[:280], "--kind", "emoji-snasa", language="hi-en")
-        before.set("models.mix.training", epochs=3)
+        before.hurry("mix", epochs=3)
         snasa(before, "run")
         before.drop("mix", "new.csv", rows[280:])
 

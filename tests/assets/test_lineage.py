@@ -125,6 +125,7 @@ def test_a_check_passes_on_good_output_and_fails_on_bad(siamese, check, stage, t
     assert check(stored)
 
 
+@pytest.mark.slow
 def test_a_failed_blocking_check_stops_later_runs_too(trained, monkeypatch):
     monkeypatch.setattr("snasa_core.data.splits._near", lambda rows, _: np.zeros(len(rows), bool))
     trained.drop(

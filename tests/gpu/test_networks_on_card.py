@@ -58,6 +58,7 @@ def test_every_kind_with_a_network_is_tested():
     assert {KINDS[kind].path for kind, _ in NETWORKS.values()} == with_networks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_model_trained_on_the_card_scores_alike_on_the_cpu(
     name, fit, save, rows, bert, monkeypatch, caplog
@@ -80,6 +81,7 @@ def test_a_model_trained_on_the_card_scores_alike_on_the_cpu(
     np.testing.assert_allclose(cuda.embed(texts), cpu.embed(texts), atol=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["snasa", "snasa-paper"])
 def test_padded_and_replayed_steps_learn_what_the_cpus_do(kind, fit, rows, monkeypatch):
     # The card draws other random numbers than the CPU, and by default keeps fewer digits.

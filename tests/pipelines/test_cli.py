@@ -81,11 +81,11 @@ def test_predict_takes_stdin_a_folder_and_an_exported_model(trained, workspace):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["run"], "This project is empty"),
-        (["report"], "no results yet"),
+        pytest.param(["run"], "This project is empty", marks=pytest.mark.slow),
+        pytest.param(["report"], "no results yet", marks=pytest.mark.slow),
         (["read", "missing.csv"], "missing.csv does not exist"),
         (["read", "snasa.toml", "--stars", "7"], "3-class"),
-        (["export", "nobody", "out"], "no model 'nobody'"),
+        pytest.param(["export", "nobody", "out"], "no model 'nobody'", marks=pytest.mark.slow),
         (["init", "."], "already a project"),
     ],
 )

@@ -1,3 +1,7 @@
+import pytest
+
+
+@pytest.mark.slow
 def test_the_daemon_keeps_a_project_current(workspace, starter, serve):
     rows = starter("english")
     workspace.add("en", rows[:240], "--kind", "linear")

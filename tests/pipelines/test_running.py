@@ -15,6 +15,7 @@ def runs(workspace):
         return [run.status.name for run in instance.get_runs()]
 
 
+@pytest.mark.slow
 def test_a_run_with_nothing_to_do_starts_no_dagster_run(trained):
     trained.snasa("run")
     assert "Nothing has changed" in trained.snasa("run").stderr
@@ -33,6 +34,7 @@ def test_only_what_follows_from_a_change_is_rebuilt(trained, monkeypatch):
     assert trained.build() == ["reports/all/overview"]
 
 
+@pytest.mark.slow
 def test_names_narrow_a_run_and_one_failing_model_stops_no_other(trained, starter):
     trained.add("tiny", starter("english")[:4], "--kind", "linear")
     trained.snasa("run", "en")
@@ -44,6 +46,7 @@ def test_names_narrow_a_run_and_one_failing_model_stops_no_other(trained, starte
     assert "Did you mean 'tiny'" in trained.refused("run", "tin")
 
 
+@pytest.mark.slow
 def test_no_train_scores_new_labels_and_fits_nothing(trained):
     trained.drop("en", "new.csv", [{"text": "what a lovely canteen", "label": "positive"}])
     trained.snasa("run", "--no-train")
@@ -51,6 +54,7 @@ def test_no_train_scores_new_labels_and_fits_nothing(trained):
     assert len(trained.versions("en").versions) == 1
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_train_once(trained):
     trained.set("models.en", seed=1)
     processes = [trained.spawn("run") for _ in range(2)]
@@ -61,6 +65,7 @@ def test_two_runs_at_once_train_once(trained):
     assert len(trained.versions("en").versions) == 2
 
 
+@pytest.mark.slow
 def test_training_waits_its_turn_while_new_posts_are_scored_and_a_killed_run_blocks_nothing(
     trained,
 ):
@@ -82,6 +87,7 @@ def test_training_waits_its_turn_while_new_posts_are_scored_and_a_killed_run_blo
     assert len(trained.versions("en").versions) == 2
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(trained, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
@@ -139,6 +145,7 @@ def test_a_path_in_which_dagster_would_miss_its_settings_is_refused(trained, tmp
     assert "without [ ]" in trained.copy(tmp_path / "copy [1]").refused("run")
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_without_a_traceback(trained):
     trained.set("models.en", seed=1)
     with trained.project.lock("training"):
@@ -150,12 +157,13 @@ def test_ctrl_c_stops_a_run_without_a_traceback(trained):
     assert process.returncode == 1
 
 
+@pytest.mark.slow
 def test_a_run_with_more_emoji_labels_than_given_ones(workspace, starter):
     rows = starter("english")
     unlabelled = [{"text": f"{i} {row['text']} 😊", "label": ""} for i, row in enumerate(rows)]
     given = [{"text": row["text"], "label": row["label"]} for row in starter("spanish")[:150]]
     workspace.add("a", given + unlabelled, "--kind", "emoji-snasa")
     workspace.set("models.a.emoji", map="paper")
-    workspace.set("models.a.training", epochs=1)
+    workspace.hurry("a")
     workspace.snasa("run")
     assert workspace.facts("models/a/emoji_labeled")["weight_of_each"] < 0.5

@@ -70,6 +70,7 @@ def test_answers_limits_and_errors(server, trained):
     assert "Try another --port" in trained.refused("serve", "--port", server.port)
 
 
+@pytest.mark.slow
 def test_a_promotion_under_load_fails_no_request_and_a_damaged_version_is_not_served(
     server, trained
 ):

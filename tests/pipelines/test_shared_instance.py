@@ -109,6 +109,7 @@ def test_the_resource_says_which_project_is_built(trained, tmp_path):
     assert ProjectResource.of(trained.project).open().config == trained.project.config
 
 
+@pytest.mark.slow
 def test_settings_change_the_code_version_and_data_does_not(trained):
     def versions():
         specs = [spec for asset in project_assets(trained.project) for spec in asset.specs]

@@ -56,6 +56,7 @@ def test_a_project_answers_as_it_did_before_any_run(old, expected):
     assert snasa_core.load(old.root / "copy").predict(expected["texts"]).tolist() == labels
 
 
+@pytest.mark.slow
 def test_a_project_goes_on_training_and_loses_nothing(old, expected, starter):
     dataset = "models/hinglish/dataset"
     tested = {row["text"] for row in old.table(dataset, "test")}

@@ -16,9 +16,10 @@ def rows(starter):
     return pd.DataFrame(starter("hinglish")).sample(frac=1, random_state=0)
 
 
+@pytest.mark.slow
 def test_the_default_is_a_blend_that_saves_and_pickles(rows, starter, tmp_path):
-    english = pd.DataFrame(starter("english"))
-    train, test = rows[:200], rows[200:]
+    english = pd.DataFrame(starter("english")[:45])
+    train, test = rows[:100], rows[100:]
     fitted = SentimentClassifier("hi-en").fit(
         train.text, train.label, (english.text, english.label)
     )
@@ -33,6 +34,7 @@ def test_the_default_is_a_blend_that_saves_and_pickles(rows, starter, tmp_path):
         fitted.save(tmp_path)
 
 
+@pytest.mark.slow
 def test_cross_validation_and_labels_of_any_type(rows):
     estimator = SentimentClassifier("hi-en", kind="linear")
     assert is_classifier(estimator) and clone(estimator).get_params() == estimator.get_params()

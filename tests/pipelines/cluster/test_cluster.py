@@ -29,7 +29,7 @@ def fill(workspace, starter):
     rows = starter("hinglish")
     files = [workspace.save(f"new/part [{i}].csv", rows[i::40]) for i in range(40)]
     workspace.snasa("add", "mix", files[0].parent, "--language", "hi-en")
-    workspace.set("models.mix.training", epochs=2)
+    workspace.hurry("mix", epochs=2)
     return workspace
 
 

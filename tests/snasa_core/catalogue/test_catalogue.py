@@ -54,6 +54,7 @@ def test_every_file_is_pinned_and_can_lie_in_one_folder(name):
     assert len({file.replace("/", "_").lower() for file in files}) == len(files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_public_corpora_have_their_published_rows(name, tmp_path):
     entry = CATALOGUE[name]

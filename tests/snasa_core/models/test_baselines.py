@@ -38,9 +38,8 @@ SYSTEMS = [
     *((kind, "glove") for kind in ("asv", "dsc-t", "ada-cnn", "mv-rnn")),
 ]
 WITH_GENSIM = [
-    pytest.param("ss-lstm", "fasttext", marks=pytest.mark.gensim),
-    pytest.param("lstm", "word2vec", marks=pytest.mark.gensim),
-    pytest.param("asv", None, marks=pytest.mark.gensim),
+    pytest.param(kind, reads, marks=[pytest.mark.gensim, pytest.mark.slow])
+    for kind, reads in (("ss-lstm", "fasttext"), ("lstm", "word2vec"), ("asv", None))
 ]
 TEXTS = ["good good film", "bad film", "good song rare", "bad bad song", "bad film good"]
 
@@ -66,6 +65,10 @@ def test_a_baseline_learns_and_is_the_same_after_loading_and_in_any_batch(
     values = {"representation": reads, "vectors": {"dimensions": 16}, "training": {"epochs": 6}}
     if "lstm" in kind:
         values["grid"] = {"layers": [1], "rate": [0.005]}
+    if kind == "random-forest":
+        values["grid"] = {"leaf": [3]}
+    if kind == "mlp":
+        values["grid"] = {"units": [64], "alpha": [1e-4]}
     if reads == "bert":
         values["encoder"] = {"model": str(request.getfixturevalue("tiny_encoder"))}
     if kind == "mv-rnn":

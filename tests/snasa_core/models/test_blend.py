@@ -54,6 +54,7 @@ def sparse_words():
     return rows
 
 
+@pytest.mark.slow
 def test_a_helper_that_helps_is_used_and_one_of_noise_gains_little(sparse_words):
     helpers = [sparse_words(600, False, "good", True), sparse_words(600, True, "bad", True)]
     train = pa.concat_tables([sparse_words(60), *helpers, sparse_words(6, False, "few", True)])

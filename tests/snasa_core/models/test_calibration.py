@@ -46,6 +46,7 @@ def new():
     return posts(4000, seed=99)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("labels", "draws"), [(100, 20), (300, 8), (1000, 3)])
 def test_confidence_holds_for_each_class_with_3_percent_negatives(labels, draws, new):
     texts, truth = new

@@ -12,6 +12,7 @@ from snasa_core.models.neural import backbone, encoder
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 99])
 def test_tuning_changes_the_top_layers_of_a_copy(layers, toy, tiny_encoder, save, monkeypatch):
     monkeypatch.setattr(encoder, "LAYER_RATE", 1e-3)
@@ -32,6 +33,7 @@ def test_tuning_changes_the_top_layers_of_a_copy(layers, toy, tiny_encoder, save
     np.testing.assert_array_equal(loaded.predict_proba(rows.texts), model.predict_proba(rows.texts))
 
 
+@pytest.mark.slow
 def test_a_saved_model_needs_neither_its_source_nor_bfloat16(
     toy, tiny_encoder, tmp_path, save, monkeypatch
 ):

@@ -5,6 +5,7 @@ import snasa_core
 from snasa_core.project.registry import Registry
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fixture", "name"), [("trained", "en"), ("siamese", "mix")])
 def test_removing_the_top_words_moves_the_score_more_than_removing_random_ones(
     fixture, name, request

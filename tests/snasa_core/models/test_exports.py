@@ -63,6 +63,7 @@ def test_every_class_of_classifier_is_searched():
     assert {KINDS[kind].path for kind in SYSTEMS} == {kind.path for kind in KINDS.values()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "reads"), [*SYSTEMS.items(), WITH_SUBWORDS])
 def test_a_saved_model_holds_no_run_of_its_texts(kind, reads, texts, save, request):
     values = {"representation": reads, "vectors": {"dimensions": 4}, "training": {"epochs": 1}}
@@ -81,10 +82,11 @@ def test_a_saved_model_holds_no_run_of_its_texts(kind, reads, texts, save, reque
     np.testing.assert_array_equal(loaded.predict_proba(texts), model.predict_proba(texts))
 
 
+@pytest.mark.slow
 def test_a_projects_export_holds_texts_only_when_asked(workspace, texts):
     rows = [{"text": text, "label": CLASSES[i // 2 % 2]} for i, text in enumerate(texts)]
     workspace.add("posts", rows, "--kind", "snasa", language="zh")
-    workspace.set("models.posts.training", epochs=1)
+    workspace.hurry("posts")
     workspace.build()
     workspace.snasa("export", "posts", "plain")
     workspace.snasa("export", "posts", "full", "--with-examples")

@@ -15,14 +15,16 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.fitting.examples import examples
 from snasa_core.models import linear
 from snasa_core.models.neural.runs import PairedRun, Run
+from snasa_core.settings.kinds import KINDS
 
 CLASSES = ["negative", "neutral", "positive"]
 
 
-@pytest.fixture(scope="module", params=["blend", "snasa", "snasa-paper", "linear", "encoder"])
+# The kinds with a grid are the baselines, which have their own file. So `make test` fits them all.
+@pytest.fixture(scope="module", params=[name for name, kind in KINDS.items() if not kind.grid])
 def fitted(request, toy, tiny_encoder):
     encoder = {"model": str(tiny_encoder)} if request.param == "encoder" else None
-    return toy().fit(request.param, encoder=encoder), toy()
+    return toy().fit(request.param, encoder=encoder, epochs=3), toy()
 
 
 @pytest.fixture
@@ -62,12 +64,14 @@ def test_any_column_of_strings_will_do_and_anything_else_is_refused(fitted):
             model.predict(wrong)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["blend", "linear"])
 def test_two_classes_work(kind, toy):
     model = toy(classes=2).fit(kind)
     assert list(model.predict(["bekaar film", "kal match"])) == ["negative", "neutral"]
 
 
+@pytest.mark.slow
 def test_training_is_seeded_and_really_reads_the_pairs(toy):
     rows = toy()
     data = rows.data("snasa-paper")
@@ -78,6 +82,7 @@ def test_training_is_seeded_and_really_reads_the_pairs(toy):
     assert rows.accuracy(other) < rows.accuracy(one) - 0.2
 
 
+@pytest.mark.slow
 def test_training_stops_early_and_keeps_the_best_epoch(toy):
     history = toy().fit("snasa", epochs=50).about.history
     assert len(history) < 50
@@ -100,6 +105,7 @@ def test_a_small_dev_set_is_joined_by_folds_that_keep_near_duplicates_together(t
     assert [len(set(data.groups[fold])) for fold in folds] == [10, 10, 10]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "snasa"])
 def test_held_out_rows_teach_nothing(kind, toy):
     """Each text is a word of its own, twice. Any leak would let its label be read back."""
@@ -112,6 +118,7 @@ def test_held_out_rows_teach_nothing(kind, toy):
     assert matrix.sum() == 330 and np.trace(matrix) < 0.45 * 330
 
 
+@pytest.mark.slow
 def test_the_linear_solver_finds_what_scikit_learn_finds(toy):
     data = toy(rows=600).data()
     known = linear._vocabulary(data.words)
@@ -156,6 +163,7 @@ def test_a_training_that_diverges_says_so(toy, monkeypatch):
         toy().fit("snasa", epochs=1)
 
 
+@pytest.mark.slow
 def test_a_linear_model_loads_without_torch_or_dagster(linear_folder):
     program = (
         "import sys, snasa_core; print(*snasa_core.load(sys.argv[1]).predict(['mast film']),"

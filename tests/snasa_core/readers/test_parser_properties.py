@@ -51,6 +51,7 @@ def parse(tmp_path_factory, rows_in):
     return rows
 
 
+@pytest.mark.slow
 @seeded
 @example([("x\t\né", "positive")], "\t", "\n", False)
 @given(ROWS, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.booleans())
@@ -82,6 +83,7 @@ def test_conll_gives_back_its_tokens(parse, sentences):
     ]
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=500)
 @given(
     st.lists(FRAGMENTS | st.text(max_size=3), max_size=20).map("".join) | st.binary(max_size=40),
@@ -95,6 +97,7 @@ def test_any_content_is_read_or_refused(parse, content, name, form, labels):
             assert row["problem"] or (row["text"].strip() and not row["dropped"])
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=200)
 @given(st.lists(JSON, max_size=3))
 def test_any_json_is_read_or_refused(parse, values):
@@ -103,6 +106,7 @@ def test_any_json_is_read_or_refused(parse, values):
         assert lines == sorted(lines)
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.lists(

@@ -139,7 +139,7 @@ def blend(workspace, starter):
     rows = starter("english")
     workspace.add("es", starter("spanish")[:30], "--no-model", language="es")
     workspace.add("en", rows[:60], "--with", "es", "--test", workspace.save("t.csv", rows[60:80]))
-    workspace.set("models.en.training", epochs=1)
+    workspace.hurry("en")
     workspace.build()
     return workspace
 

@@ -70,6 +70,7 @@ def test_any_text_is_cleaned_the_same_alone_and_in_a_batch(texts):
     assert not any(unicodedata.category(c) == "Cc" for one in together for c in one)
 
 
+@pytest.mark.slow
 def test_the_scanner_stays_within_its_buffers(tmp_path):
     """Compiled code checks no index, so it is compiled here once more, with checks."""
     program = """if True:

@@ -139,6 +139,7 @@ def test_an_official_set_needs_labels(workspace):
     assert "--test-labels" in workspace.refused("add", *arguments)
 
 
+@pytest.mark.slow
 def test_files_in_no_corpuss_folder_are_pointed_out(trained):
     trained.save("data_lake/inbox/loose.csv", ROWS)
     trained.drop("other", "a.csv", ROWS)

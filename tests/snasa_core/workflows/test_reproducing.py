@@ -1,3 +1,5 @@
+import pytest
+
 from snasa_core.catalogue.corpora import CATALOGUE
 from snasa_core.papers.experiments import TABLES
 from snasa_core.project.config import ModelConfig
@@ -19,6 +21,7 @@ def test_every_experiment_is_a_valid_model_and_a_name_means_one_thing():
             assert declared.setdefault(one.name, model) == model and len(one.name) <= 64
 
 
+@pytest.mark.slow
 def test_a_table_is_built_alone_resumed_and_marked_when_changed(workspace, starter):
     """The starter's texts stand in for the two corpora, which are then not fetched."""
     workspace.add("paper-semeval2017_4a", starter("english"), "--no-model")
@@ -41,6 +44,7 @@ def test_a_table_is_built_alone_resumed_and_marked_when_changed(workspace, start
     assert "Did you mean 'snasa-3'" in workspace.refused("reproduce", "snasa3")
 
 
+@pytest.mark.slow
 def test_sentimix_has_the_rows_that_the_paper_counted(workspace, corpora):
     workspace.snasa("reproduce", "ss-lstm-1", "--from", corpora)
     found = cells(workspace, "ss-lstm-1")

@@ -51,6 +51,7 @@ def small(_small, tmp_path):
     return _small.copy(tmp_path / "project")
 
 
+@pytest.mark.slow
 def test_small_files_overwritten_with_swapped_labels_are_held_until_accepted(small, starter):
     before = labels(small)
     drop_in_files(small, swapped(starter("english")[:120]), "old")
@@ -143,6 +144,7 @@ def test_a_run_that_began_before_an_add_does_not_read_its_file(small):
     assert labels(small)["what a lovely day"] == "positive"
 
 
+@pytest.mark.slow
 def test_snasa_run_starts_again_after_an_add(workspace, starter, monkeypatch):
     from pipelines import running
 

@@ -29,6 +29,7 @@ def test_rows_in_are_kept_duplicates_or_rejected(workspace, starter):
     assert (rejected["file"], rejected["line"], rejected["reason"]) == ("en.csv", 104, "empty text")
 
 
+@pytest.mark.slow
 def test_too_many_rejects_block_this_run_and_the_next(workspace, starter):
     workspace.add("en", starter("english") + [{"text": "", "label": "neutral"}] * 30, "--no-model")
     for _ in range(2):
@@ -102,6 +103,7 @@ def test_a_removed_file_takes_its_rows_with_it(trained):
     assert trained.facts("models/en/predictions")["posts"] == 360
 
 
+@pytest.mark.slow
 def test_a_burst_of_200_files_is_taken_in_at_once(trained):
     for number in range(200):
         trained.drop("en", f"burst/{number}.csv", [{"text": f"post number {number}"}])
@@ -132,6 +134,7 @@ def test_hidden_temporary_and_growing_files_wait(trained):
     assert statuses(trained) == {"en.csv": "used", "growing.csv": "used"}
 
 
+@pytest.mark.slow
 def test_a_bad_file_is_set_aside_visibly_and_stops_no_other(trained):
     bad = trained.drop("en", "bad.csv", [*NEW, {"text": "hm", "label": "postive"}])
     content = bad.read_bytes()
@@ -152,6 +155,7 @@ def test_a_bad_file_is_set_aside_visibly_and_stops_no_other(trained):
     assert bad.read_bytes() == content
 
 
+@pytest.mark.slow
 def test_a_file_that_goes_bad_keeps_its_last_rows(trained):
     (trained.root / "data_lake/inbox/en/en.csv").write_bytes(b"")
     assert "last good version is still in use" in trained.refused("run")
@@ -159,6 +163,7 @@ def test_a_file_that_goes_bad_keeps_its_last_rows(trained):
     assert len(trained.versions("en").versions) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["shuffled", "swapped", None])
 def test_a_file_with_bad_labels_is_held_until_accepted(workspace, starter, fault):
     rows = starter("english")
@@ -187,6 +192,7 @@ def test_a_file_with_bad_labels_is_held_until_accepted(workspace, starter, fault
         workspace.snasa("accept", "en", "new.csv")
 
 
+@pytest.mark.slow
 def test_a_good_file_overwritten_with_shuffled_labels_stays_in_use(trained, starter):
     rows, served = starter("english"), trained.versions("en").versions
     trained.drop(
@@ -208,6 +214,7 @@ def test_a_helpers_file_is_screened_too(siamese, starter, tmp_path):
     assert statuses(workspace) == {"en.csv": "used", "new.csv": "held"}
 
 
+@pytest.mark.slow
 def test_odd_entries_and_files_that_would_stop_a_corpus_are_set_aside(trained):
     inbox = trained.root / "data_lake/inbox/en"
     (inbox / "dangling.csv").symlink_to("nowhere")

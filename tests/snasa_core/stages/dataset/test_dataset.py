@@ -54,11 +54,13 @@ def test_conflicts_take_the_majority_and_ties_are_left_out_and_listed(workspace,
     assert listed == {("majority", "positive"), ("tie", None)}
 
 
+@pytest.mark.slow
 def test_a_helpers_extra_class_is_left_out(workspace, starter):
     workspace.add("rich", starter("spanish"), "--no-model", language="es")
     workspace.add(
         "en", [r for r in starter("english") if r["label"] != "neutral"], "--with", "rich"
     )
+    workspace.hurry("en")
     workspace.build(until="pairs")
     assert workspace.facts(DATASET)["classes"] == ["negative", "positive"]
     assert workspace.facts(DATASET)["left_out"] == {"a class that the target lacks": 120}
@@ -85,12 +87,14 @@ def test_unusable_data_stops_before_any_training(workspace, starter, change, sai
     assert workspace.manifest(DATASET) is None
 
 
+@pytest.mark.slow
 def test_an_empty_corpus_says_how_to_fill_it(workspace):
     workspace.set("corpora.en", language="en")
     workspace.set("models.en", corpora=["en"])
     assert "Corpus en is empty. Add files with `snasa add en FILE`" in workspace.refused("run")
 
 
+@pytest.mark.slow
 def test_one_model_serves_several_targets_with_one_cleaner(workspace, starter):
     workspace.add("en", starter("english"), "--kind", "linear")
     workspace.add(

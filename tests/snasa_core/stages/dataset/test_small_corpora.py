@@ -94,7 +94,7 @@ def test_spam_counts_as_a_few_rows(workspace, starter):
 def test_a_version_counts_only_the_rows_that_it_learned_from(workspace, starter):
     workspace.add("few", starter("spanish")[:10], "--no-model", language="es")
     workspace.add("en", starter("english")[:60], "--with", "few")
-    workspace.set("models.en.training", epochs=1)
+    workspace.hurry("en")
     workspace.build(until="trained")
     (version,) = workspace.versions("en").versions
     learned = workspace.table("models/en/aids", "train")

@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from snasa_core.base.errors import SnasaError
 from snasa_core.project.registry import Registry
 
@@ -43,6 +45,7 @@ def test_an_equal_candidate_is_promoted_and_history_is_scored_again(trained):
     assert {row["version"] for row in trained.table("models/en/predictions", "posts")} == {newest}
 
 
+@pytest.mark.slow
 def test_a_rollback_holds_until_released(trained):
     first = trained.versions("en").promoted
     reseed(trained, 1)
@@ -56,6 +59,7 @@ def test_a_rollback_holds_until_released(trained):
     assert first in trained.refused("promote", "en", "nothing")
 
 
+@pytest.mark.slow
 def test_pruning_spares_the_promoted_and_the_best(trained):
     trained.set("retrain", keep_versions=1)
     served = trained.versions("en").promoted
@@ -67,6 +71,7 @@ def test_pruning_spares_the_promoted_and_the_best(trained):
     assert Registry(trained.project, "en").load().about.version == served
 
 
+@pytest.mark.slow
 def test_wrong_labels_in_small_files_cannot_vouch_for_themselves_through_dev(trained, starter):
     served = trained.versions("en").promoted
     wrong = [
@@ -83,6 +88,7 @@ def test_wrong_labels_in_small_files_cannot_vouch_for_themselves_through_dev(tra
     assert "on earlier cross-validation rows" in trained.facts("models/en/promoted")["decision"]
 
 
+@pytest.mark.slow
 def test_a_version_gets_no_credit_for_rows_that_it_trained_on(trained):
     (before,) = trained.json("report")
     trained.set("corpora.en", test_share=0.3)
@@ -93,6 +99,7 @@ def test_a_version_gets_no_credit_for_rows_that_it_trained_on(trained):
     assert (after["n"], after["accuracy"]) == (before["n"], before["accuracy"])
 
 
+@pytest.mark.slow
 def test_a_refused_candidate_becomes_the_one_to_beat_if_the_user_overrules(trained):
     poison(trained)
     newest = reseed(trained, 1)
@@ -104,6 +111,7 @@ def test_a_refused_candidate_becomes_the_one_to_beat_if_the_user_overrules(train
     assert reseed(trained, 2) == trained.versions("en").promoted
 
 
+@pytest.mark.slow
 def test_a_rival_that_does_not_open_still_stops_a_worse_candidate(trained, monkeypatch):
     served, load = trained.versions("en").promoted, Registry.load
 
@@ -130,6 +138,7 @@ def test_swapping_all_labels_does_not_remove_the_evidence_against_it(trained, st
     assert "on earlier" in trained.facts("models/en/promoted")["decision"]
 
 
+@pytest.mark.slow
 def test_a_model_can_gain_a_class(workspace, starter):
     rows = starter("english")
     workspace.add("en", [r for r in rows[:240] if r["label"] != "neutral"], "--kind", "linear")

@@ -82,6 +82,7 @@ def audited_texts(workspace):
     return sorted(row["text"] for row in posts if row["label_source"] == "audit")
 
 
+@pytest.mark.slow
 def test_a_post_without_an_id_stays_itself_whatever_happens_to_its_file(trained, stream):
     stream += [stream[0], stream[0] | {"date": "2024-03-20 08:00:00"}]
     path = trained.drop("en", "posts.csv", stream)

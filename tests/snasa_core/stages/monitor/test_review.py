@@ -72,6 +72,7 @@ def test_wrong_labels_come_first_with_the_right_suggestion(noisy):
     assert {row["text"] for row in doubts} <= rows_of(noisy, "train").keys()
 
 
+@pytest.mark.slow
 def test_only_train_rows_are_offered_even_where_labels_conflict(noisy):
     held = rows_of(noisy, "dev") | rows_of(noisy, "test")
     twice = [*list(rows_of(noisy, "train").values())[:3], *list(held.values())[:3]]
@@ -140,6 +141,7 @@ def test_a_class_name_in_an_answer_is_not_mapped_again(noisy):
     assert read_sheet(path, "en", options, "")["label"].to_pylist() == ["negative", "neutral"]
 
 
+@pytest.mark.slow
 def test_an_audit_leaves_out_posts_whose_labels_trained_the_version(noisy):
     audit, review = sheet(noisy, "--audit", 1000, name="a.csv"), sheet(noisy, "--rows", 1000)
     noisy.drop(
@@ -205,6 +207,7 @@ def test_a_damaged_sheet_is_set_aside_with_its_cause(change, message, noisy):
     assert file["status"] == "set aside" and message in file["reason"]
 
 
+@pytest.mark.slow
 def test_an_audit_hides_predictions_never_trains_and_reports_by_month(noisy):
     march = sheet(noisy, "--audit", 1000)
     assert list(march[0]) == ["text", "your_label", "snasa_ticket"] and 15 < len(march) <= 24

@@ -19,13 +19,14 @@ def blended(new_workspace, starter):
     made.add("en", [row | {"label": wrong[row["label"]]} for row in english], "--no-model")
     made.add("mix", starter("hinglish"), "--with", "en", language="hi-en")
     made.snasa("add", "mix", FOLDER / "hinglish-unlabelled.tsv")
-    made.set("models.mix.training", epochs=4)
+    made.hurry("mix", epochs=2)
     made.set("models.mix.emoji", map="paper")
     made.snasa("distill", "mix")
     made.snasa("run")
     return made
 
 
+@pytest.mark.slow
 def test_the_default_is_a_blend_whose_report_shows_each_aids_gain(blended):
     assert [(row["model"], row["kind"]) for row in blended.json("report")] == [
         ("mix", "blend"),
@@ -40,6 +41,7 @@ def test_the_default_is_a_blend_whose_report_shows_each_aids_gain(blended):
     assert f"{gains['en']['log_loss_gain']:.3f}" in page and "left out" in page
 
 
+@pytest.mark.slow
 def test_a_student_follows_its_teacher_and_sees_no_dev_or_test_text(blended, tmp_path):
     (step,) = (s for s in steps(blended.project.config) if s.stage.name == "teacher_labeled")
     assert [need.path for need in step.needs] == ["models/mix-fast/dataset", "models/mix/promoted"]
@@ -53,6 +55,7 @@ def test_a_student_follows_its_teacher_and_sees_no_dev_or_test_text(blended, tmp
     assert not {row["near_key"] for row in rows} & {row["near_key"] for row in held}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -65,6 +68,7 @@ def test_a_wrong_teacher_is_refused(blended, arguments, message):
     assert message in blended.refused("distill", *arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["blend", "emoji-snasa"])
 def test_the_estimator_gives_the_pipelines_model(workspace, starter, kind):
     def columns(rows):
@@ -89,6 +93,7 @@ def test_the_estimator_gives_the_pipelines_model(workspace, starter, kind):
     np.testing.assert_array_equal(estimator.predict_proba(texts), stored.predict_proba(texts))
 
 
+@pytest.mark.slow
 def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_encoder):
     rows = starter("hindi")
     workspace.add("en", starter("english"), "--no-model")
@@ -98,7 +103,7 @@ def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_
     with pytest.raises(SnasaError, match=r"no labelled rows.*--encoder"):
         workspace.build()
     workspace.snasa("add", "hi", "--encoder", tiny_encoder)
-    workspace.set("models.hi.training", epochs=2)
+    workspace.hurry("hi")
     assert "Its score on en is not its score in its own language" in workspace.snasa("run").stdout
     assert [row["corpus"] for row in workspace.json("report")] == ["en"]
     assert "encoder" in (workspace.root / "data_lake/reports/hi.html").read_text("utf-8")
@@ -110,6 +115,7 @@ def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_
     assert [(row["corpus"], row["n"]) for row in workspace.json("report")[:1]] == [("hi", 120)]
 
 
+@pytest.mark.slow
 def test_a_changed_lexicon_file_retrains(trained):
     trained.set("models.en", lexicons=["mine.toml", "bundled"])
     with pytest.raises(SnasaError, match=r"mine\.toml cannot be read"):
@@ -119,6 +125,7 @@ def test_a_changed_lexicon_file_retrains(trained):
         assert "models/en/trained" in trained.build()
 
 
+@pytest.mark.slow
 def test_a_student_is_not_tested_on_rows_that_its_teacher_trained_on(trained):
     trained.snasa("distill", "en")
     trained.snasa("promote", "en", trained.versions("en").promoted)
@@ -128,6 +135,7 @@ def test_a_student_is_not_tested_on_rows_that_its_teacher_trained_on(trained):
     assert student["left_out"] == teacher["left_out"] > 50
 
 
+@pytest.mark.slow
 def test_the_sensor_gives_a_student_its_new_texts_when_its_teacher_is_due(trained, starter):
     trained.snasa("distill", "en")
     trained.build()

@@ -3,18 +3,21 @@ import pytest
 from snasa_core.base.errors import SnasaError
 
 
+@pytest.mark.slow
 def test_vectors_learn_from_unlabelled_texts_but_never_from_dev_or_test(workspace, starter):
     workspace.add("en", starter("english"), "--kind", "asv", "--representation", "glove")
     workspace.add("en", [{"text": f"zebra{i % 3} quokka {i}"} for i in range(30)], file="raw.csv")
     held = [row | {"text": f"wombat {row['text']} wombat"} for row in starter("spanish")[:60]]
     workspace.snasa("add", "en", "--dev", workspace.save("dev.csv", held[:30]))
     workspace.snasa("add", "en", "--test", workspace.save("test.csv", held[30:]))
+    workspace.set("models.en.vectors", dimensions=8)
     workspace.snasa("run")
     known = {row["word"] for row in workspace.table("models/en/vectors", "vectors")}
     assert "quokka" in known and "wombat" not in known
     assert workspace.json("report")[0]["kind"] == "asv"
 
 
+@pytest.mark.slow
 def test_a_file_of_vectors_is_used_and_a_change_to_it_is_noticed(workspace, starter):
     (file := workspace.root / "mine.txt").write_text("the 1 0\ngood 0 1\nbad 0 -1\n")
     options = "--kind", "svm", "--representation", "glove", "--vectors", "mine.txt"
@@ -54,6 +57,7 @@ def cipher(text):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "snasa"])
 def test_labels_carry_over_parallel_sentences(kind, trained, starter):
     """The poor language is English in a cipher, which the teacher could not read."""
@@ -63,6 +67,7 @@ def test_labels_carry_over_parallel_sentences(kind, trained, starter):
     unlabelled = [{key: row[key] for key in ("text", "English")} for row in rows[90:]]
     options = "--teacher", "en", "--parallel", "english", "--text-column", "text", "--kind", kind
     trained.add("poor", unlabelled, *options, language="xx")
+    trained.hurry("poor", epochs=3)
     with pytest.raises(SnasaError, match="--dev FILE --test FILE"):
         trained.build()
     dev, test = trained.save("dev.csv", rows[:30]), trained.save("test.csv", rows[30:90])

@@ -70,6 +70,7 @@ def test_users_text_stays_text(workspace, starter):
     assert all(one in report.text_content() for one in [*names, "<i>&.csv"])
 
 
+@pytest.mark.slow
 def test_posts_keep_their_time_and_columns_and_feed_drift_and_trend(trained, starter):
     rows = [
         {
