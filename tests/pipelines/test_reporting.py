@@ -9,6 +9,7 @@ import pytest
 from assets.lineage import project_assets
 from assets.resource import ProjectResource
 
+pytestmark = pytest.mark.slow
 GUESSING = "not measurably better than guessing"
 
 

@@ -101,6 +101,7 @@ def test_a_promotion_under_load_fails_no_request_and_a_damaged_version_is_not_se
     assert [one.result() for one in clients] == [[old, new]] * 4
 
 
+@pytest.mark.slow
 def test_the_ready_model_serves_until_one_is_trained(workspace, starter, serve):
     with serve([*workspace.command, "serve"], workspace.root, ready=health) as server:
         found = ask(server, {"text": "kya mast gaana hai"})[1]

@@ -42,6 +42,7 @@ def covered(found, truth):
     return (found.low <= truth) & (truth <= found.high)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mix", [USUAL, MOVED], ids=["usual", "moved"])
 @pytest.mark.parametrize(("labels", "size"), [(200, 4), (200, 150), (1000, 150), (1000, 3000)])
 def test_shares_beat_the_raw_count_and_intervals_cover(mix, labels, size):

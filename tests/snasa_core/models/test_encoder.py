@@ -64,6 +64,7 @@ def test_english_labels_carry_over_to_hindi(name, least, starter, tmp_path):
     assert (guesses == [row["label"] for row in hindi]).mean() > least
 
 
+@pytest.mark.slow
 def test_a_card_too_small_for_the_default_tuning_keeps_the_frozen_model(
     toy, tiny_encoder, monkeypatch
 ):

@@ -90,6 +90,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(toy):
     assert chosen == min(history, key=lambda row: row["log_loss"])
 
 
+@pytest.mark.slow
 def test_the_paper_model_keeps_100_references_per_class(toy):
     network = toy().fit("snasa-paper", epochs=1).classifier.network
     assert network.references.shape == (300, 128)
@@ -137,6 +138,7 @@ def test_the_linear_solver_finds_what_scikit_learn_finds(toy):
     np.testing.assert_allclose(model.predict_proba(data.words), expected, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["snasa", "snasa-paper"])
 def test_a_training_step_keeps_to_its_device_and_reads_nothing_back(kind, toy):
     """The meta device holds no values, so whatever would wait for a GPU fails on it."""

@@ -63,6 +63,7 @@ def test_csv_gives_back_what_was_written(parse, rows, separator, end, quote_all)
     assert parse(file.getvalue(), "text label") == rows
 
 
+@pytest.mark.slow
 @seeded
 @given(ROWS, st.sampled_from([None, 2]), st.booleans(), st.integers(1, 40))
 def test_json_gives_back_what_was_written(parse, rows, indent, as_array, block):
@@ -73,6 +74,7 @@ def test_json_gives_back_what_was_written(parse, rows, indent, as_array, block):
         assert parse(content, "text label") == rows
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.lists(st.text(PRINTABLE, min_size=1), min_size=1, max_size=4), min_size=1))
 def test_conll_gives_back_its_tokens(parse, sentences):

@@ -63,6 +63,7 @@ def test_spelling_data_belongs_to_its_language():
     assert clean("pyar isn't", cleaner=plain) == ["pyar is not"]
 
 
+@pytest.mark.slow
 @given(st.lists(st.text() | st.text("@#:;)(_ RTa&ðŸ˜\u200d\ufe0f़ाक\\u02c"), max_size=6))
 def test_any_text_is_cleaned_the_same_alone_and_in_a_batch(texts):
     together = clean(*texts)

@@ -95,6 +95,7 @@ def test_labels_in_a_file_apart_are_not_read_as_posts(workspace):
     assert posts(workspace)[2:] == [("mast film", "positive")]
 
 
+@pytest.mark.slow
 def test_a_fetched_corpus_has_its_splits_and_credit(workspace, corpora):
     workspace.snasa("fetch", "umsab_spanish", "--from", corpora, "--kind", "linear")
     workspace.build(until="dataset")

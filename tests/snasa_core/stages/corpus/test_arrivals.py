@@ -86,6 +86,7 @@ def test_corrections_pass(small, starter):
     assert not with_status(small, "held")
 
 
+@pytest.mark.slow
 def test_honest_labels_with_a_new_class_pass(workspace, starter):
     rows = starter("english")
     workspace.add("en", [r for r in rows[:150] if r["label"] != "neutral"], "--kind", "linear")

@@ -85,6 +85,7 @@ def test_a_file_with_an_old_time_is_noticed_even_when_rewritten_to_the_same_size
         assert trained.table(RAW, "posts")[-1]["label"] == label
 
 
+@pytest.mark.slow
 def test_the_same_file_twice_adds_no_row_and_no_version(trained):
     inbox = trained.root / "data_lake/inbox/en"
     (inbox / "en (copy).csv").write_bytes((inbox / "en.csv").read_bytes())
@@ -233,6 +234,7 @@ def test_odd_entries_and_files_that_would_stop_a_corpus_are_set_aside(trained):
     assert trained.facts("models/en/predictions")["posts"] == 361
 
 
+@pytest.mark.slow
 def test_a_stray_class_in_a_dropped_file_does_not_stop_training_but_add_can_bring_it(
     workspace, starter
 ):

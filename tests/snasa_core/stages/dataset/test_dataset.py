@@ -115,6 +115,7 @@ def test_one_model_serves_several_targets_with_one_cleaner(workspace, starter):
     assert workspace.facts("models/en/predictions")["posts"] == 720
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "names", [["Joy", "Anger"], ["very_negative", "negative", "positive", "very_positive"]]
 )
@@ -126,6 +127,7 @@ def test_other_label_sets_work(workspace, starter, names):
     assert {key[2:] for key in row if key.startswith("p_")} == set(names)
 
 
+@pytest.mark.slow
 def test_unlabelled_posts_wait_until_they_are_worth_a_training(workspace, starter):
     def posts(*names):
         for name in names:

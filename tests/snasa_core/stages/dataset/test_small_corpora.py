@@ -14,7 +14,9 @@ def texts(workspace, split):
     return {row["text"] for row in workspace.table(DATASET, split)}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))]
+)
 def test_a_hundred_labels_are_judged_by_cross_validation(workspace, starter, seed):
     workspace.add("en", random.Random(seed).sample(starter("english"), 100), "--kind", "linear")
     workspace.build(until="evaluation")
@@ -91,6 +93,7 @@ def test_spam_counts_as_a_few_rows(workspace, starter):
     assert workspace.facts(DATASET)["left_out"] == {"one of many near copies": 597}
 
 
+@pytest.mark.slow
 def test_a_version_counts_only_the_rows_that_it_learned_from(workspace, starter):
     workspace.add("few", starter("spanish")[:10], "--no-model", language="es")
     workspace.add("en", starter("english")[:60], "--with", "few")

@@ -24,6 +24,7 @@ def reseed(workspace, seed):
     return workspace.versions("en").versions[-1].id
 
 
+@pytest.mark.slow
 def test_a_worse_candidate_is_not_served_and_the_report_says_so(trained):
     served, before = trained.versions("en").promoted, trained.json("report")
     poison(trained)
@@ -148,6 +149,7 @@ def test_a_model_can_gain_a_class(workspace, starter):
     assert "neutral" in Registry(workspace.project, "en").load().classes_
 
 
+@pytest.mark.slow
 def test_a_damaged_version_is_trained_again_once_deleted_as_the_message_says(trained, starter):
     served = trained.versions("en").promoted
     folder = trained.root / f"data_lake/models/en/versions/{served}"

@@ -114,6 +114,7 @@ def test_answers_win_are_in_the_lineage_and_are_no_posts(noisy):
     assert not again & {row["text"] for row in [offered[0], *offered[2:]]}
 
 
+@pytest.mark.slow
 def test_the_newest_sheet_wins_and_copies_of_one_vote(noisy):
     (old,), (new,) = (sheet(noisy, "--rows", 1, name=name) for name in ("a.csv", "b.csv"))
 
@@ -269,6 +270,7 @@ def test_a_sheet_may_hold_any_class_that_it_offered(noisy, starter):
     assert "1 answers" in noisy.snasa("add", "two", filled).stderr
 
 
+@pytest.mark.slow
 def test_emoji_never_overwrite_an_answer(noisy):
     noisy.set("models.en", kind="emoji-snasa")
     noisy.set("models.en.emoji", map="paper", overwrite=True)

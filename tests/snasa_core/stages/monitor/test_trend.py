@@ -53,6 +53,7 @@ def test_the_command_and_the_asset_give_one_share_with_the_raw_one_beside_it(str
     assert all(stored[name] == row[name] for name in ("class", "share", "low", "raw_share"))
 
 
+@pytest.mark.slow
 def test_a_review_sheet_does_not_move_the_share(stream, truth):
     before, version = negative(stream), stream.versions("en").promoted
     answer(stream, truth.get, "--rows", 40)

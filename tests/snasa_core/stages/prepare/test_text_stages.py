@@ -31,7 +31,8 @@ def test_emoji_rows_are_hidden_from_the_model_and_never_outweigh_given_ones(with
     given = len(rows) - len(ours)
     assert given - 1 < sum(row["weight"] for row in ours) <= given
     assert any(is_emoji(t) for row in rows if row not in ours for t in row["clean"].split())
-    held = with_emoji.table(EMOJI, "dev") + with_emoji.table(EMOJI, "test")
+    assert set(with_emoji.manifest(EMOJI).tables) == {"train", "emoji_map"}
+    held = [row for name in ("dev", "test") for row in with_emoji.table("models/en/dataset", name)]
     assert {row["label_source"] for row in held} == {"given"}
 
 
@@ -117,7 +118,8 @@ def test_the_vocabulary_is_of_training_rows_and_reports_coverage(workspace):
 
 
 def test_pairs_join_the_target_with_the_helper_and_the_gate_cannot_reach_test_rows(siamese):
-    train, pairs = (siamese.table("models/mix/pairs", name) for name in ("train", "pairs"))
+    train = siamese.table("models/mix/emoji_labeled", "train")
+    pairs = siamese.table("models/mix/pairs", "pairs")
     by_class = [pair for pair in pairs if pair["basis"] == "class"]
     assert {(train[p["left"]]["corpus"], train[p["right"]]["corpus"]) for p in by_class} == {
         ("mix", "en")
