@@ -2,6 +2,8 @@ import morfessor
 import pytest
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.engine.build import inputs_of
+from snasa_core.stages.graph import steps
 from snasa_core.text.emoji_map import is_emoji
 
 EMOJI = "models/en/emoji_labeled"
@@ -128,4 +130,6 @@ def test_pairs_join_the_target_with_the_helper_and_the_gate_cannot_reach_test_ro
     assert by_emoji and all(
         train[p["left"]]["emoji"] == train[p["right"]]["emoji"] for p in by_emoji
     )
-    assert set(siamese.manifest("models/mix/trained").tables) == {"dev", "history"}
+    (gate,) = (one for one in steps(siamese.project.config) if one.stage.name == "validation")
+    reachable = {table for one in inputs_of(siamese.project, gate) for table in one.tables}
+    assert "dev" in reachable and "test" not in reachable
