@@ -42,7 +42,7 @@ def asset_key(step: Step) -> dg.AssetKey:
 
 
 def code_version(project: Project, step: Step) -> str:
-    """The stage's version and a hash of its settings, so that Dagster shows a change as stale."""
+    """The stage's version and a hash of its settings and libraries, so that changes show."""
     # Some stages also depend on the lake, such as on the inbox's files. That is data, which
     # changes while the definitions stay loaded, so here they are shown an empty lake.
     without_data = replace(project, lake=Lake("memory://snasa-empty"))
@@ -50,9 +50,7 @@ def code_version(project: Project, step: Step) -> str:
         settings = step.stage.settings(without_data, step.name)
     except SnasaError:  # the step will report it, and the other assets must still load
         settings = None
-    if not settings:
-        return str(step.stage.version)
-    return f"{step.stage.version}-{fingerprint(settings)}"
+    return f"{step.stage.version}-{fingerprint([settings, step.rules(project)])}"
 
 
 def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:

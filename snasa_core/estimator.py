@@ -16,10 +16,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from snasa_core.base.files import export_files
 from snasa_core.data.groups import group_keys
 from snasa_core.data.posts import first_of_each
-from snasa_core.data.splits import FEWEST_DEV, TRAINING_ORDER
+from snasa_core.data.splits import FEWEST_DEV, FEWEST_OF_CLASS, TRAINING_ORDER
 from snasa_core.fitting.examples import examples, is_wanted, unlabelled_wanted
 from snasa_core.fitting.recipe import fit_model
-from snasa_core.models.inputs import FOLDS
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of
 from snasa_core.project.config import CorpusConfig, explain
@@ -182,8 +181,10 @@ def _dev_rows(groups: np.ndarray, labels: np.ndarray, names: list[str], seed: in
         raise ValueError(f"At least two classes are needed, but the labels are {names}.")
     for label, name in enumerate(names):
         own = keys[labels[first] == label]
-        if len(own) < FOLDS:
-            raise ValueError(f"Class {name} has {len(own)} distinct texts, and needs {FOLDS}.")
+        if len(own) < FEWEST_OF_CLASS:
+            raise ValueError(
+                f"Class {name} has {len(own)} distinct texts, and needs {FEWEST_OF_CLASS}."
+            )
         chosen.append(rng.permutation(own)[::DEV_EVERY])
     dev = np.concatenate(chosen)
     return np.isin(groups, dev if len(dev) >= FEWEST_DEV else [])

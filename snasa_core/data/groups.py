@@ -1,7 +1,8 @@
 """Groups of near-duplicates, which share a split and a fold.
 
 A group is the texts that open with the same words. Where very many do, the opening is a template,
-such as a survey's question before each answer, and it says nothing about who copied whom.
+such as a survey's question before each answer, and it says nothing about who copied whom. So a
+row's group can change as more rows arrive. Rows need `text`, `label`, `text_key` and `near_key`.
 """
 
 import numpy as np

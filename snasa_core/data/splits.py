@@ -6,7 +6,7 @@ model is for. Helpers are other corpora, which only add training rows.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +14,20 @@ import pyarrow.compute as pc
 
 from snasa_core.data.groups import group_keys, is_surplus_copy
 from snasa_core.data.ingestion import supplied_split
-from snasa_core.data.posts import first_of_each, vote, with_column
+from snasa_core.data.posts import class_counts, first_of_each, vote, with_column
 
 SPLITS = ("train", "dev", "test")
+_PLACES = (*SPLITS, "dropped")
 # This order owes nothing to the names of files, so that the same rows give one model.
 TRAINING_ORDER = [("helper", "ascending"), ("text_key", "ascending")]
+FEWEST_OF_CLASS = 3  # distinct training texts, so that every fold has one
 FEWEST_DEV = 150  # with fewer, dev rows would choose worse than folds do, so they train instead
 
 
 @dataclass(frozen=True)
 class Dataset:
     splits: dict[str, pa.Table]
+    dropped: pa.Table  # rows that a review took out of training, and that still judge the model
     conflicts: pa.Table
     left_out: Counter[str]  # rows, by reason
 
@@ -52,10 +55,10 @@ def placed(rows: pa.Table, draw: Draw) -> pa.Table:
     has_official_test = (labelled & (supplied == "test")).any()
     if draw.test_was_drawn or not has_official_test:
         # A row that has trained a model stays out of test, even if its group has a new key.
-        regrouped = groups != rows["near_key"].to_numpy()
-        has_trained = np.isin(rows["text_key"], draw.trained)
-        stays_out = np.isin(groups, groups[regrouped & has_trained])
-        splits[drawable & (position < draw.test_share) & ~stays_out] = "test"
+        has_trained = np.isin(groups, groups[np.isin(rows["text_key"], draw.trained)])
+        test = drawable & (position < draw.test_share) & ~has_trained
+        needed = _in_rare_class(rows, groups, training=drawable & labelled & ~test)
+        splits[test & ~np.isin(groups, groups[needed])] = "test"
 
     dev = drawable & (position >= 1 - draw.dev_share)
     has_official_dev = (labelled & (supplied == "dev")).any()
@@ -66,9 +69,19 @@ def placed(rows: pa.Table, draw: Draw) -> pa.Table:
     return rows.append_column("split", pa.array(splits, pa.string()))
 
 
+def _in_rare_class(rows: pa.Table, groups: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """A mask of the rows of any class that has too few groups among the `training` rows."""
+    labels = rows["label"].filter(training)
+    distinct = pa.table({"label": labels, "group": groups[training]}).group_by(["label", "group"])
+    counts = class_counts(distinct.aggregate([])["label"])
+    common = [label for label, count in counts.items() if count >= FEWEST_OF_CLASS]
+    is_common = pc.is_in(rows["label"], pa.array(common, pa.string())).to_numpy()
+    return _is_labelled(rows) & ~is_common
+
+
 def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -> Dataset:
     """Divide each `placed` target corpus, add the helpers to train, and keep the splits apart."""
-    tables: dict[str, list[pa.Table]] = {name: [] for name in SPLITS}
+    tables: dict[str, list[pa.Table]] = {name: [] for name in _PLACES}
     conflicts = []
     left_out = Counter[str]()
 
@@ -87,7 +100,7 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
     for rows in targets:
         official = (supplied_splits(rows) != "train") & _is_labelled(rows)
         rows = keep(rows, official | ~is_surplus_copy(rows), "one of many near copies")
-        for name in SPLITS:
+        for name in _PLACES:
             part = rows.filter(pc.field("split") == name)
             if name != "train":
                 part = keep(part, _is_labelled(part), "unlabelled, in dev or test")
@@ -100,12 +113,18 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
                 is_new_text = ~np.isin(part["text_key"], official_test["text_key"])
                 part = keep(part, is_new_text, "duplicate")
             tables[name].append(one_per_text(part, name))
+    # Any of these may be held out in a fold, where a near copy of it would give its label away.
+    foldable = pa.concat_tables(tables["train"]).filter(pc.field("label").is_valid())
     for rows in helpers:
+        rows = rows.filter(pc.field("split") != "dropped")
         own = keep(rows, supplied_splits(rows) == "train", "a helper's dev or test row")
         tables["train"].append(one_per_text(own))
 
-    train, dev, test = (pa.concat_tables(tables[name]) for name in SPLITS)
-    train = keep(train, ~_near(train, dev) & ~_near(train, test), "duplicates a dev or test row")
+    train, dev, test, dropped = (pa.concat_tables(tables[name]) for name in _PLACES)
+    held_out = pa.concat_tables([dev, test, dropped])
+    train = keep(train, ~_near(train, held_out), "duplicates a dev or test row")
+    is_foldable = _is_labelled(train) & ~train["helper"].to_numpy()
+    train = keep(train, is_foldable | ~_near(train, foldable), "duplicate")
     train = keep(train, ~_near(train, audited), "audited")
     dev = keep(dev, ~_near(dev, test), "duplicates a dev or test row")
     # Across corpora, a labelled copy of a text comes before an unlabelled one, a target's first.
@@ -117,7 +136,7 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
         "test": test,
     }
     reasons = Counter({reason: count for reason, count in left_out.items() if count})
-    return Dataset(splits, pa.concat_tables(conflicts), reasons)
+    return Dataset(splits, dropped.sort_by(TRAINING_ORDER), pa.concat_tables(conflicts), reasons)
 
 
 def sampled(dataset: Dataset, most: int, keep_texts: bool) -> Dataset:
@@ -135,7 +154,7 @@ def sampled(dataset: Dataset, most: int, keep_texts: bool) -> Dataset:
         train = with_column(train, name, blank)
     if not keep_texts:
         train = train.filter(~spare)
-    return Dataset(dataset.splits | {"train": train}, dataset.conflicts, left_out)
+    return replace(dataset, splits=dataset.splits | {"train": train}, left_out=left_out)
 
 
 def supplied_splits(rows: pa.Table) -> np.ndarray:

@@ -39,7 +39,8 @@ class Stage[Facts: BaseModel]:
     description: str  # for users: what one row of its main table is
     build: Callable[[Work], Facts]
 
-    # What it reads. `build` is given nothing else, and runs again only when one of these changes.
+    # What it reads. It runs again only when one of these changes, so `settings` must hold every
+    # setting that `build` uses. Of earlier steps, `build` is shown only what `needs` names.
     needs: Sequence[Need] = ()
     settings: Callable[[Project, str], object] = lambda project, name: None
     libraries: Callable[[Project, str], Mapping[str, str | None]] = lambda project, name: {}

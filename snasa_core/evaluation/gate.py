@@ -61,20 +61,15 @@ def objections(candidate: Scores, rival: Scores, name: str) -> list[str]:
             f"its log loss is {candidate.log_loss:.3f}, against {rival.log_loss:.3f} for "
             f"{name} (margin {margin:.3f})"
         )
-    found += f1_objections(candidate, rival.macro_f1, name)
+    margin = f1_margin(candidate.effective_rows)
+    if candidate.macro_f1 < rival.macro_f1 - margin:
+        found.append(
+            f"its macro-F1 is {candidate.macro_f1:.3f}, against {rival.macro_f1:.3f} for "
+            f"{name} (margin {margin:.3f})"
+        )
     for label, right in rival.right.items():
         missing = label not in candidate.right
         forgotten = right >= _KNOWS_A_CLASS and candidate.right.get(label) == 0
         if missing or forgotten:
             found.append(f"it has lost the class {label}, which {name} has")
     return found
-
-
-def f1_objections(candidate: Scores, rival_f1: float, name: str) -> list[str]:
-    margin = f1_margin(candidate.effective_rows)
-    if candidate.macro_f1 >= rival_f1 - margin:
-        return []
-    return [
-        f"its macro-F1 is {candidate.macro_f1:.3f}, against {rival_f1:.3f} for {name} "
-        f"(margin {margin:.3f})"
-    ]

@@ -55,7 +55,8 @@ class _Trial:
     """A sample of the target's rows to train on, and others to judge by."""
 
     def __init__(self, later: Sequence[Preparation], tables: Tables, setup: Setup) -> None:
-        self.later, self.tables = later, tables
+        self.later = later
+        self.tables = tables = {name: rows for name, rows in tables.items() if name != "dropped"}
         self.setup = setup.with_settings(
             encoder=setup.settings.encoder.model_copy(update={"tuned_layers": 0}),
             training=setup.settings.training.model_copy(update={"patience": 1}),

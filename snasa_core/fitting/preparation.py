@@ -108,10 +108,15 @@ def classes_of(tables: Tables) -> list[str]:
     return tables["classes"]["label"].to_pylist()
 
 
+def never_trained(tables: Tables) -> pa.Table:
+    """The rows that only judge: dev, and then any that a review dropped."""
+    found = [tables[name] for name in ("dev", "dropped") if name in tables]
+    return pa.concat_tables(found, promote_options="default") if found else tables["train"][:0]
+
+
 def training_data(tables: Tables, setup: Setup) -> TrainingData:
     """From the tables that have been made for training, of which only `train` must have rows."""
-    train = tables["train"]
-    dev = tables.get("dev", train[:0])
+    train, dev = tables["train"], never_trained(tables)
     data = TrainingData.of(classes_of(tables), train, dev, setup.settings.seed, setup.lexicon)
     return replace(data, prepared=tables)
 

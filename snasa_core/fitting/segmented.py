@@ -30,6 +30,7 @@ def segment(tables: Tables, setup: Setup) -> tuple[Tables, SegmentedFacts]:
 
     # The target's words come first, and a helper's only fill what is left of the cap.
     ranks = {word: 1 - 1 / (count + 1) for word, count in helping.counted().items()} | own.counted()
+    # A word whose first letter also starts a supplied morph is in a script that those cover.
     covered = {morph[0] for morph in supplied}
     ranks = {word: rank for word, rank in ranks.items() if word[0] not in covered}
     costs = learn_morphs(ranks, settings.segmentation.words, settings.seed) | supplied

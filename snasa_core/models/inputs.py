@@ -14,7 +14,8 @@ from snasa_core.stats.metrics import confusion, positions
 from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.words import Words
 
-SMALL_DEV = 500
+SMALL_DEV = 500  # held-out rows; until there are so many, folds are added
+FEWEST_HELD_OUT = 150  # the same, for each target corpus
 FOLDS = 3
 MOST_HELPER_ROWS = 20_000  # for a kind that is not siamese
 BY_PEOPLE = ["given", "review"]  # of the label sources
@@ -32,7 +33,9 @@ class TrainingData:
     dev: np.ndarray  # a mask
     sources: np.ndarray  # OWN, EMOJI, TEACHER, a helper corpus, or "emoji labels of" one
     given: np.ndarray  # a mask: the label came with the data, or from a review
-    drawn: np.ndarray  # a mask: it came with a label, and was not picked for a review
+    reviewed: np.ndarray  # a mask
+    file_labels: np.ndarray  # the class that it came with; -1 if only a review or a model gave one
+    corpora: np.ndarray  # a number for each corpus
     groups: np.ndarray  # near-duplicates share a number, and stay in one fold
     emoji: np.ndarray  # a number for each emoji that could label a row; -1 for none
     seed: int
@@ -58,7 +61,9 @@ class TrainingData:
             dev=np.arange(len(rows)) >= len(train),
             sources=sources_of(rows),
             given=pc.is_in(rows["label_source"], pa.array(BY_PEOPLE)).to_numpy(),
-            drawn=rows["given_label"].is_valid().to_numpy(),
+            reviewed=pc.equal(rows["label_source"], "review").to_numpy(),
+            file_labels=positions(rows["given_label"], classes),
+            corpora=positions(rows["corpus"], pc.unique(rows["corpus"]).to_pylist()),
             groups=rows["near_key"].to_numpy(),
             emoji=positions(emoji, pc.unique(emoji.drop_null()).to_pylist()),
             seed=seed,
@@ -130,30 +135,54 @@ class TrainingData:
         """A mask: the training rows that may stand for their class, as partners and references."""
         return ~self.dev & (self.given | (self.sources == TEACHER))
 
+    @property
+    def drawn(self) -> np.ndarray:
+        """A mask: the rows that came with a label, and so were not picked for a review."""
+        return self.file_labels >= 0
+
+    @property
+    def dev_sample(self) -> np.ndarray:
+        """A mask: the dev rows, less any that are only there because a review dropped them."""
+        return self.dev & ~self.reviewed
+
     @cached_property
     def held_out(self) -> list[np.ndarray]:
         """Masks of the rows on which choices are made: dev first, then folds of train.
 
-        A small dev set is too noisy to choose on, so cross-validation folds are added until there
-        are SMALL_DEV rows in all. With no dev rows, every fold is used. Each is scored by a model
-        trained without it. A teacher has seen every fold, so its student prefers dev alone.
+        A small dev set is too noisy to choose on, so cross-validation folds are added. A corpus
+        with no dev rows is in every fold. Each fold is scored by a model trained without it.
         """
-        if self.dev.any() and TEACHER in self.sources:
-            return [self.dev]
         eligible = self.own & self.drawn
         groups, first = np.unique(self.groups[eligible], return_index=True)
         order = np.random.default_rng(self.seed).permutation(len(groups))
         by_class = groups[order[np.argsort(self.labels[eligible][first][order], kind="stable")]]
         masks = [self.dev]
         for fold in range(FOLDS):
-            if not self.dev.any() or sum(mask.sum() for mask in masks) < SMALL_DEV:
-                masks.append(eligible & np.isin(self.groups, by_class[fold::FOLDS]))
+            wanting = self._wanting_folds(np.any(masks, axis=0))
+            rows = eligible & wanting & np.isin(self.groups, by_class[fold::FOLDS])
+            if rows.any():
+                masks.append(rows)
         return masks
+
+    def _wanting_folds(self, held_out: np.ndarray) -> np.ndarray:
+        """A mask of the rows of the corpora that need more than these held-out rows."""
+        has_dev = np.isin(self.corpora, self.corpora[self.dev_sample])
+        if TEACHER in self.sources:  # A teacher has seen every fold, so dev alone is better.
+            return ~has_dev
+        if held_out.sum() < SMALL_DEV or not self.dev_sample.any():
+            return np.ones_like(held_out)
+        if self.intended is not None:  # The helpers' dev rows stand in for the targets'.
+            return np.zeros_like(held_out)
+        counts = np.bincount(self.corpora, held_out)
+        return ~has_dev | (counts[self.corpora] < FEWEST_HELD_OUT)
 
     @cached_property
     def truth(self) -> np.ndarray:
-        """The labels of the held-out rows, mask by mask."""
-        return np.concatenate([self.labels[held] for held in self.held_out])
+        """The labels of the held-out rows, mask by mask, as they came.
+
+        A review corrects mostly the rows that a model got wrong, so its labels would flatter.
+        """
+        return np.concatenate([self.file_labels[held] for held in self.held_out])
 
     @property
     def train_words(self) -> Words:

@@ -428,7 +428,7 @@ def _fit_scope(data: TrainingData) -> tuple[Scope, float]:
     """Learn which texts the model is meant for, and what share of new ones will fall outside."""
     # If the labels are all borrowed from another language, their texts say nothing of the scope.
     known = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
-    checked = data.intended or data.words.take(np.flatnonzero(data.dev))
+    checked = data.intended or data.words.take(np.flatnonzero(data.dev_sample))
     scope = Scope.fit(known)
     if len(checked) == 0:
         return scope, scope.missed(known)

@@ -97,7 +97,8 @@ class ModelSettings(Settings):
     @property
     def stages(self) -> tuple[str, ...]:
         """The names of the stages between `dataset` and `trained`."""
-        return ("vectors",) if self.vector_method else KINDS[self.kind].stages
+        named = KINDS[self.kind].stages
+        return (*named, "vectors") if self.vector_method else named
 
     @property
     def encoder_name(self) -> str | None:

@@ -26,7 +26,7 @@ from snasa_core.stages.corpus.answered import (
     usable_posts,
 )
 from snasa_core.stages.corpus.clean import CLEAN
-from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.stages.dataset.rows import DATASET, draw_of
 from snasa_core.stages.monitor.doubts import DOUBTS
 
 MOST_SCORED = 50_000  # unlabelled texts to pick from
@@ -68,7 +68,7 @@ def _open_to_review(project: Project, name: str, corpus: str) -> pa.Table:
     lake = project.lake
     clean = CLEAN.required(lake, corpus)
     dataset = DATASET.required(lake, name)
-    posts = corrected(project, corpus, clean, usable_posts(lake, clean, "all"), dataset)
+    posts = corrected(project, clean, usable_posts(lake, clean, "all"), draw_of(project, corpus))
     held_out = [lake.read(dataset, split, ["near_key"]) for split in ("dev", "test")]
     held_out.append(audited(lake, clean).select(["near_key"]))
     reviewed = settled(stored_answers(lake, clean), "review")

@@ -19,7 +19,7 @@ from snasa_core.stages.corpus.answered import corrected, usable_posts
 from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.corpus.inbox import changes, strays
 from snasa_core.stages.corpus.raw import RAW
-from snasa_core.stages.dataset.rows import DATASET, settings_mark
+from snasa_core.stages.dataset.rows import DATASET, draw_of, settings_mark
 from snasa_core.stages.prepare import stage_of
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
@@ -150,7 +150,7 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     uses_emoji = EMOJI_LABELED.name in project.model(step.name).stages
     wanted: Unlabelled = "with emoji" if uses_emoji else "none"
     posts = pa.concat_tables(
-        corrected(project, need.name, clean, usable_posts(lake, clean, wanted), last)
+        corrected(project, clean, usable_posts(lake, clean, wanted), draw_of(project, need.name))
         for need in step.needs
         if (clean := lake.manifest(need.path))
     )

@@ -50,15 +50,13 @@ def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str
     return pa.concat_tables(tables)
 
 
-def corrected(
-    project: Project, corpus: str, clean: Manifest, posts: pa.Table, dataset: Manifest | None
-) -> pa.Table:
+def corrected(project: Project, clean: Manifest, posts: pa.Table, draw: Draw) -> pa.Table:
     """The posts after review, with a `split`, a `label_source` and their file's `given_label`.
 
     A review wins over every label of its text, but only in train. A text whose only label is from a
-    review was picked and not drawn, so it always trains. `dataset` is the model's last one, if any.
+    review was picked and not drawn, so it always trains.
     """
-    posts = placed(posts, _draw(project, corpus, dataset))
+    posts = placed(posts, draw)
     posts = posts.append_column("given_label", posts["label"])
     posts = posts.append_column(
         "label_source", pc.if_else(posts["label"].is_valid(), "given", None)
@@ -74,20 +72,17 @@ def corrected(
     changes |= {"label_source": "review", "split": "train"}
     for name, values in changes.items():
         posts = with_column(posts, name, pc.if_else(reviewed, values, posts[name]))
-    return posts.filter(pc.not_equal(posts["label"], DROP).fill_null(True))
-
-
-def _draw(project: Project, corpus: str, last: Manifest | None) -> Draw:
-    """How to split the corpus, so that its rows stay where the `last` dataset had them."""
-    config = project.corpus(corpus)
-    if not last or not project.lake.has_all(last.paths()):
-        return Draw(config.dev_share, config.test_share)
-    own = (pc.field("corpus") == corpus) & pc.field("label").is_valid()
-    columns = ["corpus", "file", "label", "text_key"]
-    train = project.lake.read(last, "train", columns).filter(own)
-    test = project.lake.read(last, "test", columns).filter(own)
-    was_drawn = bool((supplied_splits(test) == "train").any())
-    return Draw(config.dev_share, config.test_share, was_drawn, train["text_key"].to_numpy())
+    dropped = pc.equal(posts["label"], DROP).fill_null(False)
+    # Without dev rows, all the labelled rows judge the model. Reviews drop mostly those that it got
+    # wrong, so those must go on judging it.
+    if "dev" not in posts["split"].unique().to_pylist():
+        judging = pc.and_(dropped, posts["given_label"].is_valid())
+        posts = with_column(
+            posts, "label", pc.if_else(judging, posts["given_label"], posts["label"])
+        )
+        posts = with_column(posts, "split", pc.if_else(judging, "dropped", posts["split"]))
+        dropped = pc.and_not(dropped, judging)
+    return posts.filter(pc.invert(dropped))
 
 
 def audit_answers(lake: Lake, clean: Manifest) -> pa.Table:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,4 +44,4 @@ def borrowed(work: Work, dataset: Dataset) -> Dataset:
         lent = (table.filter(pc.field("corpus") == corpus) for corpus in model.helpers)
         sampled = (rows.sort_by("text_key")[: MOST_BORROWED[name]] for rows in lent)
         splits[name] = pa.concat_tables([table.filter(own), *sampled])
-    return Dataset(splits, dataset.conflicts, dataset.left_out)
+    return replace(dataset, splits=splits)

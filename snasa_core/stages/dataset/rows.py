@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from snasa_core.data.keys import digest
 from snasa_core.data.posts import class_counts, extra_column, label_keys
-from snasa_core.data.splits import SPLITS, sampled, split
+from snasa_core.data.splits import SPLITS, Draw, sampled, split, supplied_splits
 from snasa_core.engine.needs import output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Output, Work
@@ -81,6 +81,7 @@ def build(work: Work) -> DatasetFacts:
     known = np.unique(np.concatenate([label_keys(table) for table in rows.values()]))
     work.memo = {
         "settings": settings_mark(work.project, work.name),
+        "test_shares": {name: work.project.corpus(name).test_share for name in cleaned},
         "labelled": fingerprint([work.rules, *map(_labelled_hash, rows.values())]),
         "answers": [part.path for one in cleaned.values() for part in one.tables["answers"]],
     }
@@ -106,6 +107,7 @@ def build(work: Work) -> DatasetFacts:
 
     for name in SPLITS:
         work.write(name, dataset.splits[name])
+    work.write("dropped", dataset.dropped)
     work.write("classes", classes_table(classes))
     work.write("conflicts", dataset.conflicts.select(CONFLICTS))
     work.write("known", pa.table({"label_key": known}))
@@ -126,6 +128,27 @@ def build(work: Work) -> DatasetFacts:
         left_out=dataset.left_out + Counter({"a class that the target lacks": other_class}),
         inputs=with_counts(_files(work.lake, cleaned), dataset.splits),
     )
+
+
+def draw_of(project: Project, corpus: str) -> Draw:
+    """How to split a corpus, so that its rows stay where any model's last dataset has them.
+
+    Only a change of `test_share` moves rows that have trained.
+    """
+    config, lake = project.corpus(corpus), project.lake
+    own = (pc.field("corpus") == corpus) & pc.field("label").is_valid() & ~pc.field("helper")
+    columns = ["corpus", "file", "label", "helper", "text_key"]
+    was_drawn = False
+    trained = [np.empty(0, np.int64)]
+    for model in project.config.models:
+        last = DATASET.stored(lake, model) if corpus in corpora_of(project.config, model) else None
+        if not last or not lake.has_all(last.paths()):
+            continue
+        test = lake.read(last, "test", columns).filter(own)
+        was_drawn |= "train" in supplied_splits(test)
+        if last.memo.get("test_shares", {}).get(corpus, config.test_share) == config.test_share:
+            trained.append(lake.read(last, "train", columns).filter(own)["text_key"].to_numpy())
+    return Draw(config.dev_share, config.test_share, was_drawn, np.concatenate(trained))
 
 
 def _balance(splits: dict[str, pa.Table]) -> dict[str, dict[str, int]]:
@@ -170,7 +193,7 @@ def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Tab
         wanted = "all" if corpus in targets else "none"
     parallel = model.parallel if corpus in targets else None
     posts = usable_posts(work.lake, clean, wanted, *(["extra"] if parallel else []))
-    posts = corrected(project, corpus, clean, posts, work.last)
+    posts = corrected(project, clean, posts, draw_of(project, corpus))
     columns = dict(zip(posts.column_names, posts.columns, strict=True)) | {
         "weight": pa.repeat(1.0, len(posts)),
         "corpus": pa.repeat(corpus, len(posts)),
@@ -221,7 +244,7 @@ def train_shares_no_text_with_dev_or_test(dataset: Output) -> str | None:
 DATASET: Stage[DatasetFacts] = Stage(
     name="dataset",
     area="models",
-    version=4,
+    version=5,
     description=(
         "One row per distinct training text; dev and test are tables beside it. Duplicates are "
         "collapsed, and conflicting labels settled by majority."
@@ -232,12 +255,13 @@ DATASET: Stage[DatasetFacts] = Stage(
     libraries=lambda project, name: libraries.for_text(),
     tables={
         **dict.fromkeys(SPLITS, EXAMPLES),
+        "dropped": EXAMPLES,
         "classes": pa.schema({"label": pa.string()}),
         "conflicts": None,
         "known": pa.schema({"label_key": pa.int64()}),
         "intended": pa.schema({"clean": pa.string()}),  # only where the labels are borrowed
     },
     facts=DatasetFacts,
-    for_training=["train", "dev", "classes", "intended"],
+    for_training=["train", "dev", "dropped", "classes", "intended"],
     blocking=[train_shares_no_text_with_dev_or_test],
 )

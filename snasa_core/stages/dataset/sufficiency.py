@@ -5,13 +5,11 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import class_counts
-from snasa_core.data.splits import Dataset
+from snasa_core.data.splits import FEWEST_OF_CLASS, Dataset
 from snasa_core.engine.work import Work
-from snasa_core.models.inputs import FOLDS
 from snasa_core.project.lake import Manifest
 from snasa_core.stages.corpus.raw import RAW, unused_files
 
-FEWEST_OF_CLASS = FOLDS  # distinct training rows, so that every fold has one
 FEWEST_JUDGED = 5  # rows of each target corpus that can be held out
 
 

@@ -1,6 +1,7 @@
 """A candidate against one rival version, on rows that neither has learned."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import label_keys
-from snasa_core.evaluation.gate import Scores, f1_objections, objections
+from snasa_core.evaluation.gate import Scores, objections
 from snasa_core.project.judging import (
     CROSS_VALIDATION,
     HELD_OUT,
@@ -17,7 +18,7 @@ from snasa_core.project.judging import (
     read_held_out,
 )
 from snasa_core.project.registry import Registry
-from snasa_core.stages.dataset.rows import rows_fingerprint
+from snasa_core.stages.dataset.rows import DATASET, rows_fingerprint
 
 FEWEST_COMPARED = 5  # rows
 MOST_CORRECTED = 0.1  # of a rival's held-out rows; a larger change is not taken on trust
@@ -28,6 +29,7 @@ EARLIER = "earlier dev"  # the rival's
 @dataclass(frozen=True)
 class Comparison:
     set: str  # CURRENT or EARLIER
+    corpus: str | None  # None is for all of them together
     rows: pa.Table
     candidate: Scores
     rival: Scores
@@ -52,7 +54,7 @@ def contest(registry: Registry, candidate: Judge, rival: str, name: str) -> Cont
     if not comparisons:
         return _no_contest(name)
     found = [
-        f"{objection} on {_described(one.set, one.rows)}"
+        f"{objection} on {_described(one)}"
         for one in comparisons
         for objection in objections(one.candidate, one.rival, name)
     ]
@@ -68,23 +70,46 @@ def _compare(candidate: Judge, rival: Judge) -> list[Comparison]:
     New data changes the held-out rows too. Wrong labels that spoil the candidate would also vouch
     for it, and a lost file would take its own evidence along.
     """
-    current, earlier = candidate.held_out, rival.held_out
+    current = candidate.held_out
+    earlier = _still_relevant(rival, candidate)
     sets = {CURRENT: current}
-    if rows_fingerprint(current) != rows_fingerprint(earlier):
+    if len(earlier) and rows_fingerprint(current) != rows_fingerprint(earlier):
         sets[EARLIER] = _without_corrections(earlier, current, list(rival.model.classes_))
     found = []
     for name, rows in sets.items():
         ours_fair, ours = candidate.probabilities(rows)
         theirs_fair, theirs = rival.probabilities(rows)
-        fair = ours_fair & theirs_fair
-        if fair.sum() < FEWEST_COMPARED:
-            continue
-        rows = rows.filter(fair)
         # Whoever labelled the earlier rows could not choose a class that has been added since.
         allowed = list(rival.model.classes_) if name == EARLIER else None
-        our_scores = scores_of(candidate, rows, ours[fair], allowed)
-        found.append(Comparison(name, rows, our_scores, scores_of(rival, rows, theirs[fair])))
+        for corpus, in_corpus in _all_and_each_corpus(rows):
+            fair = ours_fair & theirs_fair & in_corpus
+            if fair.sum() >= FEWEST_COMPARED:
+                some = rows.filter(fair)
+                our_scores = scores_of(candidate, some, ours[fair], allowed)
+                their_scores = scores_of(rival, some, theirs[fair])
+                found.append(Comparison(name, corpus, some, our_scores, their_scores))
     return found
+
+
+def _all_and_each_corpus(rows: pa.Table) -> Iterator[tuple[str | None, np.ndarray]]:
+    """Masks of the rows. A large corpus must not hide what a candidate has lost on a small one."""
+    yield None, np.ones(len(rows), bool)
+    corpora = pc.unique(rows["corpus"]).to_pylist() if "corpus" in rows.column_names else []
+    if len(corpora) > 1:
+        for corpus in corpora:
+            yield corpus, pc.equal(rows["corpus"], corpus).to_numpy()
+
+
+def _still_relevant(rival: Judge, candidate: Judge) -> pa.Table:
+    """The rival's held-out rows, less those of corpora that the model is no longer judged on."""
+    rows = rival.held_out
+    theirs, ours = (DATASET.facts_in(one.model.about.stages) for one in (rival, candidate))
+    if "corpus" in rows.column_names:
+        corpora = [*candidate.model.about.config["corpora"], *ours.borrowed_from]
+        return rows.filter(pc.field("corpus").isin(corpora))
+    # Release 0.1.0 did not store each row's corpus.
+    has_stopped_borrowing = theirs.borrowed_from and not ours.borrowed_from
+    return rows[:0] if has_stopped_borrowing else rows
 
 
 def _without_corrections(earlier: pa.Table, current: pa.Table, classes: list[str]) -> pa.Table:
@@ -103,9 +128,12 @@ def _no_contest(name: str) -> Contest:
     return Contest([objection], [], as_good_by_f1=False, as_good_by_loss=False)
 
 
-def _described(name: str, rows: pa.Table) -> str:
-    kind = "cross-validation rows" if method_of(rows) == CROSS_VALIDATION else "dev rows"
-    return f"earlier {kind}" if name == EARLIER else kind
+def _described(comparison: Comparison) -> str:
+    folded = method_of(comparison.rows) == CROSS_VALIDATION
+    rows = "cross-validation rows" if folded else "dev rows"
+    if comparison.set == EARLIER:
+        rows = f"earlier {rows}"
+    return f"{rows} of {comparison.corpus}" if comparison.corpus else rows
 
 
 def _against_record(registry: Registry, candidate: Judge, rival: str, name: str) -> Contest:
@@ -123,12 +151,18 @@ def _against_record(registry: Registry, candidate: Judge, rival: str, name: str)
     rows = rows.filter(fair)
     classes = pc.unique(rows["label"]).to_pylist()
     ours = scores_of(candidate, rows, probabilities[fair], allowed=classes)
-    recorded_f1 = float(version.dev["macro_f1"])
+    recorded = replace(
+        ours,
+        macro_f1=float(version.dev["macro_f1"]),
+        # Release 0.1.0 did not weigh the classes equally, so its log loss cannot be compared.
+        log_loss=float(version.dev["log_loss"]) if "method" in version.dev else np.inf,
+        right=dict.fromkeys(classes, 0),
+    )
     return Contest(
-        objections=f1_objections(ours, recorded_f1, name),
+        objections=objections(ours, recorded, name),
         comparisons=[],
-        as_good_by_f1=ours.macro_f1 >= recorded_f1,
-        as_good_by_loss=ours.log_loss <= float(version.dev["log_loss"]),
+        as_good_by_f1=ours.macro_f1 >= recorded.macro_f1,
+        as_good_by_loss=ours.log_loss <= recorded.log_loss,
         note=f"{name}, {rival}, does not open, so its recorded score stood in",
     )
 

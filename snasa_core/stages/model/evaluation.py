@@ -30,27 +30,15 @@ from snasa_core.readers.labels import ordered
 from snasa_core.stages.dataset.rows import DATASET, corpora_of, rows_fingerprint
 from snasa_core.stages.dataset.sufficiency import FEWEST_JUDGED
 from snasa_core.stages.model.baseline import BASELINE
+from snasa_core.stages.model.evaluation_tables import TABLES
 from snasa_core.stages.model.promoted import PROMOTED
 from snasa_core.stages.model.teaching import teacher_in
-from snasa_core.stages.model.trained import HISTORY
 from snasa_core.stages.prepare import model_libraries
 from snasa_core.stats.calibration import calibration_error
 
 ENOUGH_TEST_ROWS = 150
 PLOTTED = 250  # texts of each corpus
-_MEASURES = ("accuracy", "precision", "recall", "macro_f1", "weighted_f1", "difference")
-SCORES = pa.schema(
-    dict.fromkeys(["corpus", "language", "system"], pa.string())
-    | {"n": pa.int64()}
-    | {name + end: pa.float64() for name in _MEASURES for end in ("", "_low", "_high")}
-    | dict.fromkeys(["pair_accuracy", "calibration_error", "calibration_floor"], pa.float64())
-    | {"rows": pa.string(), "left_out": pa.int64(), "stands_in": pa.bool_()}
-    | {"method": pa.string()}  # "test rows" or "cross-validation"
-)
-
-
 _READ = ["corpus", "id", "text", "clean", "mixing", "label", "text_key", "near_key"]
-_BY_CORPUS = ["per_class", "confusion", "reliability", "coverage", "slices", "test_predictions"]
 
 
 class EvaluationFacts(BaseModel):
@@ -172,14 +160,14 @@ def _inputs(trained_on: list[InputFile], present: list[InputFile]) -> list[dict[
 
 
 def _fold_rows(judge: Judge, corpus: str, test: pa.Table) -> pa.Table:
-    """The version's out-of-fold rows of a corpus, if its test rows are too few to stand alone."""
+    """The version's held-out rows of a corpus, if its test rows are too few to stand alone."""
     official = len(test) >= FEWEST_JUDGED and (supplied_splits(test) == "test").all()
-    # A teacher has trained on its student's folds, and may have passed their labels on.
+    # A teacher has trained on its student's folds, so they serve only if nothing else can.
     taught = teacher_in(judge.model.about.stages) is not None
-    enough = official or len(test) >= ENOUGH_TEST_ROWS
-    if enough or taught or method_of(judge.held_out) != CROSS_VALIDATION:
+    enough = official or len(test) >= (1 if taught else ENOUGH_TEST_ROWS)
+    if enough or method_of(judge.held_out) != CROSS_VALIDATION:
         return test.select(_READ)[:0]
-    rows = judge.held_out.filter((pc.field("corpus") == corpus) & pc.field("in_fold"))
+    rows = judge.held_out.filter(pc.field("corpus") == corpus)
     return rows.filter(~np.isin(rows["text_key"], test["text_key"])).select(_READ)
 
 
@@ -208,7 +196,7 @@ def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
 EVALUATION = Stage(
     name="evaluation",
     area="models",
-    version=3,
+    version=4,
     description=(
         "One row per target corpus and system (the promoted version, the linear baseline, the "
         "majority class): scores with 95% intervals. `method` says whether they are of test "
@@ -218,6 +206,6 @@ EVALUATION = Stage(
     needs=[output_of(DATASET), facts_of(PROMOTED), facts_of(BASELINE)],
     settings=settings,
     libraries=model_libraries,
-    tables={"scores": SCORES, "history": HISTORY} | dict.fromkeys([*_BY_CORPUS, "space", "inputs"]),
+    tables=TABLES,
     facts=EvaluationFacts,
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from snasa_core.engine.work import Work
-from snasa_core.fitting.preparation import Setup, Tables, training_data
+from snasa_core.fitting.preparation import Setup, Tables, never_trained, training_data
 from snasa_core.models.model import Model
 from snasa_core.models.storage import FILES, model_files
 from snasa_core.project.judging import HELD_OUT, SEEN, Seen, held_out_content
@@ -19,7 +19,7 @@ from snasa_core.project.lake import fingerprint
 from snasa_core.settings import libraries
 
 STORED = (SEEN, HELD_OUT, *FILES)
-_ROWS = ("train", "dev")
+_ROWS = ("train", "dev", "dropped")
 # These columns say where a row came from. No model learns from them.
 _PROVENANCE = ["id", "text", "file", "line", "mixing", "translation", "row_key"]
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def version_id(work: Work, tables: Tables, settings: object) -> str:
     """The same tables and settings give the same version, which is then not trained twice."""
-    content = {name: _content_hash(tables[name]) for name in _ROWS}
+    content = {name: _content_hash(tables[name]) for name in _ROWS if name in tables}
     for name in tables.keys() - content.keys():
         content[name] = fingerprint([part.path for part in work.source_of(name).tables[name]])
     return fingerprint([work.rules, settings, content])[:10]
@@ -57,7 +57,7 @@ def fit(work: Work, tables: Tables, setup: Setup, version: str) -> tuple[Model, 
         "code": _code_version(),
         "libraries": libraries.for_model(settings),
     }
-    rows = pa.concat_tables([tables[name] for name in _ROWS], promote_options="default")
+    rows = pa.concat_tables([tables["train"], never_trained(tables)], promote_options="default")
     held_out = held_out_content(model, data, rows)
     return replace(model, about=model.about.model_copy(update=lineage)), held_out
 

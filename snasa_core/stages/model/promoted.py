@@ -1,4 +1,7 @@
-"""promoted: the version being served, after the gate's verdict and the user's choice."""
+"""promoted: the version being served, after the gate's verdict and the user's choice.
+
+It records the decision in the model's list of versions, and deletes the versions no longer kept.
+"""
 
 from pydantic import BaseModel
 
@@ -18,7 +21,8 @@ class PromotedFacts(BaseModel):
 
 
 def settings(project: Project, name: str) -> object:
-    return [VALIDATION.settings(project, name), project.model(name).experiment]
+    """`turn` counts the user's promotions and releases, each of which needs a new decision."""
+    return [Registry(project, name).read().turn, project.model(name).experiment]
 
 
 def build(work: Work) -> PromotedFacts:

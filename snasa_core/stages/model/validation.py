@@ -24,6 +24,7 @@ SCORES = pa.schema(
     dict.fromkeys(["set", "role", "version"], pa.string())
     | {"n": pa.int64(), "rows": pa.string()}
     | dict.fromkeys(["log_loss", "macro_f1", "accuracy"], pa.float64())
+    | {"corpus": pa.string()}  # null for all the target corpora together
 )
 
 
@@ -70,8 +71,9 @@ def build(work: Work) -> ValidationFacts:
     records = [_record(CURRENT, "candidate", version, held_out, own)]
     for role, rival in rivals.items():
         for one in contests[rival].comparisons:
-            records.append(_record(one.set, "candidate", version, one.rows, one.candidate))
-            records.append(_record(one.set, role, rival, one.rows, one.rival))
+            ours = _record(one.set, "candidate", version, one.rows, one.candidate)
+            theirs = _record(one.set, role, rival, one.rows, one.rival)
+            records += [record | {"corpus": one.corpus} for record in (ours, theirs)]
     distinct = {(row["set"], row["role"], row["rows"]): row for row in records}
     work.write("scores", list(distinct.values()))
 
@@ -106,7 +108,7 @@ def _record(name: str, role: str, version: str, rows: pa.Table, scores: Scores) 
 VALIDATION = Stage(
     name="validation",
     area="models",
-    version=2,
+    version=3,
     description=(
         "One row each for the candidate, the promoted version and the best one, on the same "
         "held-out rows: dev rows, or those of cross-validation. The gate decides from these, "

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.reports.pages import percent, scored_rows
-from snasa_core.stages.model.evaluation import EVALUATION, SCORES
+from snasa_core.stages.model.evaluation import EVALUATION
+from snasa_core.stages.model.evaluation_tables import SCORES
 from snasa_core.stages.monitor.audit import AUDIT
 from snasa_core.stats.metrics import against_guessing
 

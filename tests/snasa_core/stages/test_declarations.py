@@ -28,7 +28,7 @@ class CuesFacts(BaseModel):
 
 
 def read_cues(tables, setup):
-    words = setup.path("cues.txt").read_text().split()
+    words = setup.path("cues.txt").read_text().split()[: setup.settings.segmentation.words]
     return {"cues": pa.table({"word": words})}, CuesFacts(words=len(words))
 
 
@@ -43,6 +43,7 @@ CUES = Preparation(
     description="One row per cue.",
     run=read_cues,
     reads=[],
+    settings=lambda setup: setup.settings.segmentation.words,
     files=lambda setup: [setup.path("cues.txt")],
     tables={"cues": pa.schema({"word": pa.string()})},
     for_training=["cues"],
@@ -124,6 +125,11 @@ def test_a_new_stage_and_kind_need_nothing_but_their_declarations(
     assert second != first["version"]
     assert list(registry.load(second).predict(["zebra"])) == ["positive"]
 
+    workspace.set("models.en.segmentation", words=1)
+    assert workspace.build(until="trained") == ["models/en/cues", "models/en/trained"]
+    third = workspace.facts("models/en/trained")["version"]
+    assert list(registry.load(third).predict(["zebra"])) == ["negative"]
+
     monkeypatch.chdir(workspace.root)
     estimator = SentimentClassifier("en", kind="toy")
     estimator.fit([row["text"] for row in rows], [row["label"] for row in rows])
@@ -132,6 +138,11 @@ def test_a_new_stage_and_kind_need_nothing_but_their_declarations(
     cues.write_text("Love")
     with pytest.raises(SnasaError, match="A capital"):
         workspace.build(until="trained")
+
+
+def test_every_stage_that_a_kind_names_is_in_the_recipe():
+    named = {stage for kind in KINDS.values() for stage in kind.stages}
+    assert named <= {preparation.name for preparation in recipe.RECIPE}
 
 
 @pytest.fixture
