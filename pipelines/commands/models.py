@@ -191,7 +191,7 @@ def distill(teacher: str, name: str | None) -> None:
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="A JSON list, with every input file.")
 def models(names: tuple[str, ...], as_json: bool) -> None:
-    """List each model's versions, with dev scores and inputs."""
+    """List each model's versions, with held-out scores and inputs."""
     from tabulate import tabulate
 
     from snasa_core.project import Project
@@ -215,7 +215,7 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
     rows = [
         {name: one[name] for name in ("model", "version", "kind", "created")}
         | {"status": ", ".join(mark for mark in ("promoted", "held", "best") if one[mark])}
-        | {f"dev {name}": one["dev"].get(name) for name in ("n", "macro_f1", "log_loss")}
+        | {f"held-out {name}": one["dev"].get(name) for name in ("n", "macro_f1", "log_loss")}
         | {
             "files": len(one["inputs"]),
             "train rows": sum(file["train"] for file in one["inputs"]),
@@ -231,7 +231,7 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @click.argument("name")
 @click.argument("version", required=False)
-@click.option("--release", is_flag=True, help="Let the gate choose again.")
+@click.option("--release", is_flag=True, help="Let the gate judge the newest candidate again.")
 def promote(name: str, version: str | None, release: bool) -> None:
     """Serve VERSION, older or newer, and hold it until --release."""
     from snasa_core.stages import graph

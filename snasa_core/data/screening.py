@@ -78,8 +78,9 @@ def _shuffled(matrix: np.ndarray, expected: np.ndarray) -> str | None:
     below_usual = usual - recall > np.hypot(_SURE * error, usual_error)
     if like_chance and below_usual:
         return (
-            f"agree with the promoted model no better than chance ({recall:.0%}, where chance "
-            f"gives {chance:.0%} and its held-out rows {usual:.0%})"
+            f"agree with the promoted model no better than chance (a mean recall over the classes "
+            f"of {recall:.0%}, where chance gives {chance:.0%} and its held-out rows "
+            f"{usual:.0%})"
         )
     return None
 

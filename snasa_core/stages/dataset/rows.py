@@ -35,6 +35,10 @@ from snasa_core.stages.dataset.sufficiency import require_enough, require_labels
 
 CONFLICTS = ["corpus", "file", "line", "id", "text", "label", "outcome", "split", "text_key"]
 GROWTH = 0.1  # of the rows; so many new unlabelled texts are worth a training
+_TIED = (
+    "%s: %d rows are left out because their copies have other labels; the dataset's `conflicts` "
+    "table lists them. To correct a label, change it in its file or on a review sheet"
+)
 log = logging.getLogger(__name__)
 
 
@@ -112,7 +116,7 @@ def build(work: Work) -> DatasetFacts:
     work.write("conflicts", dataset.conflicts.select(CONFLICTS))
     work.write("known", pa.table({"label_key": known}))
     if tied := dataset.left_out["tied labels"]:
-        log.info("%s: %d rows with tied labels are left out; see `conflicts`", work.name, tied)
+        log.info(_TIED, work.name, tied)
     train = dataset.splits["train"]
     other_class = sum(len(rows[name]) - len(usable[name]) for name in rows)
     return DatasetFacts(

@@ -21,7 +21,7 @@ from snasa_core.project.registry import Registry
 from snasa_core.stages.dataset.rows import DATASET, rows_fingerprint
 
 FEWEST_COMPARED = 5  # rows
-MOST_CORRECTED = 0.1  # of a rival's held-out rows; a larger change is not taken on trust
+MOST_CORRECTED = 0.1  # of a corpus's held-out rows; a larger change is not taken on trust
 CURRENT = "dev"  # the candidate's held-out rows
 EARLIER = "earlier dev"  # the rival's
 
@@ -118,7 +118,8 @@ def _without_corrections(earlier: pa.Table, current: pa.Table, classes: list[str
     relabelled = still_there & ~np.isin(label_keys(earlier), label_keys(current))
     in_new_class = current.filter(~pc.field("label").isin(classes))["text_key"]
     moved = relabelled & np.isin(earlier["text_key"], in_new_class)
-    if (relabelled & ~moved).mean() > MOST_CORRECTED:
+    changed = relabelled & ~moved
+    if any(changed[rows].mean() > MOST_CORRECTED for _, rows in _all_and_each_corpus(earlier)):
         return earlier.filter(~moved)
     return earlier.filter(~relabelled)
 

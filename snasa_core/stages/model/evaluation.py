@@ -145,8 +145,11 @@ def _evaluate(
 
 
 def _majority(work: Work, corpora: list[str]) -> str:
-    rows = pa.concat_tables(work.read(name, ["corpus", "label"]) for name in ("train", "dev"))
-    counts = class_counts(rows.filter(pc.field("corpus").isin(corpora))["label"])
+    """The commonest class in the files. Rows that were picked for a review would skew it."""
+    tables = [work.read(name) for name in ("train", "dev")]
+    rows = pa.concat_tables(tables).filter(pc.field("corpus").isin(corpora))
+    # The datasets of release 0.1.0 have no `given_label`.
+    counts = class_counts(rows["given_label" if "given_label" in rows.column_names else "label"])
     return max(counts, key=counts.__getitem__)
 
 

@@ -24,7 +24,7 @@ ROWS = pa.schema(
 
 
 class DoubtsFacts(BaseModel):
-    rows: int
+    rows: int  # those whose labels could be doubted, as no review has settled them
     doubtful: int
     conflicting_texts: int
 
@@ -42,7 +42,8 @@ def build(work: Work) -> DoubtsFacts:
     found = found.filter(~np.isin(found["text_key"], disputed["text_key"]))
     work.write("doubts", _interleaved(found, disputed))
     conflicting = len(pc.unique(conflicts["text_key"]))
-    return DoubtsFacts(rows=len(rows), doubtful=len(found), conflicting_texts=conflicting)
+    unreviewed = len(rows.filter(pc.field("label_source") == "given"))
+    return DoubtsFacts(rows=unreviewed, doubtful=len(found), conflicting_texts=conflicting)
 
 
 def _doubtful_rows(work: Work, rows: pa.Table, classes: list[str]) -> pa.Table:
