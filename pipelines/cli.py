@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from pipelines.commands import data, labels, models, pipeline
+from pipelines.commands import data, labels, models, pipeline, scoring
 from snasa_core.base.errors import SnasaError, UnreachableError
 
 
@@ -17,7 +17,7 @@ def cli() -> None:
     """Sentiment models for languages with few labels, trained and kept current."""
 
 
-for module in (data, pipeline, models, labels):
+for module in (data, pipeline, scoring, models, labels):
     for command in module.COMMANDS:
         cli.add_command(command)
 

@@ -5,20 +5,25 @@ import os
 import re
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from pipelines.commands.models import READY, language_option, model_option, open_model
+from pipelines.commands.choosing import READY, language_option, model_option, open_models
 from pipelines.commands.options import PATH, input_files, say
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import Source
+
+if TYPE_CHECKING:
+    from snasa_core.models.model import Model
+    from snasa_core.models.routing import Router
 
 _COUNT = click.IntRange(min=1)
 
 
 @click.command()
 @click.argument("texts", metavar="TEXT_OR_FILE...", nargs=-1, required=True)
-@model_option
+@model_option("With several, each text goes to the one that suits it")
 @language_option
 @click.option("--words", default=5, show_default=True, type=_COUNT)
 @click.option(
@@ -27,30 +32,45 @@ _COUNT = click.IntRange(min=1)
 @click.option("--json", "as_json", is_flag=True, help="JSON Lines.")
 def explain(
     texts: tuple[str, ...],
-    name: str | None,
+    names: tuple[str, ...],
     language: str | None,
     words: int,
     examples: int,
     as_json: bool,
 ) -> None:
     """Show the words behind a label, and the nearest examples."""
-    model = open_model(name, language=language)
-    if examples and not model.examples and model.kind != READY:
+    opened = open_models(names, language=language)
+    all_texts = [text for argument in texts for text in _texts(argument)]
+    routes = _routes(opened, all_texts)
+    if examples and any(not model.examples and model.kind != READY for _, model in routes):
         say("This folder has no examples to show. `snasa export --with-examples` includes them.")
-    for text in (text for argument in texts for text in _texts(argument)):
+    for text, (name, model) in zip(all_texts, routes, strict=True):
         (found,) = model.explain([text], words, examples)
         if as_json:
-            click.echo(json.dumps(asdict(found), ensure_ascii=False))
+            route = {"model": name} if name else {}
+            click.echo(json.dumps(asdict(found) | route, ensure_ascii=False))
             continue
+        by_model = f" by {_one_line(name)}" if name else ""
         lines = [
             _one_line(text),
-            f"  {found.label} ({found.confidence:.0%}); words for (+) and against (-):",
+            f"  {found.label} ({found.confidence:.0%}){by_model}; words for (+) and against (-):",
         ]
         lines += [f"  {weight:+6.2f}  {_one_line(word)}" for word, weight in found.words]
         for example in found.examples:
             source = f"{example['similarity']:.2f}, {example['corpus']}, {example['label']}"
             lines.append(f"  like {source}: {_one_line(example['text'])}")
         click.echo("\n".join(lines))
+
+
+def _routes(opened: "Model | Router", texts: list[str]) -> "list[tuple[str | None, Model]]":
+    """Each text's model, with its name if there are several."""
+    from snasa_core.models.model import Model
+
+    if isinstance(opened, Model):
+        return [(None, opened)] * len(texts)
+    named = list(opened.models.items())
+    chosen, _ = opened.route(texts)
+    return [named[position] for position in chosen]
 
 
 def _texts(argument: str) -> list[str]:

@@ -72,3 +72,8 @@ def say(*lines: str) -> None:
     """Print messages to stderr. Only data goes to stdout."""
     for line in lines:
         click.echo(line, err=True)
+
+
+output_option = click.option(
+    "-o", "--output", metavar="OUT", type=PATH, help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."
+)

@@ -31,6 +31,7 @@ C_GRID = (0.2, 0.6, 2.0, 6.0, 20.0)
 OUT_OF_FOLD_C = 0.6
 LEAST_GAIN = 0.001  # The search stops at the first C that lowers the log loss by less.
 FEATURE_TYPES = ("words", "bigrams", "ngrams")
+NGRAM_SIZES = (2, 5)  # the shortest and the longest
 FEWEST_OCCURRENCES = {"words": 1, "bigrams": 2, "ngrams": 2}
 MOST_FEATURES = 500_000  # Each type of feature has this limit to itself.
 TALLY_SCALE = 0.5
@@ -281,7 +282,7 @@ class _Solver:
 def _keys(texts: Words) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Each type's hashed features and their offsets: bigrams by text, the rest by distinct word."""
     words = texts.pieces.keys()
-    ngrams = texts.pieces.ngrams(2, 5)
+    ngrams = texts.pieces.ngrams(*NGRAM_SIZES)
     return {
         "words": (words, texts.pieces.offsets),
         "bigrams": pair_keys(words, texts.texts.values, texts.texts.offsets),
@@ -295,6 +296,7 @@ def _vocabulary(texts: Words) -> dict[str, Index]:
         # A distinct word's features count as often as the word occurs.
         frequencies = np.ones(len(texts)) if feature_type == "bigrams" else texts.frequencies
         counted = count(keys, offsets, frequencies)
+        # Routing relies on this order, to tell how frequent a stored n-gram is.
         kept = commonest(counted.counts, MOST_FEATURES, FEWEST_OCCURRENCES[feature_type])
         vocabulary[feature_type] = Index(counted.keys[kept])
     return vocabulary

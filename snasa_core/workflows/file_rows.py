@@ -15,6 +15,7 @@ from snasa_core.readers.reading import ROWS, Reading
 
 if TYPE_CHECKING:
     from snasa_core.models.model import Model
+    from snasa_core.models.routing import Router
 
 _LISTED = 20
 log = logging.getLogger(__name__)
@@ -33,10 +34,14 @@ def understood(readings: dict[Path, Reading]) -> Iterator[pa.Table]:
         log.warning("%s rows are left out in all.", f"{rejected:,}")
 
 
-def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Iterator[pa.Table]:
+def scored(
+    model: "Model | Router", readings: dict[Path, Reading], *, carry: bool
+) -> Iterator[pa.Table]:
     """A row for each post, in order. One that cannot be scored has no label, and says why."""
     extra = dict.fromkeys(name for one in readings.values() for name in one.extra_columns)
-    dropped, unscored = Counter[str](), Counter[str]()
+    dropped = Counter[str]()
+    unscored = Counter[str]()
+    routed = Counter[str]()
     out_of_scope = 0
     for path, rows in _numbered(readings):
         dropped.update(rows["problem"].filter(rows["dropped"]).to_pylist())
@@ -45,6 +50,8 @@ def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Ite
         usable = rows["problem"].is_null().to_numpy()
         scores = model.predict_table(rows["text"].filter(usable))
         out_of_scope += scores["in_scope"].combine_chunks().false_count
+        if "model" in scores.column_names:
+            routed.update(scores["model"].to_pylist())
         scores = scores.take(pa.array(usable.cumsum() - 1, mask=~usable))
         columns = {"id": rows["id"], "text": rows["text"]}
         columns |= dict(zip(scores.column_names, scores.columns, strict=True))
@@ -57,6 +64,8 @@ def scored(model: "Model", readings: dict[Path, Reading], *, carry: bool) -> Ite
                 free = f"input_{free}"
             columns[free] = pc.map_lookup(rows["extra"], name, "first")
         yield pa.table(columns)
+    for name, count in routed.most_common():
+        log.info("%s rows went to %s.", f"{count:,}", name)
     if out_of_scope:
         log.warning("%s rows are out of the model's scope: see `in_scope`.", f"{out_of_scope:,}")
     for reason, count in unscored.most_common(_LISTED):

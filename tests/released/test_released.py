@@ -97,3 +97,10 @@ def test_the_export_of_a_released_version_spells_out_no_morph_and_answers_the_sa
     assert not [morph for morph in telling if morph in content]
     then, now = (snasa_core.load(folder) for folder in (stored, old.root / "copy"))
     assert now.predict_table(expected["texts"]) == then.predict_table(expected["texts"])
+
+
+def test_its_models_share_a_mixed_stream(old):
+    texts = ["the battery is terrible and I want my money back", "yeh phone bilkul bakwas hai yaar"]
+    file = old.save("mixed.csv", [{"text": text} for text in [*texts, "el servicio fue horrible"]])
+    rows = old.lines("predict", file, "--model", "hinglish", "--model", "english")
+    assert [row["model"] for row in rows] == ["english", "hinglish", "ready"]

@@ -66,16 +66,12 @@ class Identifier:
 
     def __call__(self, texts: Words, among: list[str]) -> Identified:
         """The likeliest language of each text, of those named. Each may be mixed with English."""
-        lettered = pc.match_substring_regex(texts.table, r"^\pL")
-        words = texts.texts.filter(lettered.to_numpy(zero_copy_only=False)[texts.texts.values])
+        words = _lettered(texts)
         listed, spelt = self._listed(texts.pieces), self._spelt(texts.pieces)
         english = self.codes.index(ENGLISH)
 
-        evidence = listed + spelt  # (word, language)
-        np.maximum(evidence, evidence[:, [english]] - SWITCHING, out=evidence)
-        prior = np.where(np.isin(self.codes, WIDESPREAD), HEAD_START, 0.0)
-        prior[english] += 0.01  # a post without words is read as English
-        totals, named = words.sums(evidence) + prior, np.isin(self.codes, among)
+        totals = self._totals(words, listed + spelt)
+        named = np.isin(self.codes, among)
         languages = np.where(named, totals, -np.inf).argmax(axis=1)
         unread = self.unread[totals.argmax(axis=1)]
 
@@ -93,6 +89,19 @@ class Identifier:
         readable &= together > LEAST_TOGETHER * words.lengths
         return Identified(languages, words.lengths > 0, readable & ~unread)
 
+    def weigh(self, texts: Words) -> np.ndarray:
+        """(text, language): the evidence that the text is in that language."""
+        per_word = self._listed(texts.pieces) + self._spelt(texts.pieces)
+        return self._totals(_lettered(texts), per_word)
+
+    def _totals(self, words: Ragged, per_word: np.ndarray) -> np.ndarray:
+        """Sum (word, language) evidence by text. It overwrites `per_word`, which is large."""
+        english = self.codes.index(ENGLISH)
+        np.maximum(per_word, per_word[:, [english]] - SWITCHING, out=per_word)
+        prior = np.where(np.isin(self.codes, WIDESPREAD), HEAD_START, 0.0)
+        prior[english] += 0.01  # a post without words is read as English
+        return words.sums(per_word) + prior
+
     def _listed(self, words: Pieces) -> np.ndarray:
         """(word, language): the evidence of the word itself, or of a stem of it."""
         found = np.zeros((len(words.starts), len(self.codes)), np.float32)
@@ -106,6 +115,12 @@ class Identifier:
         found = ngrams.within(self.ngrams).sums(self.ngram_evidence)
         found /= np.diff(ngrams.offsets).astype(np.float32)[:, None]
         return found
+
+
+def _lettered(texts: Words) -> Ragged:
+    """Each text's words that start with a letter."""
+    lettered = pc.match_substring_regex(texts.table, r"^\pL")
+    return texts.texts.filter(lettered.to_numpy(zero_copy_only=False)[texts.texts.values])
 
 
 def _ngrams(words: Pieces) -> Pieces:

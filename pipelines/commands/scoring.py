@@ -1,0 +1,108 @@
+"""Commands that label texts: those of a file, or those sent over HTTP."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipelines.commands.choosing import (
+    distinct_names,
+    language_option,
+    model_option,
+    open_model,
+    open_models,
+    own_model,
+)
+from pipelines.commands.options import (
+    PATH,
+    input_files,
+    output_option,
+    read_options,
+    reading_options,
+    say,
+)
+from snasa_core.base.errors import SnasaError, require_extra
+from snasa_core.readers.options import Source
+
+if TYPE_CHECKING:
+    from snasa_core.models.model import Model
+
+_device = click.option(
+    "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", show_default=True
+)
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@model_option("With several, each row goes to the one that suits it")
+@language_option
+@output_option
+@_device
+@reading_options
+def predict(
+    file: Path,
+    names: tuple[str, ...],
+    language: str | None,
+    device: str,
+    output: Path | None,
+    **given: Any,
+) -> None:
+    """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
+    # Arrow's own allocator keeps about 70 MB more. It must be told before it is imported.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    from snasa_core.readers.reading import read
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.workflows.file_rows import scored
+
+    options = read_options(given)
+    with input_files(file) as files:
+        if output and any(output.resolve() == one.resolve() for one in files):
+            raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
+        readings = {one: read(Source(one, options), labels=False) for one in files}
+        say(*(note for reading in readings.values() for note in reading.notes))
+        model = open_models(names, device, language)
+        write_rows(scored(model, readings, carry=output is not None), output)
+
+
+@click.command()
+@model_option("A server has one")
+@language_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="There is no login: beware.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+@_device
+def serve(names: tuple[str, ...], language: str | None, host: str, port: int, device: str) -> None:
+    """Answer POST /predict over HTTP. A newly promoted version takes over by itself."""
+    distinct = distinct_names(names)
+    if len(distinct) > 1:
+        raise SnasaError(
+            f"A server has one model, not {len(distinct)} ({', '.join(distinct)}). Start one for "
+            "each on its own --port, or use `snasa predict`, which sends each row to its model."
+        )
+    name = distinct[0] if distinct else None
+    for module in ("fastapi", "uvicorn"):
+        require_extra(module, "serve")
+    from pipelines.serving import app
+    from pipelines.serving.scorer import Scorer
+
+    found = own_model(name)
+    # Unless it was asked for, the ready model only stands in until a model is trained.
+    awaits_training = not name and not language
+
+    def newer(model: "Model") -> "Model | None":
+        nonlocal found
+        if found is None and awaits_training:
+            found = own_model(None)
+        if found is None or isinstance(found, Path):
+            return None
+        if found.resolve() == model.about.version:
+            return None
+        return found.load().to(device)
+
+    scorer = Scorer(open_model(name, device, language), newer)
+    listener = app.listening(host, port)
+    say(f"Serving on http://{host}:{port}: POST /predict, GET /health and /openapi.json")
+    app.serve(scorer, listener)
+
+
+COMMANDS = [predict, serve]
