@@ -6,7 +6,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import metadata
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
@@ -19,7 +19,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pipelines.serving.scorer import Scorer
 from snasa_core.base.errors import SnasaError
 
-MOST_BYTES, MOST_TEXTS, MOST_CHARACTERS = 2_000_000, 1000, 20_000
+MOST_BYTES = 2_000_000
+MOST_TEXTS = 1000
+MOST_CHARACTERS = 20_000
 
 
 def _scorable(text: str) -> str:
@@ -47,6 +49,11 @@ class Question(BaseModel):
         if (self.text is None) == (self.texts is None):
             raise ValueError('send either {"text": "..."} or {"texts": ["...", "..."]}')
         return self
+
+    def all_texts(self) -> list[str]:
+        if self.text is not None:
+            return [self.text]
+        return self.texts or []
 
 
 class Prediction(BaseModel):
@@ -87,19 +94,19 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
             task.cancel()
 
     # FastAPI's pages of documentation would load scripts from the internet.
-    about: dict[str, Any] = {"title": "snasa", "version": metadata.version("snasa")}
-    app = FastAPI(**about, lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="snasa",
+        version=metadata.version("snasa"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
     app.add_middleware(_limited)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)
 
     @app.exception_handler(RequestValidationError)
     async def refuse(_: Request, error: RequestValidationError) -> JSONResponse:
-        first = error.errors()[0]
-        where = ascii(".".join(map(str, first["loc"][1:])))[1:-1][:80]
-        reason = first["msg"].removeprefix("Value error, ")
-        if first["type"] in ("json_invalid", "model_attributes_type", "missing"):
-            where, reason = "", "send a JSON object in UTF-8, with Content-Type: application/json"
-        return JSONResponse({"detail": f"{where}: {reason}" if where else reason}, 422)
+        return JSONResponse({"detail": _refusal(error)}, 422)
 
     @app.post(
         "/predict",
@@ -108,7 +115,7 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
     )
     async def predict(question: Question) -> Single | Batch:
         """Label one text or a batch, in order. One version answers the whole request."""
-        model, rows = await scorer.score([question.text] if question.text else question.texts or [])
+        model, rows = await scorer.score(question.all_texts())
         version = model.about.version
         for row in rows:
             row["probabilities"] = {name: row[f"p_{name}"] for name in model.classes_}
@@ -131,6 +138,20 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
     return app
 
 
+def _refusal(error: RequestValidationError) -> str:
+    """The first thing that is wrong with a request, and where."""
+    first = error.errors()[0]
+    if first["type"] in ("json_invalid", "model_attributes_type", "missing"):
+        return "send a JSON object in UTF-8, with Content-Type: application/json"
+    reason: str = first["msg"].removeprefix("Value error, ")
+    field = ".".join(map(str, first["loc"][1:]))
+    if not field:
+        return reason
+    # The name is the sender's own. It may be long, or hold what UTF-8 cannot encode.
+    escaped = ascii(field)[1:-1]
+    return f"{escaped[:80]}: {reason}"
+
+
 def _limited(app: ASGIApp) -> ASGIApp:
     """Counts the body as it comes, since a request need not declare its length."""
 
@@ -140,10 +161,10 @@ def _limited(app: ASGIApp) -> ASGIApp:
         async def counted() -> Message:
             nonlocal size
             message = await receive()
-            if (size := size + len(message.get("body", b""))) > MOST_BYTES:
-                raise HTTPException(
-                    413, f"a request may have {MOST_BYTES:,} bytes. Send fewer texts"
-                )
+            size += len(message.get("body", b""))
+            if size > MOST_BYTES:
+                reason = f"a request may have {MOST_BYTES:,} bytes. Send fewer texts"
+                raise HTTPException(413, reason)
             return message
 
         await app(scope, counted, send)
@@ -152,10 +173,9 @@ def _limited(app: ASGIApp) -> ASGIApp:
 
 
 def listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        return socket.create_server((host, port), family=family)
     except OSError as error:
         raise SnasaError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port."

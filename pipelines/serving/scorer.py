@@ -22,36 +22,48 @@ class Scorer:
     """`newer` is given the model in use, and gives the one to replace it, if there is one."""
 
     def __init__(self, model: Model, newer: Callable[[Model], Model | None]) -> None:
-        self.model, self._newer, self._waiting = model, newer, asyncio.Queue[Waiting]()
+        self.model = model
         self.problem: str | None = None
+        self._newer = newer
+        self._waiting = asyncio.Queue[Waiting]()
 
     async def score(self, texts: list[str]) -> tuple[Model, list[dict[str, Any]]]:
-        self._waiting.put_nowait(one := Waiting(texts, asyncio.get_running_loop().create_future()))
-        return await one.answer
+        request = Waiting(texts, asyncio.get_running_loop().create_future())
+        self._waiting.put_nowait(request)
+        return await request.answer
 
     async def keep_scoring(self) -> None:
         """Ten texts cost little more than one, so all that came meanwhile are one batch."""
         while True:
             batch = [await self._waiting.get()]
-            batch += [self._waiting.get_nowait() for _ in range(self._waiting.qsize())]
-            model, texts = self.model, [text for one in batch for text in one.texts]
+            while not self._waiting.empty():
+                batch.append(self._waiting.get_nowait())
             try:
-                rows = iter((await asyncio.to_thread(model.predict_table, texts)).to_pylist())
-                for one in batch:
-                    own = [next(rows) for _ in one.texts]
-                    if not one.answer.done():
-                        one.answer.set_result((model, own))
-            except Exception as error:  # these requests fail, and the server goes on
-                for one in batch:
-                    if not one.answer.done():
-                        one.answer.set_exception(error)
+                await self._answer(batch)
+            except Exception as error:
+                # These requests fail, and the server goes on.
+                for request in batch:
+                    if not request.answer.done():
+                        request.answer.set_exception(error)
+
+    async def _answer(self, batch: list[Waiting]) -> None:
+        model = self.model  # A newer one may take over while this batch is scored.
+        texts = [text for request in batch for text in request.texts]
+        table = await asyncio.to_thread(model.predict_table, texts)
+        rows = iter(table.to_pylist())
+        for request in batch:
+            own_rows = [next(rows) for _ in request.texts]
+            # A request that was cancelled is done already.
+            if not request.answer.done():
+                request.answer.set_result((model, own_rows))
 
     async def keep_current(self) -> None:
         """The old model serves until the new one has loaded, and for good if it does not."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
-                if newer := await asyncio.to_thread(self._newer, self.model):
+                newer = await asyncio.to_thread(self._newer, self.model)
+                if newer is not None:
                     self.model = newer
                     log.info("Now serving version %s", newer.about.version)
                 self.problem = None
