@@ -8,6 +8,7 @@ import pytest
 
 import snasa_core
 from snasa_core.models.routing import Frequencies, Router
+from snasa_core.text.pieces import Pieces
 
 LANGUAGES = {"english": "en", "hinglish": "hi-en", "hindi": "hi", "telugu": "te"}
 FRENCH = "je ne suis pas content de ce téléphone, il est vraiment nul"
@@ -85,6 +86,13 @@ def test_the_frequencies_of_a_helpers_language_are_not_used(models, starter):
     helped = replace(small, classifier=models["english"].classifier)
     assert Frequencies.of(small) is not None
     assert Frequencies.of(helped) is None
+
+
+def test_a_stored_vocabulary_has_its_commonest_ngrams_first(models, save):
+    model = snasa_core.load(save(models["english"]))
+    keys = Pieces.whole(pa.array(["th", "the", "batt"])).keys()
+    ranks = Frequencies.of(model).ngrams.find(keys).tolist()
+    assert 0 <= ranks[0] < ranks[1] < ranks[2]
 
 
 def test_a_language_without_spaces_is_recognized(models):
