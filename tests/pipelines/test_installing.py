@@ -101,9 +101,10 @@ def test_the_readmes_commands_work_and_its_output_is_real(clone, starter, serve)
     (shown,) = re.findall(r"```text\n(.*?)```", readme, re.S)
     for line in shown.splitlines()[2:7]:  # the last digits of a score depend on the processor
         words = line.split()
-        (found,) = (row.split() for row in printed.splitlines() if row.split()[:4] == words[:4])
-        assert float(found[4]) == pytest.approx(float(words[4]), abs=5)
-    assert all((mine / name).exists() for name in ("scored.xlsx", "review.xlsx", "model/README.md"))
+        (found,) = (row.split() for row in printed.splitlines() if row.split()[:5] == words[:5])
+        assert float(found[5]) == pytest.approx(float(words[5]), abs=5)
+    made = "first.xlsx", "scored.xlsx", "review.xlsx", "model/README.md"
+    assert all((mine / name).exists() for name in made)
     for line in servers:
         command = [clone / ".venv/bin/snasa", *shlex.split(line, comments=True)[1:]]
         with serve(command, mine, ready=lambda server: server.answers()):
