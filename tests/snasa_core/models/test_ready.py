@@ -129,6 +129,7 @@ def test_a_repeated_emoji_counts_once(model):
     assert np.allclose(repeated, once)
 
 
+@pytest.mark.slow
 def test_every_phrase_is_read_as_one_token():
     reader = bundled_reader()
     rows = reader.lists.entries.to_pandas()
