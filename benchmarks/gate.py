@@ -21,7 +21,7 @@ from snasa_core.engine.build import materialize
 from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import needed_for, steps
 
-TRIALS = {100: 10, 300: 6, 1000: 4}  # by the number of labels
+TRIALS = {100: 10, 300: 6}  # by the number of labels
 TESTED_ON = 5000
 CLASSES = ["negative", "neutral", "positive"]
 SWAP = {"negative": "positive", "neutral": "neutral", "positive": "negative"}
