@@ -59,27 +59,26 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
     workers = [start_worker(team, "one", "cpu"), start_worker(team, "two", "cpu", "gpu")]
     assert finish(local.spawn("run"))[0] == 0
 
-    with team.project.lock("training"):  # so that `trained` is caught in the middle
+    with team.project.lock("training"):  # so that `aids`, the first to train, is caught midway
         run = team.spawn("run")
         wait(lambda: "made-" in str(team.project.lake.files("corpora/mix/clean")), 600)
         os.killpg(workers[0].pid, signal.SIGKILL)  # as it cleans, or helps to
         workers.insert(0, start_worker(team, "spare", "cpu"))
         wait(
             lambda: any(
-                e.step_key == "mix__trained" and "Waiting" in e.user_message
-                for e in history(team)[1]
+                e.step_key == "mix__aids" and "Waiting" in e.user_message for e in history(team)[1]
             ),
             600,
         )
         os.killpg(workers[2].pid, signal.SIGKILL)
         workers.append(start_worker(team, "three", "gpu"))
     code, said = finish(run)
-    assert code == 0 and "mix__trained: its worker died, so it is sent again" in said, said
+    assert code == 0 and "mix__aids: its worker died, so it is sent again" in said, said
     assert tables(team) == tables(local) and team.json("report") == local.json("report")
     assert not (team.root / "data_lake/models").exists()
 
     runs, entries = history(team)
-    ran = [e for e in entries if "in celery worker" in e.message and e.step_key == "mix__trained"]
+    ran = [e for e in entries if "in celery worker" in e.message and e.step_key == "mix__aids"]
     hosts = [e.dagster_event.engine_event_data.metadata["Celery worker"].value for e in ran]
     assert [host.partition("@")[0] for host in hosts] == [f"snasa-{one.pid}" for one in workers[2:]]
     helped = (re.search(r"other workers made (\d+) of 40", e.user_message) for e in entries)

@@ -19,7 +19,7 @@ def blended(new_workspace, starter):
     made.add("en", [row | {"label": wrong[row["label"]]} for row in english], "--no-model")
     made.add("mix", starter("hinglish"), "--with", "en", language="hi-en")
     made.snasa("add", "mix", FOLDER / "hinglish-unlabelled.tsv")
-    made.hurry("mix", epochs=2)
+    made.set("models.mix.training", epochs=4)
     made.set("models.mix.emoji", map="paper")
     made.snasa("distill", "mix")
     made.snasa("run")
@@ -88,7 +88,10 @@ def test_the_estimator_gives_the_pipelines_model(workspace, starter, kind):
     stored = Registry(workspace.project, "hi").load()
     estimator = SentimentClassifier("hi", kind=kind)
     estimator.fit(*columns(labelled), helper=columns(helper), unlabelled=unlabelled)
-    assert estimator.model_.about.stages.items() <= stored.about.stages.items()
+    for corpus in stored.about.stages["vocabulary"]["corpora"]:
+        corpus["test_coverage"] = None  # The estimator has no test rows.
+    for stage, facts in estimator.model_.about.stages.items():
+        assert facts == stored.about.stages[stage]
     texts = columns(test)[0]
     np.testing.assert_array_equal(estimator.predict_proba(texts), stored.predict_proba(texts))
 
