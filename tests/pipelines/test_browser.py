@@ -25,7 +25,9 @@ def test_materialize_from_the_ui_and_trace_an_evaluation_to_its_corpora(
 ):
     workspace.add("english", starter("english"), "--no-model")
     workspace.add("spanish", starter("spanish"), "--no-model", language="es")
-    workspace.add("telugu", starter("telugu"), "--with", "english", language="te")
+    # A blend might leave its helper out, and then would not list the helper's file.
+    options = "--with", "english", "--kind", "snasa"
+    workspace.add("telugu", starter("telugu"), *options, language="te")
     workspace.hurry("telugu", epochs=2)
     workspace.set("retrain", poll_seconds=3600)  # so that the click does the work, not the sensor
 

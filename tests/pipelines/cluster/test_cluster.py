@@ -157,11 +157,12 @@ def test_a_step_that_lost_its_lock_stores_nothing(workspace, starter):
     inbox = steps(workspace.project.config)[0]
 
     def cut_off(work):
-        inbox.stage.build(work)
+        facts = inbox.stage.build(work)
         with psycopg2.connect(os.environ["SNASA_POSTGRES_URL"]).cursor() as cursor:
             cursor.execute(
                 "SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory'"
             )
+        return facts
 
     with pytest.raises(UnreachableError, match="lock"):
         materialize(workspace.project, replace(inbox, stage=replace(inbox.stage, build=cut_off)))

@@ -131,5 +131,5 @@ def test_pairs_join_the_target_with_the_helper_and_the_gate_cannot_reach_test_ro
         train[p["left"]]["emoji"] == train[p["right"]]["emoji"] for p in by_emoji
     )
     (gate,) = (one for one in steps(siamese.project.config) if one.stage.name == "validation")
-    reachable = {table for one in inputs_of(siamese.project, gate) for table in one.tables}
-    assert "dev" in reachable and "test" not in reachable
+    (trained,) = inputs_of(siamese.project, gate)
+    assert trained.step == "models/mix/trained" and not trained.tables
