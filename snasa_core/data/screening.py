@@ -21,6 +21,12 @@ def suspicion(matrix: np.ndarray, expected: np.ndarray, classes: list[str]) -> s
     return _swapped(matrix, classes, _SURE) or _shuffled(matrix, expected)
 
 
+def audit_suspicion(matrix: np.ndarray, classes: list[str]) -> str | None:
+    """Only a swap speaks against an audit, whose job is to show that a model no longer works."""
+    swapped = _swapped(matrix, classes, _SURE)
+    return f"its labels {swapped}" if swapped else None
+
+
 def suspects(
     matrices: dict[str, np.ndarray], expected: np.ndarray, classes: list[str]
 ) -> dict[str, str]:

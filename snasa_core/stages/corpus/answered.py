@@ -28,9 +28,10 @@ _COLUMNS = ["id", "text", "clean", "label", "file", "line", "mixing", *KEYS]
 
 
 def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
-    """The `answers` table. Parts that release 0.1.0 wrote have no `text_key`."""
+    """The answers of the trusted sheets. Those that release 0.1.0 stored have no `text_key`."""
     tables = [lake.read_part(part) for part in manifest.tables["answers"]]
-    return pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
+    answers = pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
+    return answers.filter(~pc.field("file").isin(quarantined_files(manifest)))
 
 
 def quarantined_files(clean: Manifest) -> pa.Array:

@@ -8,9 +8,11 @@ import hashlib
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data import screening
+from snasa_core.data.copies import look_up
 from snasa_core.data.posts import label_keys
 from snasa_core.engine.work import Work
 from snasa_core.models.model import Model
@@ -48,6 +50,34 @@ def doubts(work: Work, arrived: dict[str, list[Part]], in_use: list[Part]) -> di
     unjudged = {file: rows for file, rows in with_new_labels.items() if file not in found}
     found |= _screen(work, unjudged, known_texts)
     work.memo[MEMO] = {digests[file]: reason for file, reason in found.items()}
+    return found
+
+
+def doubted_audits(work: Work, sheets: dict[str, list[Part]], posts: list[Part]) -> dict[str, str]:
+    """The same for audits. `sheets` has the answers of each new or changed file."""
+    audits = {}
+    for file, parts in sheets.items():
+        answers = pa.concat_tables(work.lake.read_part(part) for part in parts)
+        answers = answers.filter(pc.field("purpose") == "audit")
+        if len(answers) and "text_key" in answers.column_names:
+            audits[file] = answers.select(["text_key", "label"]).drop_null()
+    model = _screening_model(work) if audits and posts else None
+    if model is None:
+        return {}
+    classes = list(model.classes_)
+    audited = pc.field("text_key").isin(pa.concat_tables(audits.values())["text_key"].to_numpy())
+    texts = pa.concat_tables(
+        work.lake.read_part(part, ["text_key", "text"]).filter(audited) for part in posts
+    )
+    found = {}
+    for file, answers in audits.items():
+        rows = answers.append_column(
+            "text", look_up(texts, "text_key", "text", answers["text_key"])
+        )
+        rows = rows.filter(pc.field("label").isin(classes) & pc.field("text").is_valid())
+        reason = screening.audit_suspicion(_confusion_of_sample(model, rows), classes)
+        if reason:
+            found[file] = reason
     return found
 
 

@@ -113,6 +113,12 @@ class _Intake:
         }
         in_use = [part for one in self.in_use.values() for part in one.parts.get("posts", [])]
         found = arrivals.doubts(self.work, arrived, in_use)
+        sheets = {
+            file: versions[file].parts["answers"]
+            for file in arrived
+            if "answers" in versions[file].parts
+        }
+        found |= arrivals.doubted_audits(self.work, sheets, in_use)
         return {
             file: replace(one, doubt=found.get(file, one.doubt)) for file, one in versions.items()
         }

@@ -26,6 +26,7 @@ from snasa_core.settings import libraries
 from snasa_core.stages.corpus.answered import (
     audited,
     corrected,
+    quarantined_files,
     unused_answers,
     usable_posts,
 )
@@ -87,6 +88,7 @@ def build(work: Work) -> DatasetFacts:
         "settings": settings_mark(work.project, work.name),
         "test_shares": {name: work.project.corpus(name).test_share for name in cleaned},
         "labelled": fingerprint([work.rules, *map(_labelled_hash, rows.values())]),
+        "quarantined": [quarantined_files(one).to_pylist() for one in cleaned.values()],
         "answers": [part.path for one in cleaned.values() for part in one.tables["answers"]],
     }
     if work.last and _little_is_new(work, work.last, known):

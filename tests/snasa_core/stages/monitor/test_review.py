@@ -209,6 +209,30 @@ def test_a_damaged_sheet_is_set_aside_with_its_cause(change, message, noisy):
 
 
 @pytest.mark.slow
+def test_an_audit_with_two_classes_swapped_is_held_until_accepted(workspace, starter):
+    def audited():
+        workspace.build(until="en/audit")
+        return sum(month["n"] for month in workspace.table("models/en/audit", "months"))
+
+    rows = starter("english")
+    truth = {row["text"]: row["label"] for row in rows}
+    swap = {"negative": "positive", "neutral": "neutral", "positive": "negative"}
+    workspace.add("en", rows[:150], "--kind", "linear")
+    workspace.drop("en", "posts.csv", [{"text": row["text"]} for row in rows[150:]])
+    workspace.build(until="promoted")
+    drawn = sheet(workspace, "--audit", 120)
+    honest = [row | {"your_label": truth[row["text"]]} for row in drawn[:60]]
+    swapped = [row | {"your_label": swap[truth[row["text"]]]} for row in drawn[60:]]
+    workspace.drop("en", "honest.csv", honest)
+    workspace.drop("en", "swapped.csv", swapped)
+    assert audited() == 60
+    files = workspace.table("corpora/en/raw", "files")
+    assert [row["file"] for row in files if row["status"] == "held"] == ["swapped.csv"]
+    workspace.snasa("accept", "en", "swapped.csv")
+    assert audited() == 120
+
+
+@pytest.mark.slow
 def test_an_audit_hides_predictions_never_trains_and_reports_by_month(noisy):
     march = sheet(noisy, "--audit", 1000)
     assert list(march[0]) == ["text", "your_label", "snasa_ticket"] and 15 < len(march) <= 24
