@@ -108,7 +108,6 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     from snasa_core.data.sheets import ANSWER, SUFFIXES
     from snasa_core.project import Project
     from snasa_core.readers.labels import DROP
-    from snasa_core.readers.writing import write_rows
     from snasa_core.stages.corpus.inbox import inbox_path
     from snasa_core.stages.dataset.rows import DATASET
     from snasa_core.workflows import drawing
@@ -123,17 +122,21 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     dataset = DATASET.required(project.lake, name)
     classes = list(DATASET.facts_in(dataset.facts).classes)
     labels = [*classes, DROP]
-    if audit:
-        sheet = drawing.audit_sheet(project, corpus, audit)
-    else:
-        sheet = drawing.review_sheet(project, name, corpus, rows)
-    write_rows([sheet], output, labels)
+    # Each sheet must know the rows of those before it.
+    with project.lock(f"sheets of {corpus}"):
+        if audit:
+            sheet = drawing.audit_sheet(project, corpus, audit)
+        else:
+            sheet = drawing.review_sheet(project, name, corpus, rows)
+        drawing.write_sheet(project, corpus, sheet, output, labels)
     allow_classes(project, corpus, classes)
     on_blanks = "Rows left blank are skipped."
     if audit:
         on_blanks += " Skipping the hard ones flatters the model."
+    if sheet.caveat:
+        say(sheet.caveat)
     say(
-        f"Wrote {len(sheet):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
+        f"Wrote {len(sheet.posts):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
         on_blanks,
         f"Then put it in {project.lake.locate(inbox_path(corpus))}, or: snasa add {corpus} FILE",
     )

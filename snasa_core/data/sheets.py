@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.keys import text_keys
-from snasa_core.data.posts import majority
+from snasa_core.data.posts import extra_column, majority
 from snasa_core.readers.labels import DROP, SENTIMENTS, fold, is_missing, meanings
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import Reading, read
@@ -34,10 +35,47 @@ ANSWERS = pa.schema(
         "text_key": pa.int64(),  # finds an audited post whose row key has changed
     }
 )
+_SHOWN = 10_000  # characters of a cell; a workbook holds about three times that
+# A user's column never takes one of these names, even on a sheet that lacks the column.
+_OWN_COLUMNS = {"text", ANSWER, "why", "current", "suggested", "confidence", "id", "date", TICKET}
 _TICKET = re.compile(
     r"(?P<purpose>review|audit) (?P<corpus>\S+) (?P<drawn>\d{13}) k(?P<key>[0-9a-f]{16})"
     r"(?: t(?P<text_key>[0-9a-f]{16}))?"
 )
+
+
+def laid_out(
+    purpose: Purpose, corpus: str, posts: pa.Table, hints: dict[str, pa.ChunkedArray]
+) -> pa.Table:
+    """A sheet's columns: the text, the answer, the `hints`, what else is known, and the ticket."""
+    texts = posts["text_key"].to_pylist()
+    if purpose == "audit":
+        made = tickets(purpose, corpus, posts["row_key"].to_pylist(), texts)
+    else:
+        made = tickets(purpose, corpus, texts)
+    columns = {"text": _cut(posts["text"]), ANSWER: pa.nulls(len(posts), "string"), **hints}
+    columns["id"] = _cut(posts["id"])
+    if posts["time"].null_count < len(posts):
+        columns["date"] = pc.floor_temporal(posts["time"], unit="second")
+    return pa.table(columns | _users_columns(posts) | {TICKET: made})
+
+
+def _users_columns(posts: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Each one once, whatever its case. One whose name is taken gets `input_` in front."""
+    names = {name.casefold(): name for cells in posts["extra"].to_pylist() for name, _ in cells}
+    taken = set(_OWN_COLUMNS)
+    columns = {}
+    for name in names.values():
+        free = name
+        while free.strip().casefold() in taken:
+            free = f"input_{free}"
+        taken.add(free.strip().casefold())
+        columns[free] = _cut(extra_column(posts, name))
+    return columns
+
+
+def _cut(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_slice_codeunits(cells, 0, _SHOWN)
 
 
 def tickets(

@@ -1,22 +1,29 @@
 """`snasa review`: choose the rows of a sheet that a person fills in.
 
 A review sheet has the rows whose labels would teach the model most. An audit sheet has a random
-sample of recent posts, and shows no suggestions, so that its answers can judge the model.
+sample of recent posts, and shows no suggestions, so that its answers can judge the model. No post
+is on both.
 """
 
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError, choices
-from snasa_core.data.groups import group_keys
+from snasa_core.data.copies import merge_copies
+from snasa_core.data.groups import LARGEST_GROUP, group_keys
+from snasa_core.data.ingestion import KEYS
 from snasa_core.data.posts import first_of_each
-from snasa_core.data.sheets import ANSWER, TICKET, settled, tickets
+from snasa_core.data.sheets import Purpose, laid_out, settled
 from snasa_core.fitting.picking import most_useful
 from snasa_core.project import Project
+from snasa_core.project.lake import Lake, Manifest
 from snasa_core.project.registry import Registry
+from snasa_core.readers.writing import write_rows
 from snasa_core.stages.corpus.answered import (
     CLOCK_SLACK,
     audit_answers,
@@ -25,14 +32,42 @@ from snasa_core.stages.corpus.answered import (
     stored_answers,
     usable_posts,
 )
-from snasa_core.stages.corpus.clean import CLEAN
+from snasa_core.stages.corpus.clean import CLEAN, overruled_labels
 from snasa_core.stages.dataset.rows import DATASET, draw_of
 from snasa_core.stages.monitor.doubts import DOUBTS
+from snasa_core.workflows.asked import drawn, drawn_folder, labelled_since_run, record_drawn
 
 MOST_SCORED = 50_000  # unlabelled texts to pick from
 RECENT = timedelta(days=30)
-_SHOWN = 10_000  # characters of a text; a cell of a workbook holds about three times that
-_COLUMNS = ["text", "why", "label", "suggested", "confidence", "text_key"]
+# Reviews pick the hard posts, so a sample of the rest would flatter the model. They therefore leave
+# this share of the posts alone for as long as they can, and audits start there.
+AUDIT_RESERVE = 0.25
+_COLUMNS = ["why", "label", "suggested", "confidence", "text_key"]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    purpose: Purpose
+    posts: pa.Table  # a row for each of the sheet's, with its keys
+    hints: dict[str, pa.ChunkedArray]  # columns that are shown beside the answer
+    caveat: str = ""
+
+
+def write_sheet(project: Project, corpus: str, sheet: Sheet, path: Path, labels: list[str]) -> None:
+    """Write the sheet, with `labels` to choose from, and remember which posts are on it."""
+    lake = project.lake
+    posts = _whole_posts(lake, CLEAN.required(lake, corpus), sheet.posts["row_key"])
+    write_rows([laid_out(sheet.purpose, corpus, posts, sheet.hints)], path, labels)
+    record_drawn(lake, corpus, sheet.purpose, posts)
+
+
+def _whole_posts(lake: Lake, clean: Manifest, row_keys: pa.ChunkedArray) -> pa.Table:
+    """These posts in this order, each with the time and the columns of all its copies."""
+    wanted = pc.field("row_key").isin(row_keys.combine_chunks())
+    columns = ["id", "text", "time", "extra", *KEYS]
+    copies = (lake.read_part(part, columns).filter(wanted) for part in clean.tables["posts"])
+    posts = merge_copies(pa.concat_tables(copies))
+    return posts.take(pc.index_in(row_keys, posts["row_key"].combine_chunks()))
 
 
 def target_corpus(project: Project, name: str, corpus: str | None) -> str:
@@ -45,78 +80,117 @@ def target_corpus(project: Project, name: str, corpus: str | None) -> str:
     raise SnasaError(f"Name a corpus of {name} with --corpus. {choices(corpus or '', targets)}.")
 
 
-def review_sheet(project: Project, name: str, corpus: str, count: int) -> pa.Table:
+def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:
     """Half doubtful labels and half unlabelled texts, or more of one if the other runs short."""
+    lake = project.lake
     posts = _open_to_review(project, name, corpus)
-    doubted = project.lake.read(DOUBTS.required(project.lake, name), "doubts", _COLUMNS)
+    doubted = lake.read(DOUBTS.required(lake, name), "doubts", _COLUMNS)
     doubted = doubted.filter(np.isin(doubted["text_key"], posts["text_key"]))
     uncertain = _uncertain(project, name, posts, max(count // 2, count - len(doubted)))
     rows = pa.concat_tables([doubted[: count - len(uncertain)], uncertain])
     if not len(rows):
-        raise SnasaError(f"Corpus {corpus} has no doubtful labels and no unlabelled texts left.")
-    shown = {
+        raise SnasaError(
+            f"Corpus {corpus} has no doubtful labels and no unlabelled texts left."
+            + _how_to_release(lake, corpus, "audit")
+        )
+    # Of the posts with one text, the sheet shows one that has the label in doubt.
+    posts = posts.take(np.argsort(posts["label"].is_null().to_numpy(), kind="stable"))
+    shown = posts.take(pc.index_in(rows["text_key"], posts["text_key"].combine_chunks()))
+    hints = {
         "why": rows["why"],
         "current": rows["label"],
         "suggested": rows["suggested"],
         "confidence": pc.round(rows["confidence"], 2),
     }
-    return _sheet(rows["text"], shown, tickets("review", corpus, rows["text_key"].to_pylist()))
+    return Sheet("review", shown, hints)
 
 
 def _open_to_review(project: Project, name: str, corpus: str) -> pa.Table:
-    """The training posts that nobody has reviewed yet, and that are like no held-out row."""
+    """The training posts whose labels nobody has settled, and that are like no held-out row."""
     lake = project.lake
     clean = CLEAN.required(lake, corpus)
     dataset = DATASET.required(lake, name)
-    posts = corrected(project, clean, usable_posts(lake, clean, "all"), draw_of(project, corpus))
+    posts = usable_posts(lake, clean, "all")
+    posts = posts.filter(~_is_like_any(posts, drawn(lake, corpus, "audit")))
+    posts = corrected(project, clean, posts, draw_of(project, corpus))
     held_out = [lake.read(dataset, split, ["near_key"]) for split in ("dev", "test")]
     held_out.append(audited(lake, clean).select(["near_key"]))
-    reviewed = settled(stored_answers(lake, clean), "review")
+    settled_texts = [
+        settled(stored_answers(lake, clean), "review")["key"],
+        overruled_labels(lake, clean)["text_key"],
+        labelled_since_run(project, corpus, clean),
+    ]
     return posts.filter(
         (posts["split"].to_numpy() == "train")
         & ~np.isin(posts["near_key"], pa.concat_tables(held_out)["near_key"])
-        & ~np.isin(posts["text_key"], reviewed["key"])
+        & ~np.isin(posts["text_key"], np.concatenate(settled_texts))
     )
 
 
 def _uncertain(project: Project, name: str, posts: pa.Table, count: int) -> pa.Table:
     """Up to `count` unlabelled texts whose labels would teach the model most."""
     texts = _unlike_any_labelled(posts)
+    reserved_groups = texts["near_key"].filter(_is_reserved(texts))
     texts = texts.filter(first_of_each(texts["near_key"].to_numpy()))
     # The keys are hashes, so the first ones are a random sample.
     texts = texts.sort_by("text_key")[:MOST_SCORED]
     model = Registry(project, name).load(scoring=True)
     scores = model.predict_table(texts["text"])
-    texts = texts.filter(scores["in_scope"])
-    scores = scores.filter(scores["in_scope"])
-    picked = most_useful(model, texts["text"], count)
-    rows = texts.select(["text", "label", "text_key"])
+    in_scope = scores["in_scope"].to_numpy()
+    is_reserved = np.isin(texts["near_key"], reserved_groups)
+    picked = np.empty(0, np.int64)
+    for group in (~is_reserved, is_reserved):
+        pool = np.flatnonzero(in_scope & group)
+        if len(picked) < count:
+            found = most_useful(model, texts["text"].take(pool), count - len(picked))
+            picked = np.append(picked, pool[found])
+    rows = texts.select(["label", "text_key"])
     rows = rows.append_column("why", pa.repeat("uncertain", len(rows)))
     rows = rows.append_column("suggested", scores["label"])
     rows = rows.append_column("confidence", scores["confidence"])
-    return pa.table({column: rows[column] for column in _COLUMNS}).take(picked)
+    return rows.select(_COLUMNS).take(picked)
 
 
-def audit_sheet(project: Project, corpus: str, count: int) -> pa.Table:
+def audit_sheet(project: Project, corpus: str, count: int) -> Sheet:
     """A random sample of the last 30 days' unlabelled posts, or of all, if they have no times."""
     lake = project.lake
     clean = CLEAN.required(lake, corpus)
-    # Reviewed posts stay in the draw. They are the hard ones, and without them it would flatter.
+    posts = _open_to_audit(project, corpus, clean)
+    reviewed = settled(stored_answers(lake, clean), "review")["key"]
+    is_picked = _is_like_any(posts, drawn(lake, corpus, "review"))
+    is_picked |= np.isin(posts["text_key"], reviewed)
+    is_outside_sample = ~_is_reserved(posts) & is_picked.any()
+    was_drawn = np.isin(posts["row_key"], drawn(lake, corpus, "audit")["row_key"])
+    chance = np.random.default_rng().random(len(posts))
+    order = np.lexsort([chance, was_drawn, is_outside_sample])
+    chosen = order[~is_picked[order]][:count]
+    if not len(chosen):
+        raise SnasaError(
+            f"Corpus {corpus} has no recent unlabelled posts left to audit. Add new ones."
+            + _how_to_release(lake, corpus, "review")
+        )
+    caveat = ""
+    if is_outside_sample[chosen].any():
+        caveat = (
+            f"Review sheets have {is_picked.sum():,} of the {len(posts):,} recent posts. Those are "
+            f"the hard ones, so an audit of more than {(~is_outside_sample[chosen]).sum():,} of "
+            "the rest may be too kind. Next time, draw the audit first."
+        )
+    return Sheet("audit", posts.take(np.random.default_rng().permutation(chosen)), {}, caveat)
+
+
+def _open_to_audit(project: Project, corpus: str, clean: Manifest) -> pa.Table:
+    """The recent posts that have neither a label from a file nor an answer from an audit."""
+    lake = project.lake
     posts = _unlike_any_labelled(usable_posts(lake, clean, "all", "time"))
     dated = posts.filter(pc.field("time") < datetime.now(UTC) + CLOCK_SLACK)
     if len(dated):
         posts = dated.filter(pc.field("time") > pc.max(dated["time"]).as_py() - RECENT)
-    answered = audit_answers(lake, clean)["row_key"]
-    posts = posts.filter(
-        first_of_each(posts["row_key"].to_numpy()) & ~np.isin(posts["row_key"], answered)
+    return posts.filter(
+        first_of_each(posts["row_key"].to_numpy())
+        & ~np.isin(posts["row_key"], audit_answers(lake, clean)["row_key"])
+        & ~np.isin(posts["text_key"], labelled_since_run(project, corpus, clean))
     )
-    if not len(posts):
-        raise SnasaError(
-            f"Corpus {corpus} has no recent unlabelled posts left to audit. Add new ones."
-        )
-    rows = posts.take(np.random.default_rng().permutation(len(posts))[:count])
-    made = tickets("audit", corpus, rows["row_key"].to_pylist(), rows["text_key"].to_pylist())
-    return _sheet(rows["text"], {}, made)
 
 
 def _unlike_any_labelled(posts: pa.Table) -> pa.Table:
@@ -125,9 +199,26 @@ def _unlike_any_labelled(posts: pa.Table) -> pa.Table:
     return posts.filter(~np.isin(groups, groups[posts["label"].is_valid()]))
 
 
-def _sheet(texts: pa.ChunkedArray, shown: dict, row_tickets: list[str]) -> pa.Table:
-    return pa.table(
-        {"text": pc.utf8_slice_codeunits(texts, 0, _SHOWN), ANSWER: pa.nulls(len(texts), "string")}
-        | shown
-        | {TICKET: row_tickets}
+def _is_like_any(posts: pa.Table, others: pa.Table) -> np.ndarray:
+    """A mask of the posts that have the text of one of the others, or are a near-duplicate of it.
+
+    An opening that very many texts share is a template, which does not make them alike.
+    """
+    distinct = posts.filter(first_of_each(posts["text_key"].to_numpy()))
+    openings, sizes = np.unique(distinct["near_key"], return_counts=True)
+    shared = np.setdiff1d(others["near_key"], openings[sizes > LARGEST_GROUP])
+    return np.isin(posts["near_key"], shared) | np.isin(posts["text_key"], others["text_key"])
+
+
+def _is_reserved(posts: pa.Table) -> np.ndarray:
+    """A mask of the posts that are kept for audits. Their keys are hashes, so it is random."""
+    return posts["row_key"].to_numpy().view(np.uint64) / 2.0**64 < AUDIT_RESERVE
+
+
+def _how_to_release(lake: Lake, corpus: str, purpose: Purpose) -> str:
+    if not len(drawn(lake, corpus, purpose)):
+        return ""
+    return (
+        f" Posts on {purpose} sheets are left out. If those sheets will never come back, delete "
+        f"{lake.locate(drawn_folder(corpus, purpose))}."
     )

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.data.copies import merge_copies
+from snasa_core.data.corrections import is_among
 from snasa_core.data.ingestion import KEYS
 from snasa_core.data.posts import with_column
 from snasa_core.data.sheets import ANSWERS, settled
@@ -20,6 +21,7 @@ from snasa_core.fitting.examples import Unlabelled, is_wanted
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.labels import DROP
+from snasa_core.stages.corpus.clean import overruled_labels
 from snasa_core.stages.corpus.raw import RAW
 
 # A time without a zone may seem to lie this far ahead.
@@ -40,7 +42,10 @@ def quarantined_files(clean: Manifest) -> pa.Array:
 
 
 def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str) -> pa.Table:
-    """Labelled and reviewed posts, and the unlabelled ones that are wanted."""
+    """Labelled and reviewed posts, and the unlabelled ones that are wanted.
+
+    A copy whose label a later file has corrected is left out.
+    """
     quarantined = quarantined_files(clean)
     answered = lake.read(clean, "answers", ["key"])["key"].combine_chunks()
     tables = []
@@ -48,7 +53,8 @@ def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str
         posts = lake.read_part(part, [*_COLUMNS, *more])
         wanted = pc.or_(is_wanted(posts, unlabelled), pc.is_in(posts["text_key"], answered))
         tables.append(posts.filter(pc.and_not(wanted, pc.is_in(posts["file"], quarantined))))
-    return pa.concat_tables(tables)
+    posts = pa.concat_tables(tables)
+    return posts.filter(~is_among(posts, overruled_labels(lake, clean)))
 
 
 def corrected(project: Project, clean: Manifest, posts: pa.Table, draw: Draw) -> pa.Table:

@@ -6,12 +6,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
+from snasa_core.data import corrections
 from snasa_core.data.ingestion import POSTS
 from snasa_core.engine.needs import output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Jobs, Parts, Work
 from snasa_core.project import Project
-from snasa_core.project.lake import fingerprint
+from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.settings import libraries
 from snasa_core.stages.corpus.raw import RAW
 from snasa_core.text.cleaning import Cleaner
@@ -68,12 +69,33 @@ def build(work: Work) -> CleanFacts:
     work.tables = {name: raw.tables[name] for name in ("files", "answers")}
     work.do_jobs("cleaning")
     work.ensure("posts")
+    work.write("overruled", _overruled(work, raw))
     measured = work.read_own("posts", ["mixing", "mixing_of"])
     means = {}
     for basis in pc.unique(measured["mixing_of"]).to_pylist():
         values = measured.filter(pc.field("mixing_of") == basis)["mixing"].to_numpy()
         means[f"mean_{basis}_mixing"] = round(float(values.mean()), 4)
     return CleanFacts(**means)
+
+
+def overruled_labels(lake: Lake, clean: Manifest) -> pa.Table:
+    """The labels that a later file has corrected. Release 0.1.0 stored none."""
+    if "overruled" not in clean.tables:
+        return corrections.LABELS.empty_table()
+    return lake.read(clean, "overruled")
+
+
+def _overruled(work: Work, raw: Manifest) -> pa.Table:
+    def trusted_labels(manifest: Manifest) -> pa.Table:
+        rows = work.lake.read(manifest, "posts", corrections.LABELS.names).drop_null()
+        quarantined = pa.array(RAW.facts_in(manifest.facts).held, pa.string())
+        return rows.filter(~pc.field("file").isin(quarantined))
+
+    before = overruled_before = corrections.LABELS.empty_table()
+    if work.last and work.lake.has_all(work.last.paths()):
+        before = trusted_labels(work.last)
+        overruled_before = overruled_labels(work.lake, work.last)
+    return corrections.overruled(trusted_labels(raw), before, overruled_before)
 
 
 def wordless(clean: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -92,13 +114,18 @@ def _clean(posts: pa.Table, cleaner: Cleaner) -> pa.Table:
 CLEAN = Stage(
     name="clean",
     area="corpora",
-    version=2,
+    version=3,
     description="One row per post: its original text, its cleaned tokens, and how mixed it is.",
     build=build,
     needs=[output_of(RAW)],
     settings=settings,
     libraries=lambda project, name: libraries.for_text(),
-    tables={"posts": CLEANED, "files": RAW.tables["files"], "answers": RAW.tables["answers"]},
+    tables={
+        "posts": CLEANED,
+        "files": RAW.tables["files"],
+        "answers": RAW.tables["answers"],
+        "overruled": corrections.LABELS,
+    },
     facts=CleanFacts,
     on_arrival=True,
     jobs=jobs,

@@ -85,7 +85,7 @@ def _interleaved(doubtful: pa.Table, disputed: pa.Table) -> pa.Table:
 DOUBTS = Stage(
     name="doubts",
     area="models",
-    version=1,
+    version=2,
     description=(
         "One row per training text whose label is probably wrong, the likeliest first, with a "
         "suggested label. Duplicates whose labels conflict are among them, and in a table "

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snasa_core.data.copies import agreed_labels, look_up, merge_copies
+from snasa_core.data.corrections import is_among
 from snasa_core.data.sheets import settled
 from snasa_core.models.model import Model
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.answered import audited, quarantined_files, stored_answers
+from snasa_core.stages.corpus.clean import overruled_labels
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndar
 
 def _labels(lake: Lake, clean: Manifest, rows: pa.Table) -> pa.Table:
     """An audit's label wins over a review's, and a review's over a file's."""
-    trusted = agreed_labels(rows.filter(~pc.field("file").isin(quarantined_files(clean))))
+    standing = rows.filter(~is_among(rows, overruled_labels(lake, clean)))
+    trusted = agreed_labels(standing.filter(~pc.field("file").isin(quarantined_files(clean))))
     reviews = settled(stored_answers(lake, clean), "review")
     found = {
         "given": look_up(trusted, "row_key", "label", rows["row_key"]),

@@ -144,7 +144,9 @@ def test_a_class_name_in_an_answer_is_not_mapped_again(noisy):
 
 @pytest.mark.slow
 def test_an_audit_leaves_out_posts_whose_labels_trained_the_version(noisy):
-    audit, review = sheet(noisy, "--audit", 1000, name="a.csv"), sheet(noisy, "--rows", 1000)
+    audit = sheet(noisy, "--audit", 1000, name="a.csv")
+    noisy.project.lake.remove_folder("corpora/en/sheets")  # Release 0.1.0 kept no record of it.
+    review = sheet(noisy, "--rows", 1000)
     noisy.drop(
         "en", "review.csv", [row | {"your_label": noisy.truth[row["text"]]} for row in review]
     )
@@ -235,7 +237,8 @@ def test_an_audit_with_two_classes_swapped_is_held_until_accepted(workspace, sta
 @pytest.mark.slow
 def test_an_audit_hides_predictions_never_trains_and_reports_by_month(noisy):
     march = sheet(noisy, "--audit", 1000)
-    assert list(march[0]) == ["text", "your_label", "snasa_ticket"] and 15 < len(march) <= 24
+    assert list(march[0]) == ["text", "your_label", "id", "date", "snasa_ticket"]
+    assert 15 < len(march) <= 24
     noisy.drop("en", "march.csv", [row | {"your_label": noisy.truth[row["text"]]} for row in march])
     noisy.drop(
         "en",

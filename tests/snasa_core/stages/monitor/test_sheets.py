@@ -1,0 +1,143 @@
+"""What a sheet shows, which posts it leaves out, and files that correct labels."""
+
+import csv
+
+import numpy as np
+import openpyxl
+import pytest
+
+from snasa_core.fitting.doubts import doubtful
+
+NEXT = {"negative": "neutral", "neutral": "positive", "positive": "negative"}
+LABELLED = 160
+
+
+def sheet(workspace, name, *options):
+    workspace.snasa("review", "en", "-o", name, *options)
+    with (workspace.root / name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def ids(rows):
+    return {row["id"] for row in rows}
+
+
+@pytest.fixture(scope="module")
+def posts(starter):
+    return [
+        {"id": f"p{at}", "text": row["text"], "label": row["label"] if at < LABELLED else ""}
+        | {"time": "2024-03-05 12:00", "brand": f"=brand{at}", "Why": "mine"}
+        for at, row in enumerate(starter("english"))
+    ]
+
+
+@pytest.fixture(scope="module")
+def _shop(new_workspace, posts):
+    made = new_workspace()
+    made.add("en", posts, "--kind", "linear")
+    made.build()
+    return made
+
+
+@pytest.fixture
+def shop(_shop, tmp_path):
+    return _shop.copy(tmp_path / "project")
+
+
+@pytest.mark.parametrize("option", ["--rows", "--audit"])
+def test_a_sheet_shows_the_id_the_date_and_the_users_columns(shop, posts, option):
+    shop.snasa("review", "en", "-o", "sheet.xlsx", option, 6)
+    book = openpyxl.load_workbook(shop.root / "sheet.xlsx")
+    names, *rows = book.active.values
+    assert names[-5:] == ("id", "date", "brand", "input_Why", "snasa_ticket")
+    by_id = {post["id"]: post for post in posts}
+    for text, *_, id, date, brand, why, _ in rows:
+        assert (text, brand, why) == (by_id[id]["text"], by_id[id]["brand"], "mine")
+        assert str(date) == "2024-03-05 12:00:00"
+    assert all(cell.data_type != "f" for row in book.active for cell in row)
+    book.active["B2"] = "neutral"
+    book.save(shop.root / "sheet.xlsx")
+    assert "1 answers" in shop.snasa("add", "en", "sheet.xlsx").stderr
+
+
+@pytest.mark.parametrize("options", [("--rows", "--audit"), ("--audit", "--rows")])
+def test_audit_and_review_sheets_never_overlap(shop, options):
+    first = sheet(shop, "first.csv", options[0], 60)
+    second = sheet(shop, "second.csv", options[1], 1000)
+    assert len(first) == 60 and len(second) > 60
+    assert not ids(first) & ids(second)
+
+
+def test_an_audit_after_a_review_is_drawn_from_posts_that_the_review_could_not_pick(shop):
+    sheet(shop, "review.csv", "--rows", 60)
+    assert "too kind" not in shop.snasa("review", "en", "--audit", 30, "-o", "a.csv").stderr
+    assert "too kind" in shop.snasa("review", "en", "--audit", 99, "-o", "b.csv").stderr
+
+
+def test_sheets_that_never_come_back_can_be_released(shop):
+    def uncertain(name):
+        return sum(row["why"] == "uncertain" for row in sheet(shop, name))
+
+    sheet(shop, "audit.csv", "--audit", 1000)
+    shop.drop("en", "one.csv", [{"text": "the parcel came today and it is fine"}])
+    shop.build(until="clean")
+    assert uncertain("a.csv") <= 1
+    shop.project.lake.remove_folder("corpora/en/sheets/audit")
+    assert uncertain("b.csv") > 100
+
+
+def test_a_class_is_not_doubted_for_being_rare_or_hard_to_learn():
+    labels = np.repeat([0, 1, 2], [500, 30, 470])
+    knows_nothing = np.random.default_rng(0).dirichlet([500, 30, 470], len(labels))
+    assert len(doubtful(labels, knows_nothing)) < 3
+    knows_nothing[510] = [0.989, 0.001, 0.01]
+    assert doubtful(labels, knows_nothing)[0] == 510
+
+
+def test_labels_that_no_run_has_read_are_not_asked_for_again(shop):
+    first = sheet(shop, "first.csv", "--rows", 20)
+    shop.drop("en", "answers.csv", [row | {"your_label": "neutral"} for row in first[:10]])
+    in_a_file = [{"id": row["id"], "text": row["text"], "label": "neutral"} for row in first[10:15]]
+    shop.drop("en", "labels.csv", in_a_file)
+    (shop.root / "data_lake/inbox/en/broken.xlsx").write_bytes(b"PK")
+    assert ids(sheet(shop, "second.csv", "--rows", 1000)) & ids(first) == ids(first[15:])
+
+
+def correct(shop, file, post, label):
+    shop.drop("en", file, [{"id": post["id"], "text": post["text"], "label": label}])
+
+
+def label_in_dataset(shop, post):
+    shop.build(until="dataset")
+    rows = [row for split in ("train", "test") for row in shop.table("models/en/dataset", split)]
+    return next((row["label"] for row in rows if row["id"] == post["id"]), None)
+
+
+@pytest.mark.slow
+def test_the_latest_correction_wins(shop, posts):
+    post = posts[0]
+    old, new = post["label"], NEXT[post["label"]]
+    correct(shop, "b.csv", post, new)
+    assert label_in_dataset(shop, post) == new
+    shop.drop("en", "exported again.csv", posts)
+    assert label_in_dataset(shop, post) == new
+    shop.build()
+    (scored,) = (row for row in shop.table("models/en/predictions", "posts") if row["id"] == "p0")
+    assert (scored["given_label"], dict(scored["extra"])["brand"]) == (new, "=brand0")
+    assert "p0" not in ids(sheet(shop, "sheet.csv", "--rows", 1000))
+
+    correct(shop, "a.csv", post, NEXT[new])
+    assert label_in_dataset(shop, post) == NEXT[new]
+    correct(shop, "c.csv", post, old)
+    assert label_in_dataset(shop, post) == old
+    correct(shop, "other.csv", posts[1], NEXT[posts[1]["label"]])
+    assert label_in_dataset(shop, post) == old
+
+
+def test_of_files_that_arrive_together_only_a_short_one_corrects(workspace, posts):
+    workspace.add("en", posts[:100], "--kind", "linear")
+    correct(workspace, "fix.csv", posts[0], NEXT[posts[0]["label"]])
+    second_opinion = posts[1] | {"label": NEXT[posts[1]["label"]]}
+    workspace.drop("en", "second.csv", [second_opinion, *posts[2:90]])
+    assert label_in_dataset(workspace, posts[0]) == NEXT[posts[0]["label"]]
+    assert label_in_dataset(workspace, posts[1]) is None
