@@ -11,12 +11,14 @@ import click
 
 from pipelines.commands.choosing import READY, language_option, model_option, open_models
 from pipelines.commands.options import PATH, input_files, say
+from pipelines.commands.results import bring_up_to_date
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import Source
 
 if TYPE_CHECKING:
     from snasa_core.models.model import Model
     from snasa_core.models.routing import Router
+    from snasa_core.project import Project
 
 _COUNT = click.IntRange(min=1)
 
@@ -104,12 +106,11 @@ def _one_line(text: str) -> str:
 )
 @click.option("--corpus", help="Which one, if the model has several.")
 def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | None) -> None:
-    """Write a sheet of doubtful labels and texts worth labelling."""
+    """Write a sheet to label: random posts at first, then doubtful and uncertain ones."""
     from snasa_core.data.sheets import ANSWER, SUFFIXES
     from snasa_core.project import Project
     from snasa_core.readers.labels import DROP
     from snasa_core.stages.corpus.inbox import inbox_path
-    from snasa_core.stages.dataset.rows import DATASET
     from snasa_core.workflows import drawing
     from snasa_core.workflows.editing import allow_classes
 
@@ -119,15 +120,16 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
         raise SnasaError(f"{output} exists, and may hold someone's answers. Choose another name.")
     project = Project.open()
     corpus = drawing.target_corpus(project, name, corpus)
-    dataset = DATASET.required(project.lake, name)
-    classes = list(DATASET.facts_in(dataset.facts).classes)
+    _read_if_new(project, corpus)
+    classes = drawing.offered_classes(project, name, corpus)
     labels = [*classes, DROP]
     # Each sheet must know the rows of those before it.
     with project.lock(f"sheets of {corpus}"):
         if audit:
             sheet = drawing.audit_sheet(project, corpus, audit)
         else:
-            sheet = drawing.review_sheet(project, name, corpus, rows)
+            sample = drawing.sample_sheet(project, corpus, rows)
+            sheet = sample or drawing.review_sheet(project, name, corpus, rows)
         drawing.write_sheet(project, corpus, sheet, output, labels)
     allow_classes(project, corpus, classes)
     on_blanks = "Rows left blank are skipped."
@@ -135,11 +137,25 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
         on_blanks += " Skipping the hard ones flatters the model."
     if sheet.caveat:
         say(sheet.caveat)
+    if sheet.purpose == "sample" and not project.corpus(corpus).read.classes:
+        on_blanks += " The first labels may also be classes of your own."
     say(
         f"Wrote {len(sheet.posts):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
         on_blanks,
         f"Then put it in {project.lake.locate(inbox_path(corpus))}, or: snasa add {corpus} FILE",
     )
+
+
+def _read_if_new(project: "Project", corpus: str) -> None:
+    """The first sheet needs no model, so it can be had before any run."""
+    from snasa_core.stages import graph
+    from snasa_core.stages.corpus.clean import CLEAN
+
+    if CLEAN.stored(project.lake, corpus) is None:
+        steps = graph.needed_for(graph.steps(project.config), {CLEAN.path(corpus)})
+        errors, _ = bring_up_to_date(project, steps)
+        if errors:
+            raise SnasaError("\n\n".join(errors))
 
 
 COMMANDS = [explain, review]

@@ -1,4 +1,7 @@
-"""Review and audit sheets: written for a person to fill in, and read when they come back.
+"""Sheets: written for a person to fill in, and read when they come back.
+
+A sample has random posts, whose answers are like the labels of any file. A review has picked ones,
+whose answers only teach. An audit has random ones, whose answers only judge.
 
 A row is known by its ticket, not by its text, which a spreadsheet may cut, re-encode or quote.
 """
@@ -7,7 +10,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,11 +18,20 @@ import pyarrow.compute as pc
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.keys import text_keys
 from snasa_core.data.posts import extra_column, majority
-from snasa_core.readers.labels import DROP, SENTIMENTS, fold, is_missing, meanings
+from snasa_core.readers.labels import (
+    DROP,
+    SENTIMENTS,
+    THREE_CLASSES,
+    fold,
+    is_missing,
+    is_sentiment,
+    meanings,
+    ordered,
+)
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import Reading, read
 
-Purpose = Literal["review", "audit"]
+Purpose = Literal["sample", "review", "audit"]
 # These two columns make a file a sheet.
 ANSWER = "your_label"
 TICKET = "snasa_ticket"
@@ -27,7 +39,7 @@ SUFFIXES = (".xlsx", ".csv", ".tsv")
 ANSWERS = pa.schema(
     {
         "purpose": pa.string(),
-        "key": pa.int64(),  # a review's text key; an audit's row key
+        "key": pa.int64(),  # a review's text key; otherwise a row key
         "label": pa.string(),  # or "drop"
         "drawn": pa.timestamp("ms", "UTC"),
         "file": pa.string(),
@@ -39,7 +51,7 @@ _SHOWN = 10_000  # characters of a cell; a workbook holds about three times that
 # A user's column never takes one of these names, even on a sheet that lacks the column.
 _OWN_COLUMNS = {"text", ANSWER, "why", "current", "suggested", "confidence", "id", "date", TICKET}
 _TICKET = re.compile(
-    r"(?P<purpose>review|audit) (?P<corpus>\S+) (?P<drawn>\d{13}) k(?P<key>[0-9a-f]{16})"
+    r"(?P<purpose>sample|review|audit) (?P<corpus>\S+) (?P<drawn>\d{13}) k(?P<key>[0-9a-f]{16})"
     r"(?: t(?P<text_key>[0-9a-f]{16}))?"
 )
 
@@ -49,10 +61,10 @@ def laid_out(
 ) -> pa.Table:
     """A sheet's columns: the text, the answer, the `hints`, what else is known, and the ticket."""
     texts = posts["text_key"].to_pylist()
-    if purpose == "audit":
-        made = tickets(purpose, corpus, posts["row_key"].to_pylist(), texts)
-    else:
+    if purpose == "review":
         made = tickets(purpose, corpus, texts)
+    else:
+        made = tickets(purpose, corpus, posts["row_key"].to_pylist(), texts)
     columns = {"text": _cut(posts["text"]), ANSWER: pa.nulls(len(posts), "string"), **hints}
     columns["id"] = _cut(posts["id"])
     if posts["time"].null_count < len(posts):
@@ -83,7 +95,7 @@ def tickets(
 ) -> list[str]:
     """A ticket for each key, which names the sheet's purpose, its corpus and the time.
 
-    An audit's keys are those of posts, so its tickets also carry the keys of their `texts`.
+    Where the keys are those of posts, the tickets also carry the keys of their `texts`.
     """
     now = round(datetime.now(UTC).timestamp() * 1000)
     made = [f"{purpose} {corpus} {now} k{key % 2**64:016x}" for key in keys]
@@ -100,7 +112,7 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
     column = next((one for one in reading.extra_columns if one.casefold() == ANSWER), None)
     if column is None:
         raise SnasaError(f"it is a review sheet, but its column {ANSWER} is gone. Put it back")
-    answers = []
+    answers: list[dict[str, Any]] = []
     for row in reading.rows():
         cells = dict(row["extra"])
         label = cells.get(column, "")
@@ -117,7 +129,7 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
             {
                 "purpose": ticket["purpose"],
                 "key": _key(ticket["key"]),
-                "label": _class_of(label, options, row["line"]),
+                "label": label,
                 "drawn": int(ticket["drawn"]),
                 "file": file,
                 "line": row["line"],
@@ -126,6 +138,11 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
         )
     if not answers:
         raise SnasaError(f"it is a review sheet, and nothing is filled in under {ANSWER} yet")
+    if all(answer["purpose"] == "sample" for answer in answers):
+        classes = _classes_of_sample([answer["label"] for answer in answers], options)
+        options = options.model_copy(update={"classes": classes})
+    for answer in answers:
+        answer["label"] = _class_of(answer["label"], options, answer["line"])
     return pa.Table.from_pylist(answers, ANSWERS)
 
 
@@ -157,6 +174,24 @@ def _text_key(ticket: re.Match[str], cells: dict[str, str]) -> int | None:
     unescaped = re.sub(r"^'(?=[-=+@\t])", "", cells["text"])
     text_key, _ = text_keys(pa.array([unescaped]))
     return int(text_key[0])
+
+
+def _classes_of_sample(labels: list[str], options: ReadOptions) -> list[str]:
+    """The first labels of a corpus may bring classes of the user's own.
+
+    Where most of the answers are sentiments, any other is a slip.
+    """
+    if options.classes:
+        is_sentiment_corpus = set(options.classes).issubset(THREE_CLASSES)
+        return THREE_CLASSES if is_sentiment_corpus else options.classes
+    labels = [label for label in labels if fold(label) != DROP]
+    others = [label for label in labels if not is_sentiment(label)]
+    if len(others) <= len(labels) / 2:
+        return []
+    with suppress(SnasaError):
+        own = meanings(dict.fromkeys(others, ""), options).values()
+        return ordered([*SENTIMENTS, *(name for name in own if name and name != DROP)])
+    return []
 
 
 def _class_of(label: str, options: ReadOptions, line: int) -> str:

@@ -1,8 +1,8 @@
 """`snasa review`: choose the rows of a sheet that a person fills in.
 
-A review sheet has the rows whose labels would teach the model most. An audit sheet has a random
-sample of recent posts, and shows no suggestions, so that its answers can judge the model. No post
-is on both.
+While a corpus has few labels, a sheet is a sample of random posts. After that a review sheet has
+the rows whose labels would teach the model most. An audit sheet has random recent posts, and shows
+no suggestions, so that its answers can judge the model. No post on it is on any other sheet.
 """
 
 from dataclasses import dataclass
@@ -17,26 +17,30 @@ from snasa_core.base.errors import SnasaError, choices
 from snasa_core.data.copies import merge_copies
 from snasa_core.data.groups import LARGEST_GROUP, group_keys
 from snasa_core.data.ingestion import KEYS
-from snasa_core.data.posts import first_of_each
+from snasa_core.data.posts import class_counts, first_of_each
 from snasa_core.data.sheets import Purpose, laid_out, settled
+from snasa_core.data.splits import supplied_splits
 from snasa_core.fitting.picking import most_useful
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.project.registry import Registry
+from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.readers.writing import write_rows
 from snasa_core.stages.corpus.answered import (
     CLOCK_SLACK,
     audit_answers,
     audited,
     corrected,
-    stored_answers,
     usable_posts,
 )
 from snasa_core.stages.corpus.clean import CLEAN, overruled_labels
+from snasa_core.stages.corpus.raw import stored_answers
 from snasa_core.stages.dataset.rows import DATASET, draw_of
 from snasa_core.stages.monitor.doubts import DOUBTS
 from snasa_core.workflows.asked import drawn, drawn_folder, labelled_since_run, record_drawn
 
+# Picked labels cannot judge a model, so posts are drawn at random until so many labels can.
+FEWEST_RANDOM = 150
 MOST_SCORED = 50_000  # unlabelled texts to pick from
 RECENT = timedelta(days=30)
 # Reviews pick the hard posts, so a sample of the rest would flatter the model. They therefore leave
@@ -80,6 +84,45 @@ def target_corpus(project: Project, name: str, corpus: str | None) -> str:
     raise SnasaError(f"Name a corpus of {name} with --corpus. {choices(corpus or '', targets)}.")
 
 
+def offered_classes(project: Project, name: str, corpus: str) -> list[str]:
+    """The classes of the model and of the corpus's labels, or else the three sentiments."""
+    lake = project.lake
+    labels = lake.read(CLEAN.required(lake, corpus), "posts", ["label"])["label"]
+    found = [*class_counts(labels)]
+    if dataset := DATASET.stored(lake, name):
+        found += DATASET.facts_in(dataset.facts).classes
+    declared = project.corpus(corpus).read.classes
+    if set(found).issubset(THREE_CLASSES) and len(declared) < 2:
+        return ordered([*declared, *THREE_CLASSES])
+    return ordered([*found, *declared])
+
+
+def sample_sheet(project: Project, corpus: str, count: int) -> Sheet | None:
+    """Random unlabelled posts, or None if the corpus has enough labels or no such posts."""
+    lake = project.lake
+    clean = CLEAN.required(lake, corpus)
+    labelled = usable_posts(lake, clean, "none").filter(pc.field("label").is_valid())
+    if len(pc.unique(labelled["text_key"])) >= FEWEST_RANDOM:
+        return None
+    posts = _unlike_any_labelled(usable_posts(lake, clean, "all"))
+    answered = stored_answers(lake, clean)["text_key"].drop_null()
+    answered = np.concatenate([answered, labelled_since_run(project, corpus, clean)])
+    posts = posts.filter(
+        (supplied_splits(posts) == "train")
+        & ~np.isin(posts["text_key"], answered)
+        & ~_is_like_any(posts, drawn(lake, corpus, "audit"))
+    )
+    # Two people can each be given a sheet, since posts that no sheet has yet come first.
+    was_drawn = np.isin(posts["text_key"], drawn(lake, corpus, "sample")["text_key"])
+    order = np.lexsort([np.random.default_rng().random(len(posts)), was_drawn])
+    chosen = order[first_of_each(posts["text_key"].to_numpy()[order])][:count]
+    caveat = (
+        f"These are random posts, because {corpus} has fewer than {FEWEST_RANDOM} labels. Their "
+        "answers both teach the model and measure it, so do not skip the hard ones."
+    )
+    return Sheet("sample", posts.take(chosen), {}, caveat) if len(chosen) else None
+
+
 def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:
     """Half doubtful labels and half unlabelled texts, or more of one if the other runs short."""
     lake = project.lake
@@ -115,8 +158,10 @@ def _open_to_review(project: Project, name: str, corpus: str) -> pa.Table:
     posts = corrected(project, clean, posts, draw_of(project, corpus))
     held_out = [lake.read(dataset, split, ["near_key"]) for split in ("dev", "test")]
     held_out.append(audited(lake, clean).select(["near_key"]))
+    answers = stored_answers(lake, clean)
     settled_texts = [
-        settled(stored_answers(lake, clean), "review")["key"],
+        settled(answers, "review")["key"],
+        settled(answers, "sample")["text_key"],
         overruled_labels(lake, clean)["text_key"],
         labelled_since_run(project, corpus, clean),
     ]
@@ -168,6 +213,7 @@ def audit_sheet(project: Project, corpus: str, count: int) -> Sheet:
         raise SnasaError(
             f"Corpus {corpus} has no recent unlabelled posts left to audit. Add new ones."
             + _how_to_release(lake, corpus, "review")
+            + _how_to_release(lake, corpus, "sample")
         )
     caveat = ""
     if is_outside_sample[chosen].any():
@@ -190,6 +236,7 @@ def _open_to_audit(project: Project, corpus: str, clean: Manifest) -> pa.Table:
         first_of_each(posts["row_key"].to_numpy())
         & ~np.isin(posts["row_key"], audit_answers(lake, clean)["row_key"])
         & ~np.isin(posts["text_key"], labelled_since_run(project, corpus, clean))
+        & ~_is_like_any(posts, drawn(lake, corpus, "sample"))
     )
 
 

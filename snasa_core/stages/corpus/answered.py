@@ -15,30 +15,18 @@ from snasa_core.data.copies import merge_copies
 from snasa_core.data.corrections import is_among
 from snasa_core.data.ingestion import KEYS
 from snasa_core.data.posts import with_column
-from snasa_core.data.sheets import ANSWERS, settled
+from snasa_core.data.sheets import settled
 from snasa_core.data.splits import Draw, placed, supplied_splits
 from snasa_core.fitting.examples import Unlabelled, is_wanted
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.clean import overruled_labels
-from snasa_core.stages.corpus.raw import RAW
+from snasa_core.stages.corpus.raw import quarantined_files, stored_answers
 
 # A time without a zone may seem to lie this far ahead.
 CLOCK_SLACK = timedelta(days=1)
 _COLUMNS = ["id", "text", "clean", "label", "file", "line", "mixing", *KEYS]
-
-
-def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
-    """The answers of the trusted sheets. Those that release 0.1.0 stored have no `text_key`."""
-    tables = [lake.read_part(part) for part in manifest.tables["answers"]]
-    answers = pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
-    return answers.filter(~pc.field("file").isin(quarantined_files(manifest)))
-
-
-def quarantined_files(clean: Manifest) -> pa.Array:
-    """The files whose posts are scored, but whose labels are not trusted."""
-    return pa.array(RAW.facts_in(clean.facts).held, pa.string())
 
 
 def usable_posts(lake: Lake, clean: Manifest, unlabelled: Unlabelled, *more: str) -> pa.Table:
@@ -144,10 +132,17 @@ def audited(lake: Lake, clean: Manifest) -> pa.Table:
 
 
 def unused_answers(lake: Lake, clean: Manifest, train: pa.Table) -> list[str]:
-    """Where the review answers are that neither label a training row nor drop one."""
+    """Where the review answers are that neither label a training row nor drop one.
+
+    With them are those of a sample whose post is gone, or on which the sheet's copies tie.
+    """
     answers = stored_answers(lake, clean)
     dropped = settled(answers, "review").filter(pc.field("label") == DROP)["key"]
     used = train.filter(pc.field("label_source") == "review")["text_key"]
     unused = ~np.isin(answers["key"], np.concatenate([dropped, used]))
     rows = answers.filter(unused).filter(pc.field("purpose") == "review").to_pylist()
+    sampled = answers.filter((pc.field("purpose") == "sample") & (pc.field("label") != DROP))
+    if len(sampled):
+        labelled = lake.read(clean, "posts", ["text_key", "label"]).drop_null()["text_key"]
+        rows += sampled.filter(~np.isin(sampled["text_key"], labelled)).to_pylist()
     return [f"{row['file']}, line {row['line']}" for row in rows]

@@ -8,13 +8,16 @@ from pydantic import BaseModel
 
 from snasa_core.data import corrections
 from snasa_core.data.ingestion import POSTS
+from snasa_core.data.posts import with_column
+from snasa_core.data.sheets import settled
 from snasa_core.engine.needs import output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Jobs, Parts, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest, fingerprint
+from snasa_core.readers.labels import DROP
 from snasa_core.settings import libraries
-from snasa_core.stages.corpus.raw import RAW
+from snasa_core.stages.corpus.raw import RAW, quarantined_files, stored_answers
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
 from snasa_core.text.spelling import Spelling
@@ -69,13 +72,33 @@ def build(work: Work) -> CleanFacts:
     work.tables = {name: raw.tables[name] for name in ("files", "answers")}
     work.do_jobs("cleaning")
     work.ensure("posts")
-    work.write("overruled", _overruled(work, raw))
     measured = work.read_own("posts", ["mixing", "mixing_of"])
     means = {}
     for basis in pc.unique(measured["mixing_of"]).to_pylist():
         values = measured.filter(pc.field("mixing_of") == basis)["mixing"].to_numpy()
         means[f"mean_{basis}_mixing"] = round(float(values.mean()), 4)
+    _add_sampled_labels(work, raw)
+    work.write("overruled", _overruled(work, raw))
     return CleanFacts(**means)
+
+
+def _add_sampled_labels(work: Work, raw: Manifest) -> None:
+    """Give each post that a sample sheet answers a labelled copy, as a file of labels would."""
+    answers = settled(stored_answers(work.lake, raw), "sample").filter(pc.field("label") != DROP)
+    if not len(answers):
+        return
+    answered = pc.field("text_key").isin(answers["text_key"].combine_chunks())
+    parts = work.tables["posts"]
+    posts = pa.concat_tables(work.lake.read_part(part).filter(answered) for part in parts)
+    # A post whose id has changed is found by its text.
+    same_post = pc.index_in(answers["key"], posts["row_key"].combine_chunks())
+    same_text = pc.index_in(answers["text_key"], posts["text_key"].combine_chunks())
+    found = pc.coalesce(same_post, same_text)
+    copies = posts.take(found.drop_null())
+    for name in ("label", "file", "line"):
+        copies = with_column(copies, name, answers[name].filter(found.is_valid()))
+    if len(copies):
+        work.tables["posts"] = [*parts, work.write_part("posts", copies)]
 
 
 def overruled_labels(lake: Lake, clean: Manifest) -> pa.Table:
@@ -86,16 +109,16 @@ def overruled_labels(lake: Lake, clean: Manifest) -> pa.Table:
 
 
 def _overruled(work: Work, raw: Manifest) -> pa.Table:
-    def trusted_labels(manifest: Manifest) -> pa.Table:
-        rows = work.lake.read(manifest, "posts", corrections.LABELS.names).drop_null()
-        quarantined = pa.array(RAW.facts_in(manifest.facts).held, pa.string())
-        return rows.filter(~pc.field("file").isin(quarantined))
+    def trusted(rows: pa.Table, manifest: Manifest) -> pa.Table:
+        return rows.drop_null().filter(~pc.field("file").isin(quarantined_files(manifest)))
 
+    columns = corrections.LABELS.names
     before = overruled_before = corrections.LABELS.empty_table()
     if work.last and work.lake.has_all(work.last.paths()):
-        before = trusted_labels(work.last)
+        before = trusted(work.lake.read(work.last, "posts", columns), work.last)
         overruled_before = overruled_labels(work.lake, work.last)
-    return corrections.overruled(trusted_labels(raw), before, overruled_before)
+    labels = trusted(work.read_own("posts", columns), raw)
+    return corrections.overruled(labels, before, overruled_before)
 
 
 def wordless(clean: pa.ChunkedArray) -> pa.ChunkedArray:

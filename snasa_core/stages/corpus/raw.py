@@ -22,7 +22,7 @@ from snasa_core.engine.needs import tables_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Jobs, Output, Parts, Work
 from snasa_core.project import Project
-from snasa_core.project.lake import Manifest
+from snasa_core.project.lake import Lake, Manifest
 from snasa_core.settings import libraries
 from snasa_core.stages.corpus import arrivals, superseded
 from snasa_core.stages.corpus.inbox import INBOX, inbox_path
@@ -233,6 +233,18 @@ def few_rows_are_rejected(raw: Output) -> str | None:
         + "".join(f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in examples)
         + f"\nFix the files, or raise max_rejected under [corpora.{name}] in snasa.toml."
     )
+
+
+def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
+    """The answers of the trusted sheets. Those that release 0.1.0 stored have no `text_key`."""
+    tables = [lake.read_part(part) for part in manifest.tables["answers"]]
+    answers = pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
+    return answers.filter(~pc.field("file").isin(quarantined_files(manifest)))
+
+
+def quarantined_files(manifest: Manifest) -> pa.Array:
+    """The files whose posts are scored, but whose labels are not trusted."""
+    return pa.array(RAW.facts_in(manifest.facts).held, pa.string())
 
 
 def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:

@@ -26,11 +26,11 @@ from snasa_core.settings import libraries
 from snasa_core.stages.corpus.answered import (
     audited,
     corrected,
-    quarantined_files,
     unused_answers,
     usable_posts,
 )
 from snasa_core.stages.corpus.clean import CLEAN, cleaner_for
+from snasa_core.stages.corpus.raw import quarantined_files
 from snasa_core.stages.dataset.borrowing import borrowed, may_borrow, must_borrow
 from snasa_core.stages.dataset.sufficiency import require_enough, require_labels
 

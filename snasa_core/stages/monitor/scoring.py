@@ -16,8 +16,9 @@ from snasa_core.data.sheets import settled
 from snasa_core.models.model import Model
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.readers.labels import DROP
-from snasa_core.stages.corpus.answered import audited, quarantined_files, stored_answers
+from snasa_core.stages.corpus.answered import audited
 from snasa_core.stages.corpus.clean import overruled_labels
+from snasa_core.stages.corpus.raw import quarantined_files, stored_answers
 
 
 @dataclass(frozen=True)

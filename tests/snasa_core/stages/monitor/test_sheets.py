@@ -141,3 +141,58 @@ def test_of_files_that_arrive_together_only_a_short_one_corrects(workspace, post
     workspace.drop("en", "second.csv", [second_opinion, *posts[2:90]])
     assert label_in_dataset(workspace, posts[0]) == NEXT[posts[0]["label"]]
     assert label_in_dataset(workspace, posts[1]) is None
+
+
+@pytest.fixture
+def unlabelled(workspace, posts):
+    workspace.add("en", [post | {"label": ""} for post in posts], "--kind", "linear")
+    return workspace
+
+
+@pytest.mark.slow
+def test_the_first_sheet_needs_no_run_and_its_answers_are_like_a_files(unlabelled, starter):
+    truth = {f"p{at}": row["label"] for at, row in enumerate(starter("english"))}
+    first, second = (sheet(unlabelled, name, "--rows", 160) for name in ("1.csv", "2.csv"))
+    assert "suggested" not in first[0] and not ids(first) & ids(second)
+    assert not ids(sheet(unlabelled, "audit.csv", "--audit", 10)) & ids(first + second)
+    answers = [row | {"your_label": truth[row["id"]], "text": "?"} for row in first]
+    answers[0]["your_label"] = "drop"
+    unlabelled.snasa("add", "en", unlabelled.save("filled.csv", answers))
+    unlabelled.build()
+
+    train, test = (unlabelled.table("models/en/dataset", split) for split in ("train", "test"))
+    learned = [row for row in train + test if row["label"]]
+    assert test and {row["label_source"] for row in learned} == {"given"}
+    assert {row["id"]: row["given_label"] for row in learned} == {
+        row["id"]: truth[row["id"]] for row in first[1:]
+    }
+    scored = unlabelled.table("models/en/predictions", "posts")
+    assert len(scored) == len(truth) and {row["file"] for row in scored} == {"en.csv"}
+    assert ids(row for row in scored if row["file_label"]) == ids(first[1:])
+    review = sheet(unlabelled, "review.csv")
+    assert {row["why"] for row in review} == {"uncertain"} and not ids(review) & ids(first)
+
+
+@pytest.mark.parametrize(
+    ("answers", "classes"),
+    [
+        (["Billing", "billing ", "delivery", "neutral"], {"Billing", "delivery", "neutral"}),
+        (["pos", "NEG", "neutral", "neutral"], {"positive", "negative", "neutral"}),
+        (["pos", "negative", "neutral", "postive"], None),
+        (["1", "2", "3", "1"], None),
+    ],
+)
+def test_the_first_answers_may_be_the_users_own_classes(unlabelled, answers, classes):
+    unlabelled.build(until="clean")
+    rows = sheet(unlabelled, "first.csv", "--rows", len(answers))
+    filled = [row | {"your_label": answer} for row, answer in zip(rows, answers, strict=True)]
+    path = unlabelled.save("filled.csv", filled)
+    if classes is None:
+        assert "Write one of" in unlabelled.refused("add", "en", path)
+        return
+    unlabelled.snasa("add", "en", path)
+    unlabelled.build(until="clean")
+    labels = {row["label"] for row in unlabelled.table("corpora/en/clean", "posts")}
+    assert labels == {None, *classes}
+    offered = unlabelled.snasa("review", "en", "-o", "second.csv").stderr
+    assert all(name in offered for name in classes)
