@@ -78,29 +78,33 @@ def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
         ],
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        resource: ProjectResource = getattr(context.resources, RESOURCE_KEY)
         try:
-            project = resource.open()
-            manifest, built = materialize(project, step, resource.recruit())
+            return _materialized(getattr(context.resources, RESOURCE_KEY), step, view)
         except (SnasaError, UnreachableError) as error:
             raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
-        output = Output(project, step.name, manifest, inputs_of(project, step))
-        metadata = figures(stage.facts_in(manifest.facts)) | view.metadata(output)
-        if stage.tables:
-            metadata |= table_metadata(project.lake, manifest, next(iter(stage.tables)))
-        # The build has run the blocking checks. They run again only to show which one failed.
-        results = [
-            _result(check, check(output) if manifest.blocked else None, dg.AssetCheckSeverity.ERROR)
-            for check in stage.blocking
-        ]
-        results += [_result(one, one(output), dg.AssetCheckSeverity.WARN) for one in view.warnings]
-        return dg.MaterializeResult(
-            metadata=metadata | {"rebuilt": built},
-            data_version=dg.DataVersion(manifest.fingerprint),
-            check_results=results,
-        )
 
     return asset
+
+
+def _materialized(resource: ProjectResource, step: Step, view: View) -> dg.MaterializeResult:
+    stage = step.stage
+    project = resource.open()
+    manifest, built = materialize(project, step, resource.recruit())
+    output = Output(project, step.name, manifest, inputs_of(project, step))
+    metadata = figures(stage.facts_in(manifest.facts)) | view.metadata(output)
+    if stage.tables:
+        metadata |= table_metadata(project.lake, manifest, next(iter(stage.tables)))
+    # The build has run the blocking checks. They run again only to show which one failed.
+    results = [
+        _result(check, check(output) if manifest.blocked else None, dg.AssetCheckSeverity.ERROR)
+        for check in stage.blocking
+    ]
+    results += [_result(one, one(output), dg.AssetCheckSeverity.WARN) for one in view.warnings]
+    return dg.MaterializeResult(
+        metadata=metadata | {"rebuilt": built},
+        data_version=dg.DataVersion(manifest.fingerprint),
+        check_results=results,
+    )
 
 
 def _result(

@@ -1,20 +1,33 @@
 """The sensor that watches the inboxes, and the schedule that retrains. Both are on by default."""
 
+import time
+
 import dagster as dg
 
 from assets.base import asset_key
+from pipelines.history import keep_house
 from pipelines.jobs import RETRAIN, SCORE, Job
-from pipelines.runs import live_runs, owner_tags
+from pipelines.runs import live_runs, owner_tags, was_stopped
 from snasa_core.base.errors import SnasaError
 from snasa_core.engine.build import out_of_date
 from snasa_core.engine.stage import Step
 from snasa_core.project import Project
-from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.project.lake import fingerprint
 from snasa_core.stages.graph import edges, steps
-from snasa_core.workflows.triggers import Memory, Plan, plan_scoring, plan_training
+from snasa_core.stages.model.trained import TRAINED
+from snasa_core.workflows.triggers import (
+    Memory,
+    Plan,
+    plan_scoring,
+    plan_training,
+    record_tick,
+    situation,
+)
 
-MODELS_TAG = "snasa/models"
 _RELOAD = "snasa.toml now has other assets. Reload the definitions."
+_TIDY_EVERY = 3600  # seconds
+_ASSET_JOB = "__ASSET_JOB"  # the job of the assets that a user materializes from the UI
+_TRAININGS_READ = 50
 
 
 def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
@@ -27,20 +40,14 @@ def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
         """Scores new files at once, and retrains when enough new labels have gathered."""
         project = _as_it_is_now(loaded)
         if project is None:
+            record_tick(loaded, [_RELOAD.rstrip(".")])
             return dg.SensorResult(skip_reason=_RELOAD)
         memory = Memory.model_validate_json(context.cursor or "{}")
-        busy = {run.job_name for run in live_runs(project, context.instance)}
-        plans = {
-            SCORE: Plan(notes=["a scoring run is under way"]),
-            RETRAIN: Plan(notes=["a run that may train is under way"]),
-        }
-        if SCORE not in busy:
-            plans[SCORE] = plan_scoring(project, memory, only_new_files=bool(busy))
-        may_be_training = any(job != SCORE for job in busy)
-        if not may_be_training:
-            plans[RETRAIN] = plan_training(project, memory, _failed(project, context.instance))
-        requests = [_request(project, job, plan.steps) for job, plan in plans.items() if plan.steps]
-        notes = ". ".join(note for plan in plans.values() for note in plan.notes)
+        requests = _look(project, context.instance, memory)
+        if time.time() - memory.tidied_at > _TIDY_EVERY and keep_house(project, context.instance):
+            memory.tidied_at = time.time()
+        record_tick(project, memory.notes)
+        notes = ". ".join(memory.notes)
         if requests and notes:
             context.log.info(notes)
         return dg.SensorResult(
@@ -50,6 +57,35 @@ def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
         )
 
     return inbox
+
+
+def _look(project: Project, instance: dg.DagsterInstance, memory: Memory) -> list[dg.RunRequest]:
+    """The runs that are due. The reasons are left in `memory.notes`."""
+    busy = {run.job_name for run in live_runs(project, instance)}
+    newest = instance.get_runs(dg.RunsFilter(tags=owner_tags(project)), limit=1)
+    runs = [[run.run_id, run.status.name, was_stopped(run)] for run in newest]
+    # This comes before the plans, so that a change while they are made shows at the next tick.
+    now = fingerprint([situation(project), sorted(busy), runs])
+    if memory.is_resting_in(now):
+        return []
+    memory.resting_in = None
+    plans = {
+        SCORE: Plan(notes=["a scoring run is under way"]),
+        RETRAIN: Plan(notes=["a run that may train is under way"]),
+    }
+    if SCORE not in busy:
+        plans[SCORE] = plan_scoring(project, memory, only_new_files=bool(busy))
+    may_be_training = any(job != SCORE for job in busy)
+    if not may_be_training:
+        last = _last_trainings(project, instance)
+        stopped = {name: run.run_id for name, run in last.items() if was_stopped(run)}
+        failed = [name for name, run in last.items() if run.is_failure and name not in stopped]
+        plans[RETRAIN] = plan_training(project, memory, failed, stopped)
+    requests = [_request(project, job, plan.steps) for job, plan in plans.items() if plan.steps]
+    memory.notes = [note for plan in plans.values() for note in plan.notes]
+    if not requests and not plans[SCORE].is_settling:
+        memory.rest_in(now)
+    return requests
 
 
 def retrain_schedule(loaded: Project, job: Job) -> dg.ScheduleDefinition:
@@ -88,16 +124,26 @@ def _as_it_is_now(loaded: Project) -> Project | None:
 
 
 def _request(project: Project, job: str, selected: list[Step]) -> dg.RunRequest:
-    models = dict.fromkeys(step.name for step in selected if step.stage is DATASET)
-    tags = owner_tags(project)
-    if models:
-        tags[MODELS_TAG] = " ".join(models)
     selection = [asset_key(step) for step in selected]
-    return dg.RunRequest(job_name=job, asset_selection=selection, tags=tags)
+    return dg.RunRequest(job_name=job, asset_selection=selection, tags=owner_tags(project))
 
 
-def _failed(project: Project, instance: dg.DagsterInstance) -> list[str]:
-    """The models that the last retraining was meant for, if it failed."""
-    runs = instance.get_runs(dg.RunsFilter(job_name=RETRAIN, tags=owner_tags(project)), limit=1)
-    failed = runs and runs[0].status == dg.DagsterRunStatus.FAILURE
-    return runs[0].tags.get(MODELS_TAG, "").split() if failed else []
+def _last_trainings(project: Project, instance: dg.DagsterInstance) -> dict[str, dg.DagsterRun]:
+    """For each model, the newest of the recent runs that was meant to train it."""
+    records = [
+        record
+        for job in (RETRAIN, _ASSET_JOB)
+        for record in instance.get_run_records(
+            dg.RunsFilter(job_name=job, tags=owner_tags(project)), _TRAININGS_READ
+        )
+    ]
+    trainings = {
+        step.name: asset_key(step) for step in steps(project.config) if step.stage is TRAINED
+    }
+    last = {}
+    for record in sorted(records, key=lambda record: record.storage_id):
+        run = record.dagster_run
+        for name, key in trainings.items():
+            if not run.asset_selection or key in run.asset_selection:
+                last[name] = run
+    return last

@@ -13,12 +13,13 @@ from assets.resource import ProjectResource
 from pipelines.jobs import RETRAIN, SCORE
 from snasa_core.project import Project
 from snasa_core.project.lake import fingerprint
-from snasa_core.project.locks import FileLocks, Lock
+from snasa_core.project.locks import AdvisoryLocks, FileLocks, Lock
 
-_OWNER = "snasa/project"
+OWNER_TAG = "snasa/project"
 # This tag says that the run has taken its lock. It holds the run's id, because a re-execution
 # inherits the tags of its parent.
 _BEGAN = "snasa/began"
+STOPPED_TAG = "snasa/stopped"  # It holds the id of a run that a user stopped with Ctrl-C.
 _TO_START = 180  # seconds within which a new run takes its lock
 _UNFINISHED = [
     dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")
@@ -39,7 +40,9 @@ class LockingProjectResource(ProjectResource):
 
 def owner_tags(project: Project) -> dict[str, str]:
     """The tags of this project's runs: those on its lake, whose locks this process can see."""
-    return {_OWNER: fingerprint([project.lake.locate(""), project.locks.identity()])}
+    locks = project.locks
+    lake = locks.lake if isinstance(locks, AdvisoryLocks) else project.lake.locate("")
+    return {OWNER_TAG: fingerprint([lake, locks.identity()])}
 
 
 def hold_run_lock(project: Project, instance: dg.DagsterInstance, run_id: str) -> None:
@@ -63,10 +66,17 @@ def live_runs(project: Project, instance: dg.DagsterInstance) -> list[dg.Dagster
             continue
         # The lock was free, so the process is gone. It may have finished since the list was read.
         latest = instance.get_run_by_id(run.run_id)
-        if latest and not latest.is_finished:
+        if latest and latest.status == dg.DagsterRunStatus.CANCELING:
+            instance.report_run_canceled(latest)
+        elif latest and not latest.is_finished:
             instance.report_run_failed(latest, "The process of this run was killed.")
         _discard(project, run.run_id, lock)
     return live
+
+
+def was_stopped(run: dg.DagsterRun) -> bool:
+    """Whether a user ended the run, in the UI or with Ctrl-C."""
+    return run.status == dg.DagsterRunStatus.CANCELED or run.tags.get(STOPPED_TAG) == run.run_id
 
 
 def _lock_name(run_id: str) -> str:

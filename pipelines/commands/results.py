@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str], list[str]]:
     """Materialize those of the steps that are out of date, and give the errors and warnings."""
-    from snasa_core.engine.build import out_of_date
+    from snasa_core.engine.build import damage, out_of_date
 
     stale = out_of_date(project, steps)
     if not stale:
@@ -21,7 +21,14 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str]
         return [], []
     from pipelines.running import materialize
 
+    known = set(damage(project, steps))
     errors, warnings = materialize(project, [step for step in steps if step.path in stale])
+    # Damage that keeps a file's size shows only when a later step reads the file.
+    while errors and (found := set(damage(project, steps)) - known):
+        known |= found
+        stale = out_of_date(project, steps)
+        errors, more = materialize(project, [step for step in steps if step.path in stale])
+        warnings = list(dict.fromkeys(warnings + more))
     if errors:
         # Dagster skipped the reports, but the models that did finish belong in them.
         reports = [step for step in steps if step.stage.partial]

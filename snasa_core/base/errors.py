@@ -14,6 +14,10 @@ class WriteError(SnasaError):
     """The disk is full or may not be written to. No input is at fault."""
 
 
+class DamagedError(SnasaError):
+    """A file that snasa stored no longer holds what was written. No input is at fault."""
+
+
 class UnreachableError(Exception):
     """A server could not be used. This is no SnasaError, so it never passes for a bad file."""
 

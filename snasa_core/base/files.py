@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import time
 import uuid
@@ -19,13 +20,45 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def is_temporary(name: str) -> bool:
+    """Whether a file or folder has one of the names that things have here until they are whole."""
+    return re.fullmatch(r"\.[0-9a-f]{32}\.tmp", name) is not None
+
+
+def _temporary_name() -> str:
+    return f".{uuid.uuid4().hex}.tmp"
+
+
 def export_files(target: Path, files: Iterable[tuple[str, bytes | IO[bytes]]]) -> None:
-    """Write each (name, content) into a folder that is new or empty."""
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    """Write each (name, content) into a folder that is new or empty: all of them, or none."""
+    is_new = not target.exists()
+    if not is_new and not _is_empty_folder(target):
         raise SnasaError(f"{target} already exists. Export to a new or empty folder.")
-    for name, content in files:
-        source = BytesIO(content) if isinstance(content, bytes) else content
-        write_atomically(target / name, source)
+    # The folder may be a mount point or the working one, so it is filled and not replaced.
+    staging = target / _temporary_name()
+    names = []
+    try:
+        for name, content in files:
+            source = BytesIO(content) if isinstance(content, bytes) else content
+            write_atomically(staging / name, source)
+            names.append(name)
+        for name in names:
+            (staging / name).replace(target / name)
+    except BaseException:
+        for name in names:
+            (target / name).unlink(missing_ok=True)
+        raise
+    finally:
+        # This also removes what an export that was killed has left.
+        for entry in target.glob(".*"):
+            if is_temporary(entry.name):
+                shutil.rmtree(entry, ignore_errors=True)
+        if is_new and target.is_dir() and not any(target.iterdir()):
+            target.rmdir()
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and all(is_temporary(entry.name) for entry in path.iterdir())
 
 
 def write_atomically(path: Path, source: IO[bytes]) -> None:
@@ -43,7 +76,7 @@ def write_atomically(path: Path, source: IO[bytes]) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A new file, which takes the place of `path` once it is whole."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(_temporary_name())
     try:
         with temporary.open("wb") as file:
             yield file

@@ -4,7 +4,9 @@ import logging
 import time
 from collections.abc import Collection, Iterable
 
-from snasa_core.base.errors import SnasaError
+from pydantic import BaseModel
+
+from snasa_core.base.errors import DamagedError, SnasaError
 from snasa_core.engine.fanout import Recruit, is_being_built, share_out, take_part
 from snasa_core.engine.stage import Step
 from snasa_core.engine.work import Output, Work
@@ -30,12 +32,14 @@ def materialize(
         if last and _is_current(project, last, key):
             return last, False
 
+        # This marks the damaged files, so that the build takes none of them for done.
+        faults = lake.examine(lake.suspects(last)) if last else {}
         log.info("%s: %s", step.name, step.stage.name)
         work = _work(project, step, step.inputs(stored), last)
         start = time.process_time()
         if recruit:
             share_out(work, recruit)
-        manifest = work.manifest(key, step.stage.name, step.stage.build(work))
+        manifest = work.manifest(key, step.stage.name, _build(step, work))
         manifest.seconds = round(time.process_time() - start, 2)
         if last and last.fingerprint == manifest.fingerprint:
             manifest.seconds = last.seconds
@@ -46,6 +50,7 @@ def materialize(
         lock.confirm()
         lake.commit(manifest)
         _sweep(lake, manifest, last)
+        _note_rebuilt(lake, manifest, faults)
         return manifest, True
 
 
@@ -64,9 +69,9 @@ def help_with(project: Project, step: Step) -> None:
 def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
     """Which of `steps`, given in order, may need building: by path, each with its present key.
 
-    A step is out of date if its key changed, a file of it is gone, or it follows one that is out
-    of date. Steps that are not given are taken as they are. One of those that is blocked, or was
-    never built, rules out the steps that need it.
+    A step is out of date if its key changed, a file of it is gone or damaged, or it follows one
+    that is out of date. Steps that are not given are taken as they are. One of those that is
+    blocked, or was never built, rules out the steps that need it.
     """
     stored = _manifests(project.lake, {*steps, *(need for step in steps for need in step.needs)})
     stale: dict[str, str] = {}
@@ -81,6 +86,31 @@ def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
         if follows or manifest is None or not _is_current(project, manifest, key):
             stale[step.path] = key
     return stale
+
+
+def damage(project: Project, steps: Iterable[Step]) -> list[str]:
+    """The files of these steps that are gone or seem damaged, by their paths in the lake."""
+    stored = filter(None, _manifests(project.lake, steps).values())
+    return list(dict.fromkeys(path for one in stored for path in project.lake.suspects(one)))
+
+
+def _build(step: Step, work: Work) -> BaseModel:
+    try:
+        return step.stage.build(work)
+    except DamagedError:
+        raise
+    except Exception:
+        # A table is checked as it is read, but a model's files are read by many libraries.
+        work.lake.refuse_damaged(path for one in work.inputs for path in one.files)
+        raise
+
+
+def _note_rebuilt(lake: Lake, manifest: Manifest, faults: dict[str, str]) -> None:
+    rebuilt = [path for path in manifest.paths() if path in faults]
+    if rebuilt:
+        first = rebuilt[0]
+        more = f" So have {len(rebuilt) - 1:,} more files." if len(rebuilt) > 1 else ""
+        log.warning("%s was %s, and has been rebuilt.%s", lake.locate(first), faults[first], more)
 
 
 def _manifests(lake: Lake, steps: Iterable[Step]) -> dict[str, Manifest | None]:
@@ -126,4 +156,4 @@ def _is_usable(manifest: Manifest | None) -> bool:
 
 
 def _is_current(project: Project, manifest: Manifest, key: str) -> bool:
-    return manifest.key == key and not manifest.blocked and project.lake.has_all(manifest.paths())
+    return manifest.key == key and not manifest.blocked and not project.lake.suspects(manifest)

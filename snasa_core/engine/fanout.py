@@ -4,19 +4,20 @@ The step then builds as it would alone, and finds those parts made. So a helper 
 comes, costs only time.
 """
 
-import json
 import logging
 import random
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+
+from pydantic import TypeAdapter, ValidationError
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.engine.work import Jobs, Work
+from snasa_core.engine.work import Jobs, Parts, Work
 from snasa_core.project import Project
-from snasa_core.project.lake import Part
 
 MOST_HELPERS = 32
 Recruit = Callable[[str, int], None]  # asks so many workers to call `help_with` on a step's path
+_PARTS: TypeAdapter[Parts] = TypeAdapter(Parts)
 log = logging.getLogger(__name__)
 
 
@@ -28,8 +29,10 @@ def share_out(work: Work, recruit: Recruit) -> None:
     for source in jobs:
         with work.project.lock(_note(work, source), quiet=True):  # whoever has it is done, or dead
             if work.lake.exists(_note(work, source)):
-                noted = json.loads(work.lake.content(_note(work, source)))
-                work.shared[source] = {n: [Part(**p) for p in some] for n, some in noted.items()}
+                # If the note is damaged, the step makes those parts itself.
+                with suppress(ValidationError):
+                    noted = work.lake.content(_note(work, source))
+                    work.shared[source] = _PARTS.validate_json(noted)
     others = len(work.shared) - own
     log.info("%s: other workers made %d of %d parts", work.path, others, len(jobs))
 
@@ -43,21 +46,17 @@ def take_part(work: Work) -> int:
             continue
         if not is_being_built(work.project, work.path):
             break
-        if lock := work.project.locks.take(note, wait=False):
-            # An error in a file is left for the step itself to meet, and to report.
-            with ExitStack() as stack, suppress(SnasaError):
-                stack.callback(lock.release)
-                if not work.lake.exists(note):
-                    parts = {n: [p.model_dump() for p in some] for n, some in make().items()}
-                    work.lake.write(note, json.dumps(parts).encode())
-                    done += 1
+        # An error in a file is left for the step itself to meet, and to report.
+        with work.project.lock_if_free(note) as locked, suppress(SnasaError):
+            if locked and not work.lake.exists(note):
+                work.lake.write(note, _PARTS.dump_json(make()))
+                done += 1
     return done
 
 
 def is_being_built(project: Project, path: str) -> bool:
-    if lock := project.locks.take(path, wait=False):
-        lock.release()
-    return lock is None
+    with project.lock_if_free(path) as locked:
+        return not locked
 
 
 def _left_to_do(work: Work) -> Jobs:

@@ -104,7 +104,7 @@ class Work:
         return parts
 
     def kept(self, source: str) -> Parts:
-        """The parts already made from `source`, if they are all still there."""
+        """The parts already made from `source`, if they are all still there and sound."""
         if not self.shared.get(source) and self._last_is_whole:
             return self._last_by_source.get(source, {})
         parts = self.shared.get(source) or self._last_by_source.get(source, {})
@@ -139,6 +139,7 @@ class Work:
             fingerprint=fingerprint([paths, self.files, every]),
             tables=self.tables,
             files=self.files,
+            file_sizes=self.lake.sizes(self.files),
             facts=every,
             memo=self.memo,
         )

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from snasa_core.base.errors import DamagedError
 from snasa_core.settings.kinds import Kind
 from snasa_core.stats.calibration import logits_of
 from snasa_core.text.cleaning import Cleaner
@@ -168,7 +169,13 @@ def read_examples(model: Explainable) -> tuple[pa.Table, np.ndarray] | None:
     """The model's examples and their embeddings, or None if it has none."""
     if not model.examples:
         return None
-    rows = pq.ParquetFile(pa.py_buffer(model.examples)).read()
+    try:
+        rows = pq.ParquetFile(pa.py_buffer(model.examples)).read()
+    except (OSError, ValueError):
+        raise DamagedError(
+            "The model's examples.parquet is damaged. Restore it, or delete it from the model's "
+            "folder: only the examples that `explain` shows come from it."
+        ) from None
     if len(rows) == 0:
         return None
     vectors = pc.list_flatten(rows["vector"]).to_numpy().reshape(len(rows), -1)

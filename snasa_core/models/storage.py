@@ -34,6 +34,7 @@ SUMMARY = "model.json"
 # The files are written in this order, so a folder that has the summary is whole.
 FILES = (_ARRAYS, _VALUES, SUMMARY)
 EXAMPLES = "examples.parquet"
+_UNREADABLE = (OSError, ValueError, TypeError, LookupError, EOFError, RuntimeError, BadZipFile)
 
 # Made-up texts that pass through every library of the text path. A model keeps what it made of
 # them, so that an upgrade cannot change its predictions unnoticed.
@@ -89,9 +90,10 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
         model = _assembled(summary, state)
         saved = summary["probes"]
         current = _probe(model, saved["texts"])
-    except (OSError, ValueError, LookupError, EOFError, RuntimeError, BadZipFile) as error:
+    except _UNREADABLE as error:
         raise SnasaError(
-            f"{folder} is damaged ({error!r}). Delete it; then `snasa run` or `snasa export`."
+            f"{folder} is damaged ({error!r}). Restore it, or delete it and make it again with "
+            "`snasa export` or `snasa run`."
         ) from error
     same_tokens = saved["tokens"] == current["tokens"]
     # The tolerance lets one reference of a vote fall on the other side of its threshold.

@@ -13,12 +13,12 @@ from typing import Any, Self
 from snasa_core.base.errors import SnasaError, choices
 from snasa_core.base.files import sha256, write_atomically
 from snasa_core.project.config import FORMAT, OWN_LAKE, Config, CorpusConfig, ModelConfig, validate
+from snasa_core.project.guard import locks_of
 from snasa_core.project.lake import Lake, fingerprint
-from snasa_core.project.locks import AdvisoryLocks, FileLocks, Lock, Locks
+from snasa_core.project.locks import Lock, Locks
 
 CONFIG = "snasa.toml"
-# This file in a shared lake says whose locks guard it.
-_GUARD = "locks.txt"
+_DIGEST_LENGTH = 64
 log = logging.getLogger(__name__)
 
 
@@ -123,29 +123,7 @@ class Project:
     @cached_property
     def locks(self) -> Locks:
         """PostgreSQL's locks if the settings ask for them, and otherwise files."""
-        deployment = self.config.deployment
-        locks: Locks = FileLocks(self.state / "locks")
-        if deployment.postgres:
-            locks = AdvisoryLocks(self.lake.locate(""))
-        if deployment.lake != OWN_LAKE:
-            self._claim_lake(locks.identity())
-        return locks
-
-    def _claim_lake(self, ours: str) -> None:
-        """Record whose locks guard an outside lake, so that two folders cannot clash in it."""
-        deployment = self.config.deployment
-        if self.lake.exists(_GUARD):
-            theirs = self.lake.content(_GUARD).decode()
-            if theirs == ours:
-                return
-            moving_to_postgres = deployment.postgres and theirs.startswith("files")
-            if not moving_to_postgres:
-                raise SnasaError(
-                    f"The lake {deployment.lake} is in use with other locks ({theirs}). To share "
-                    "it, set postgres = true everywhere, with one database. If this project or its "
-                    f"database has only moved, delete {self.lake.locate(_GUARD)}."
-                )
-        self.lake.write(_GUARD, ours.encode())
+        return locks_of(self.lake, self.config.deployment, self.state / "locks")
 
     @contextmanager
     def lock(self, name: str, quiet: bool = False) -> Iterator[Lock]:
@@ -161,6 +139,16 @@ class Project:
         finally:
             lock.release()
 
+    @contextmanager
+    def lock_if_free(self, name: str) -> Iterator[bool]:
+        """Take the lock of this name unless somebody else has it, and say whether it was taken."""
+        lock = self.locks.take(name, wait=False)
+        try:
+            yield lock is not None
+        finally:
+            if lock:
+                lock.release()
+
     def digest(self, file: Path) -> str:
         """The SHA-256 of a file that the settings name. It may be large, so it is remembered."""
         if not file.is_file():
@@ -168,7 +156,7 @@ class Project:
         stat = file.stat()
         version = fingerprint([str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
         known = self.state / "hashes" / version
-        if not known.exists():
+        if not known.exists() or known.stat().st_size != _DIGEST_LENGTH:
             write_atomically(known, BytesIO(sha256(file).encode()))
         return known.read_text()
 

@@ -89,6 +89,8 @@ class RetrainSettings(Settings):
     poll_seconds: int = Field(default=15, ge=1)
     settle_seconds: float = Field(default=2, ge=0)
     keep_versions: int = Field(default=5, ge=1)
+    keep_run_days: int = Field(default=3, ge=1, le=36_500)  # in Dagster's history
+    keep_training_days: int = Field(default=90, ge=1, le=36_500)  # for those that succeeded
 
 
 def _table(name: str) -> str:

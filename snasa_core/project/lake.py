@@ -3,14 +3,19 @@
 A step is one stage of the pipeline for one corpus or model, such as `corpora/hinglish/raw`. Readers
 start from a manifest, so they never see half a table. Folders are listed only to find the inbox's
 files, to see that none is lost, and to delete what no manifest names.
+
+Whoever finds a file damaged leaves a mark beside it. It then counts as gone, so that the next run
+rebuilds it. A marked file is checked at every look, so restoring it is enough too.
 """
 
 import hashlib
 import json
+import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -21,11 +26,21 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel
 
-from snasa_core.base.errors import SnasaError, UnreachableError, check_format, require_extra
+from snasa_core.base.errors import (
+    DamagedError,
+    SnasaError,
+    UnreachableError,
+    WriteError,
+    check_format,
+    require_extra,
+)
 from snasa_core.base.files import write_atomically
+from snasa_core.project.damage import contradicts_name, is_damaged, part_hash
 
 FORMAT = 1
 _VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
+_DAMAGE_MARK = ".damaged"  # ends the name of an empty file beside the damaged one
+log = logging.getLogger(__name__)
 
 
 class Part(BaseModel):
@@ -34,6 +49,7 @@ class Part(BaseModel):
     path: str  # relative to the lake; the name holds a hash of the content
     rows: int
     source: str = ""  # in tables built file by file: the key of what the part was made from
+    size: int | None = None  # in bytes; earlier releases did not record it
 
 
 class Manifest(BaseModel):
@@ -45,6 +61,7 @@ class Manifest(BaseModel):
     fingerprint: str  # a hash of what it gave; later steps rerun only if this changes
     tables: dict[str, list[Part]]
     files: list[str]
+    file_sizes: dict[str, int] = {}
     facts: dict[str, dict[str, Any]]  # by the stage that found them
     blocked: str | None = None  # why no later step may use it
     memo: dict[str, Any] = {}  # saves work next time; not part of the fingerprint
@@ -62,10 +79,20 @@ class Manifest(BaseModel):
     def paths(self) -> list[str]:
         return [part.path for parts in self.tables.values() for part in parts] + self.files
 
+    def sizes(self) -> dict[str, int]:
+        """The size that each file was written with, where that is known."""
+        parts = [part for parts in self.tables.values() for part in parts]
+        return {part.path: part.size for part in parts if part.size} | self.file_sizes
+
 
 def fingerprint(value: object) -> str:
     """A short hash of anything that can be written as JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def _raise_unless_gone(error: OSError) -> None:
@@ -124,23 +151,64 @@ class Lake:
             return self._fs.cat_file(self._full_path(path))
 
     def exists(self, path: str) -> bool:
-        # fsspec's `exists` would take any error for a no, and so an outage for an empty lake.
-        with suppress(FileNotFoundError, NotADirectoryError), self._explaining_outage():
-            return bool(self._fs.info(self._full_path(path)))
-        return False
+        return self._size_of(path) is not None
+
+    def sizes(self, paths: Collection[str]) -> dict[str, int]:
+        """The size of each of these files that exists, and has not been found damaged."""
+        if len(paths) < 3:
+            asked = [name for path in paths for name in (path, path + _DAMAGE_MARK)]
+            found = {name: size for name in asked if (size := self._size_of(name)) is not None}
+        else:
+            # Listing takes one request for each folder, instead of two for each file.
+            found = {
+                f"{folder}/{name}": size
+                for folder in {path.rpartition("/")[0] for path in paths}
+                for name, (size, *_) in self.files(folder).items()
+            }
+        faults = self.examine(path for path in paths if path + _DAMAGE_MARK in found)
+        return {path: found[path] for path in paths if path in found and path not in faults}
 
     def has_all(self, paths: list[str]) -> bool:
-        """Whether every one of these files exists."""
-        if self._is_local or len(paths) < 4:
-            return all(map(self.exists, paths))
-        # Listing takes one request for each folder, instead of one for each file.
-        folders = {path.rpartition("/")[0] for path in paths}
-        present = {f"{folder}/{name}" for folder in folders for name in self.files(folder)}
-        return present.issuperset(paths)
+        """Whether every one of these files exists, and none has been found damaged."""
+        return self.sizes(paths).keys() == set(paths)
+
+    def suspects(self, manifest: Manifest) -> list[str]:
+        """Its files that are gone, were found damaged, or have changed in size. None is read."""
+        paths = manifest.paths()
+        found = self.sizes(paths)
+        written = found | manifest.sizes()
+        return [path for path in paths if path not in found or found[path] != written[path]]
+
+    def examine(self, paths: Iterable[str]) -> dict[str, str]:
+        """Read these files whole, and say of each that cannot be used: "gone" or "damaged"."""
+        faults = {}
+        for path in paths:
+            if not self.exists(path):
+                faults[path] = "gone"
+            elif is_damaged(path, self.content(path)):
+                faults[path] = "damaged"
+            self._mark(path, faults.get(path) == "damaged")
+        return faults
+
+    def _mark(self, path: str, damaged: bool) -> None:
+        # Somebody who may only read the lake still learns which file it is.
+        with suppress(WriteError, UnreachableError):
+            if not damaged:
+                self.remove(path + _DAMAGE_MARK)
+            elif not self.exists(path + _DAMAGE_MARK):
+                self.write(path + _DAMAGE_MARK, b"")
+
+    def refuse_damaged(self, paths: Iterable[str]) -> None:
+        """After a failure, say so if one of these files is damaged. A run can rebuild them."""
+        for path, fault in self.examine(paths).items():
+            if fault == "damaged":
+                raise DamagedError(
+                    f"{self.locate(path)} is damaged. The next `snasa run` rebuilds it."
+                ) from None
 
     def files(self, folder: str) -> dict[str, list[Any]]:
         """Every file below a folder, by relative path: its size, then values that show a change."""
-        root = self._full_path(folder) + "/"
+        root = self._full_path(folder).removesuffix("/") + "/"
         # On a disk, fsspec would pass over a folder that it may not read.
         options = {"on_error": _raise_unless_gone} if self._is_local else {}
         found = {}
@@ -200,6 +268,12 @@ class Lake:
     def _full_path(self, path: str) -> str:
         return f"{self._root}/{path}"
 
+    def _size_of(self, path: str) -> int | None:
+        # fsspec's `exists` would take any error for a no, and so an outage for an empty lake.
+        with suppress(FileNotFoundError, NotADirectoryError), self._explaining_outage():
+            return self._fs.info(self._full_path(path))["size"]
+        return None
+
     def _version_of(self, details: dict[str, Any]) -> list[Any]:
         if self._is_local:
             # A copy can keep an old modification time, but not the other one.
@@ -233,18 +307,27 @@ class Lake:
         buffer = BytesIO()
         pq.write_table(table.combine_chunks(), buffer, compression="zstd")
         content = buffer.getvalue()
-        path = f"{prefix}-{hashlib.sha256(content).hexdigest()[:16]}.parquet"
+        path = f"{prefix}-{part_hash(content)}.parquet"
         self.write(path, content)
-        return Part(path=path, rows=len(table), source=source)
+        return Part(path=path, rows=len(table), source=source, size=len(content))
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:
+        try:
+            return self._read_parquet(part.path, columns)
+        except (ValueError, OSError, pa.ArrowException, UnreachableError):
+            self.refuse_damaged([part.path])
+            raise
+
+    def _read_parquet(self, path: str, columns: list[str] | None) -> pa.Table:
         # The texts are most of a file. Without them, a few small requests beat fetching it whole.
-        skips_texts = columns and "text" not in columns
-        with self._explaining_missing(part.path), self._explaining_outage():
-            if self._is_local or skips_texts:
-                file = self._fs.open(self._full_path(part.path), "rb", cache_type="none")
-            else:
-                file = BytesIO(self._fs.cat_file(self._full_path(part.path)))
+        if columns and "text" not in columns:
+            with self._explaining_missing(path), self._explaining_outage():
+                file = self._fs.open(self._full_path(path), "rb", cache_type="none")
+        else:
+            content = self.content(path)
+            if contradicts_name(path, content):
+                raise ValueError(f"{path} does not have the hash in its name")
+            file = BytesIO(content)
         explaining = nullcontext() if self._is_local else self._explaining_outage()
         with file, explaining:
             # Arrow's own threads, left holding a Python file, can abort the process as it exits.
@@ -268,7 +351,7 @@ class Lake:
         """
         return pa.concat_tables(self.read_part(part, columns) for part in manifest.tables[table])
 
-    def load[Shape: BaseModel](self, path: str, shape: type[Shape], fix: str) -> Shape | None:
+    def load[Shape: BaseModel](self, path: str, shape: type[Shape], fix: str = "") -> Shape | None:
         """A JSON file as the pydantic model `shape`, or None if it does not exist.
 
         If it is damaged, the error ends with the sentence `fix`.
@@ -280,7 +363,7 @@ class Lake:
             check_format(self.locate(path), stored["format"], FORMAT)
             return shape.model_validate(stored)
         except (ValueError, KeyError, TypeError):
-            raise SnasaError(f"{self.locate(path)} is damaged. {fix}") from None
+            raise DamagedError(f"{self.locate(path)} is damaged. {fix}") from None
 
     def manifest(self, step: str) -> Manifest | None:
         """Find out what a step has stored.
@@ -293,10 +376,13 @@ class Lake:
         Returns
         -------
         Manifest or None
-            None if the step has not been built yet.
+            None if the step has not been built yet, or if its manifest is damaged.
         """
-        fix = "Delete it, and `snasa run` will rebuild it."
-        return self.load(f"{step}/manifest.json", Manifest, fix)
+        try:
+            return self.load(f"{step}/manifest.json", Manifest, "`snasa run` rebuilds it.")
+        except DamagedError as error:
+            _warn_once(str(error))
+            return None
 
     def commit(self, manifest: Manifest) -> None:
         """Write a step's manifest, which makes its new tables visible all at once."""

@@ -19,9 +19,20 @@ _CONNECTION = {
     "keepalives_idle": 30,
     "keepalives_interval": 10,
     "keepalives_count": 3,
-    "options": "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3 "
-    "-c statement_timeout=0 -c lock_timeout=0",
+    "options": "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3",
+    # A standby would grant locks of its own, which its primary knows nothing of.
+    "target_session_attrs": "read-write",
 }
+# Any of these would end a wait for a lock, or the idle session that holds one. Older servers lack
+# the last two, and would refuse a connection that named them among its options.
+_NO_TIMEOUTS = """
+    SELECT count(set_config(name, '0', false)) FROM pg_settings WHERE name IN
+    ('statement_timeout', 'lock_timeout', 'idle_session_timeout', 'transaction_timeout')
+"""
+_IDENTITY = """
+    SELECT datname || ' ' || oid || ' on server ' || system_identifier
+    FROM pg_database, pg_control_system() WHERE datname = current_database()
+"""
 
 
 class Lock(Protocol):
@@ -101,12 +112,11 @@ class _Session:
 class AdvisoryLocks:
     """PostgreSQL's advisory locks for one lake. Each lock has a connection of its own."""
 
-    lake: str
+    lake: str  # its id, which does not depend on how its path is spelled
 
     def identity(self) -> str:
-        query = "SELECT datname || ' ' || oid FROM pg_database WHERE datname = current_database()"
         with closing(_connect()) as connection:
-            return f"the PostgreSQL database {_Session(connection).ask(query)}"
+            return f"the PostgreSQL database {_Session(connection).ask(_IDENTITY)}"
 
     def take(self, name: str, wait: bool) -> Lock | None:
         digest = hashlib.sha256(f"{self.lake} {name}".encode()).digest()
@@ -124,6 +134,12 @@ def postgres_url() -> str:
     return server_url(POSTGRES_VARIABLE, "postgresql", "postgres")
 
 
+def compact_postgres() -> None:
+    """Rewrite the database's tables without their deleted rows. It skips those of other users."""
+    with closing(_connect()) as connection, connection.cursor() as cursor:
+        cursor.execute("VACUUM FULL")
+
+
 def _connect() -> Any:
     require_extra("psycopg2", "cluster")
     import psycopg2
@@ -138,4 +154,5 @@ def _connect() -> Any:
     except psycopg2.Error:  # Its message would quote the password.
         raise SnasaError(f"{POSTGRES_VARIABLE} is not a valid PostgreSQL URL.") from None
     connection.autocommit = True
+    _Session(connection).ask(_NO_TIMEOUTS)
     return connection

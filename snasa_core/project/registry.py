@@ -1,27 +1,30 @@
 """A model's versions, and which of them is served."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
-from snasa_core.base.errors import SnasaError, choices
+from snasa_core.base.errors import DamagedError, SnasaError, WriteError, choices
 from snasa_core.models.about import About
 from snasa_core.project import Project
-from snasa_core.project.lake import FORMAT
+from snasa_core.project.lake import FORMAT, Manifest
 
 if TYPE_CHECKING:
     from snasa_core.models.model import Model
     from snasa_core.project.judging import Judge, Seen
+
+log = logging.getLogger(__name__)
 
 
 class Version(BaseModel):
     id: str
     created: str
     kind: str
-    inputs: list[dict]
+    inputs: list[dict] = []
     dev: dict[str, int | float | str] = {}  # its scores as a candidate
     decision: str = "not judged yet"
 
@@ -45,6 +48,20 @@ class Versions(BaseModel):
     def get(self, id: str) -> Version | None:
         return next((version for version in self.versions if version.id == id), None)
 
+    def as_backup(self) -> dict[str, Any]:
+        """All that the versions' own folders do not say. `promoted` keeps it as its memo."""
+        return self.model_dump(by_alias=True, exclude={"versions": {"__all__": {"inputs"}}})
+
+
+def _as_left_by(promoted: Manifest) -> Versions:
+    if promoted.memo:
+        return Versions.model_validate(promoted.memo)
+    # An earlier release kept no backup, but did record its decision.
+    facts = promoted.facts["promoted"]
+    state = Versions(promoted=facts["version"], best=facts["version"])
+    state.pinned = "is held" in facts["decision"] or "by hand" in facts["decision"]
+    return state
+
 
 class Registry:
     def __init__(self, project: Project, name: str) -> None:
@@ -58,16 +75,55 @@ class Registry:
         return f"models/{self.name}/versions/{version}"
 
     def read(self) -> Versions:
-        fix = "Restore it, or delete it with the model's `trained` folder and use `snasa run`."
-        return self.lake.load(self._path, Versions, fix) or Versions()
+        """The list of versions. If its file is gone or damaged, it is put together again."""
+        if stored := self._stored():
+            return stored
+        recovered = self._recovered()
+        if recovered.versions:
+            # Whoever else has the lock is about to write the list anyway.
+            with self.project.lock_if_free(self._path) as locked, suppress(WriteError):
+                if locked:
+                    self._write(self._stored() or recovered)
+        return recovered
 
     @contextmanager
     def editing(self) -> Iterator[Versions]:
         with self.project.lock(self._path) as lock:
-            state = self.read()
+            state = self._stored() or self._recovered()
             yield state
             lock.confirm()
-            self.lake.write(self._path, state.model_dump_json(indent=1, by_alias=True).encode())
+            self._write(state)
+
+    def _stored(self) -> Versions | None:
+        with suppress(DamagedError):
+            return self.lake.load(self._path, Versions)
+        return None
+
+    def _write(self, state: Versions) -> None:
+        self.lake.write(self._path, state.model_dump_json(indent=1, by_alias=True).encode())
+
+    def _recovered(self) -> Versions:
+        """The list as the last promotion left it, with any version that was trained since."""
+        trained, promoted = map(self._manifest, ("trained", "promoted"))
+        if not trained and not promoted:
+            return Versions()
+        state = _as_left_by(promoted) if promoted else Versions()
+        files = self.lake.files(f"models/{self.name}/versions")
+        present = {name.partition("/")[0] for name in files}
+        for id in sorted(present - {version.id for version in state.versions}):
+            state.versions.append(Version(id=id, created="unknown", kind="unknown"))
+        state.versions = [one for one in state.versions if one.id in {*present, state.promoted}]
+        for version in state.versions:
+            with suppress(DamagedError):
+                about = self.about(version.id)
+                version.kind = about.config["kind"]
+                version.inputs = [file.model_dump() for file in about.inputs]
+        path = self.lake.locate(self._path)
+        log.warning("%s was gone or damaged, and has been rebuilt from the versions.", path)
+        return state
+
+    def _manifest(self, stage: str) -> Manifest | None:
+        return self.lake.manifest(f"models/{self.name}/{stage}")
 
     def resolve(self, version: str | None = None) -> str:
         """The version asked for, by its id or the start of it, or else the promoted one."""
@@ -84,28 +140,63 @@ class Registry:
 
     def load(self, version: str | None = None, *, scoring: bool = False) -> "Model":
         """`scoring` uses any GPU that no other worker has, unless the model is held to the CPU."""
-        from snasa_core.models.storage import load_model
+        from snasa_core.models.storage import FILES, load_model
 
         gpu = scoring and self.project.model(self.name).training.device != "cpu"
-        with self.lake.local(self.folder(self.resolve(version)), folder=True) as folder:
-            return load_model(folder).to("spare" if gpu else "cpu")
+        version = self.resolve(version)
+        with (
+            self._reading(version, FILES),
+            self.lake.local(self.folder(version), folder=True) as folder,
+        ):
+            model = load_model(folder)
+        return model.to("spare" if gpu else "cpu")
 
     def about(self, version: str) -> About:
         """How a version was made, without loading it."""
         from snasa_core.models.storage import SUMMARY
 
-        summary = json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))
+        with self._reading(version, [SUMMARY]):
+            summary = json.loads(self.lake.content(f"{self.folder(version)}/{SUMMARY}"))
         return About.model_validate(summary["about"])
 
     def seen(self, version: str) -> "Seen":
-        from snasa_core.project.judging import Seen
+        from snasa_core.project.judging import SEEN, Seen
 
-        return Seen.read(self.lake, self.folder(version))
+        with self._reading(version, [SEEN]):
+            return Seen.read(self.lake, self.folder(version))
 
     def judge(self, version: str) -> "Judge":
-        from snasa_core.project.judging import Judge
+        from snasa_core.project.judging import HELD_OUT, SEEN, Judge
 
-        return Judge.read(self.lake, self.folder(version), self.load(version, scoring=True))
+        model = self.load(version, scoring=True)
+        with self._reading(version, [SEEN, HELD_OUT]):
+            return Judge.read(self.lake, self.folder(version), model)
+
+    def require_sound(self, version: str, names: Iterable[str]) -> None:
+        """Read these files of a version, and name one that is gone or damaged, with the way out."""
+        faults = self.lake.examine(f"{self.folder(version)}/{name}" for name in names)
+        if not faults:
+            return
+        trained = self._manifest("trained")
+        newest = trained.facts["trained"]["version"] if trained else None
+        if newest in (version, None):
+            way_out = "The next `snasa run` trains the model again."
+        else:
+            way_out = (
+                "An earlier version cannot be trained again. Restore the file from a backup, or "
+                f"serve the newest with `snasa promote {self.name} {newest}` and then "
+                f"`snasa promote {self.name} --release`."
+            )
+        path, fault = next(iter(faults.items()))
+        raise DamagedError(f"{self.lake.locate(path)} is {fault}. {way_out}") from None
+
+    @contextmanager
+    def _reading(self, version: str, names: Iterable[str]) -> Iterator[None]:
+        try:
+            yield
+        except Exception:  # Each library has errors of its own for a damaged file.
+            self.require_sound(version, names)
+            raise
 
     def pin(self, version: str | None) -> None:
         """Serve this version until released; None releases."""

@@ -9,6 +9,7 @@ from typing import IO
 import pyarrow.parquet as pq
 
 from snasa_core.base.files import export_files
+from snasa_core.models.model import Model
 from snasa_core.models.storage import EXAMPLES, FILES, SUMMARY, model_files
 from snasa_core.project.config import ModelConfig
 from snasa_core.project.registry import Registry
@@ -22,17 +23,20 @@ _Files = Iterable[tuple[str, bytes | IO[bytes]]]
 def export(registry: Registry, target: Path, with_examples: bool) -> str:
     """Give the version that was exported. Its examples are users' texts, so they are optional."""
     version = registry.resolve()
+    model = registry.load(version)  # What does not load here would not load there either.
+    optional = [EXAMPLES] if with_examples else []
+    registry.require_sound(version, optional)
     card = [("README.md", _card(registry, version, with_examples).encode())]
-    examples = _stored(registry, version, [EXAMPLES] if with_examples else [])
-    export_files(target, chain(card, examples, _model(registry, version)))
+    examples = _stored(registry, version, optional)
+    export_files(target, chain(card, examples, _model(registry, version, model)))
     return version
 
 
-def _model(registry: Registry, version: str) -> _Files:
+def _model(registry: Registry, version: str, model: Model) -> _Files:
     """Format 1 spelled out its morphs, and some are whole texts, so it is never copied."""
     summary = json.loads(registry.lake.content(f"{registry.folder(version)}/{SUMMARY}"))
     if summary["format"] == 1:
-        return model_files(registry.load(version)).items()
+        return model_files(model).items()
     return _stored(registry, version, FILES)
 
 

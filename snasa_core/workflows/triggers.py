@@ -1,12 +1,18 @@
 """What is due: which new files to score, and which models to retrain."""
 
-from collections.abc import Collection
+import time
+import uuid
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from io import BytesIO
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from snasa_core.base.errors import UnreachableError
+from snasa_core.base.files import write_atomically
 from snasa_core.data.posts import first_of_each, label_keys
 from snasa_core.engine.build import out_of_date
 from snasa_core.engine.stage import Step
@@ -24,21 +30,92 @@ from snasa_core.stages.prepare import stage_of
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
 
-ATTEMPTS = 3
+ATTEMPTS = 3  # in a row, before failing work is given a pause
+FIRST_PAUSE = 60  # seconds; it doubles with every further failure
+LONGEST_PAUSE = 3600
+_LAST_TICK = "sensor.json"  # in the project's state folder
+
+
+class Attempts(BaseModel):
+    """The runs that were started for one piece of work, and have not got it done."""
+
+    key: str = ""  # of its inputs
+    count: int = 0
+    retry_at: float | None = None
+
+
+class Stop(BaseModel):
+    """A training that a user has stopped."""
+
+    run: str
+    settings: str | None  # a hash of the model's at that time; None once the stop is over
 
 
 class Memory(BaseModel):
     """What the sensor keeps from one look to the next."""
 
     inboxes: dict[str, set[str]] = {}  # corpus: its changed files
-    attempts: dict[str, tuple[str, int]] = {}  # work: a key of its inputs, and the runs started
+    unfinished: dict[str, Attempts] = {}  # by work
     gathered: dict[str, tuple[str, int, int]] = {}  # model: a key of its inputs, and its new rows
+    stops: dict[str, Stop] = {}  # by model
+    notes: list[str] = []  # of the last look
+    resting_in: str | None = None  # the `situation` in which that look found nothing to start
+    resting_until: float = 0
+    tidied_at: float = 0
+
+    def rest_in(self, situation: str) -> None:
+        """Spare further looks until the situation changes, or some failed work is due again."""
+        now = time.time()
+        retries = [one.retry_at for one in self.unfinished.values() if one.retry_at]
+        self.resting_in = situation
+        # A retry that is long overdue is for work that no longer exists, or that waits for a run.
+        coming = [moment for moment in retries if moment > now - FIRST_PAUSE]
+        self.resting_until = min(coming, default=now + LONGEST_PAUSE)
+
+    def is_resting_in(self, situation: str) -> bool:
+        return situation == self.resting_in and time.time() < self.resting_until
+
+
+class _Tick(BaseModel):
+    time: float
+    notes: list[str]
 
 
 @dataclass
 class Plan:
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # why something runs, or does not
+    is_settling: bool = False  # a file has changed, so the next look may find otherwise
+
+
+def situation(project: Project) -> str:
+    """A hash of all that a plan depends on. It takes one listing of the lake, and reads nothing."""
+    steps = graph.steps(project.config)
+    rules = [step.rules(project) for step in steps]
+    # These settings include the hashes of files in the project's folder, such as a lexicon.
+    local = [step.stage.settings(project, step.name) for step in steps if step.stage.local]
+    try:
+        files = project.lake.files("")
+    except UnreachableError:
+        # The plans may not need the folder at fault, such as a disk's `lost+found`.
+        return uuid.uuid4().hex
+    return fingerprint([project.config.model_dump_json(), rules, local, files])
+
+
+def record_tick(project: Project, notes: list[str]) -> None:
+    tick = _Tick(time=time.time(), notes=notes)
+    write_atomically(project.state / _LAST_TICK, BytesIO(tick.model_dump_json().encode()))
+
+
+def waiting_for(project: Project) -> list[str] | None:
+    """What the sensor said at its last tick, or None if none has run in this folder lately."""
+    try:
+        tick = _Tick.model_validate_json((project.state / _LAST_TICK).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    # Dagster gives a tick a minute to finish.
+    is_recent = time.time() - tick.time < 2 * project.config.retrain.poll_seconds + 60
+    return tick.notes if is_recent else None
 
 
 def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = False) -> Plan:
@@ -60,6 +137,7 @@ def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = Fal
         changed = memory.inboxes[name] if area == "corpora" else set()
         if changed and not changed & before.get(name, set()):
             plan.notes.append(f"{name}: waiting to see that its files have stopped changing")
+            plan.is_settling = True
         elif _may_try(memory, f"scoring {owner}", own, plan) or not own:
             continue
         steps = [step for step in steps if _owner(step) != owner]
@@ -68,8 +146,17 @@ def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = Fal
     return plan
 
 
-def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()) -> Plan:
-    """Models with enough new rows, new settings, or unfinished work. `failed` are tried again."""
+def plan_training(
+    project: Project,
+    memory: Memory,
+    failed: Collection[str] = (),
+    stopped: Mapping[str, str] | None = None,
+) -> Plan:
+    """Models with enough new rows, new settings, or unfinished work.
+
+    `failed` are tried again. `stopped` gives the run of each model whose last training a user has
+    stopped, and those are left alone.
+    """
     plan = Plan()
     steps = graph.steps(project.config)
     arriving = out_of_date(project, [step for step in steps if step.stage in (RAW, CLEAN)])
@@ -81,7 +168,13 @@ def plan_training(project: Project, memory: Memory, failed: Collection[str] = ()
             continue
         stale = out_of_date(project, own)
         reason = None
-        if stale and name in failed:
+        run = (stopped or {}).get(name)
+        if run and _stays_stopped(project, name, run, bool(stale), memory):
+            plan.notes.append(
+                f"{name}: its training was stopped, and waits for `snasa run`, new settings or "
+                "the schedule"
+            )
+        elif stale and name in failed:
             reason = "its last run failed"
         elif stale:
             reason = _reason(project, own, stale, memory, plan)
@@ -102,18 +195,40 @@ def _owner(step: Step) -> str:
 
 
 def _may_try(memory: Memory, work: str, stale: dict[str, str], plan: Plan) -> bool:
-    """Count one more attempt, unless there is nothing to do or it has failed too often."""
-    key, count = memory.attempts.pop(work, ("", 0))
+    """Count one more attempt, unless there is nothing to do, or the work fails and must pause.
+
+    Nothing shows when a full disk or an outage has ended, so failing work is never given up.
+    """
+    attempts = memory.unfinished.pop(work, Attempts())
     if not stale:
         return False
-    count = count if key == fingerprint(stale) else 0
-    memory.attempts[work] = (fingerprint(stale), min(count + 1, ATTEMPTS))
-    if count >= ATTEMPTS:
+    if attempts.key != fingerprint(stale):
+        attempts = Attempts(key=fingerprint(stale))
+    memory.unfinished[work] = attempts
+    if attempts.count >= ATTEMPTS and attempts.retry_at is None:
+        pause = FIRST_PAUSE * 2 ** (attempts.count - ATTEMPTS)
+        attempts.retry_at = time.time() + min(pause, LONGEST_PAUSE)
+    if attempts.retry_at and time.time() < attempts.retry_at:
         plan.notes.append(
-            f"{work} failed {ATTEMPTS} times, and waits for a change or a manual run. "
-            "The failed runs give the cause"
+            f"{work} failed {attempts.count} times, and is tried again after a change or at "
+            f"{datetime.fromtimestamp(attempts.retry_at, UTC):%H:%M} UTC. The failed runs give the "
+            "cause"
         )
-    return count < ATTEMPTS
+        return False
+    attempts.count += 1
+    attempts.retry_at = None
+    return True
+
+
+def _stays_stopped(project: Project, name: str, run: str, is_stale: bool, memory: Memory) -> bool:
+    """New rows do not end a stop, or a steady feed would end every one within minutes."""
+    settings = fingerprint(project.model(name).model_dump_json())
+    stop = memory.stops.get(name)
+    if stop is None or stop.run != run:
+        stop = memory.stops[name] = Stop(run=run, settings=settings)
+    if not is_stale or stop.settings != settings:
+        stop.settings = None
+    return stop.settings is not None
 
 
 def _reason(
@@ -126,6 +241,8 @@ def _reason(
     last = project.lake.manifest(first.path)
     if last is None:
         return "it has never been trained"
+    if project.lake.suspects(last):
+        return "some of its files are gone or damaged"
     if last.memo["settings"] != settings_mark(project, name):
         return "its settings have changed"
     if out_of_date(project, own[1:]):

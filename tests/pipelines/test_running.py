@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,7 +8,8 @@ import dagster as dg
 import pytest
 
 from pipelines.assembly import definitions
-from pipelines.instance import dagster_home
+from pipelines.instance import dagster_home, opened_instance
+from pipelines.runs import was_stopped
 
 
 def runs(workspace):
@@ -141,6 +143,18 @@ def test_a_wrong_schedule_is_named(trained, wrong):
     assert f"retrain.{next(iter(wrong))}" in trained.refused("run")
 
 
+@pytest.mark.slow
+def test_a_damaged_history_is_named_and_its_settings_are_restored(trained):
+    home = dagster_home(trained.project)
+    settings = (home / "dagster.yaml").read_text()
+    (home / "dagster.yaml").write_text(settings[:12])
+    (home / "history/runs.db").write_bytes((home / "history/runs.db").read_bytes()[:5000])
+    assert f"delete {home}" in trained.refused("run")
+    assert (home / "dagster.yaml").read_text() == settings
+    shutil.rmtree(home)
+    trained.snasa("run")
+
+
 def test_a_path_in_which_dagster_would_miss_its_settings_is_refused(trained, tmp_path):
     assert "without [ ]" in trained.copy(tmp_path / "copy [1]").refused("run")
 
@@ -155,6 +169,8 @@ def test_ctrl_c_stops_a_run_without_a_traceback(trained):
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].strip() == "Aborted!"
     assert process.returncode == 1
+    with opened_instance(trained.project) as instance:
+        assert [was_stopped(run) for run in instance.get_runs()] == [True]
 
 
 @pytest.mark.slow

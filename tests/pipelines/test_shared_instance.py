@@ -10,6 +10,8 @@ from assets.lineage import project_assets
 from assets.resource import ProjectResource
 from pipelines import runs
 from pipelines.assembly import definitions
+from snasa_core.project.lake import Lake
+from snasa_core.workflows.triggers import waiting_for
 
 
 @dg.asset
@@ -33,9 +35,18 @@ def status(instance, run_id):
 
 
 def tick(workspace, instance):
-    loaded = definitions(workspace.project)
-    context = dg.build_sensor_context(instance, repository_def=loaded.get_repository_def())
-    return loaded.resolve_sensor_def("inbox").evaluate_tick(context)
+    return next(ticks(workspace, instance))
+
+
+def ticks(workspace, instance):
+    loaded, cursor = definitions(workspace.project), None
+    while True:
+        context = dg.build_sensor_context(
+            instance, cursor, repository_def=loaded.get_repository_def()
+        )
+        result = loaded.resolve_sensor_def("inbox").evaluate_tick(context)
+        cursor = result.cursor
+        yield result
 
 
 @pytest.fixture
@@ -66,10 +77,41 @@ def test_a_neighbours_failure_retrains_nothing_here(trained, instance):
     trained.drop("en", "new.csv", [{"text": "what a lovely canteen", "label": "positive"}])
     trained.build(until="clean")
     for owner, retried in (({}, False), (runs.owner_tags(trained.project), True)):
-        failed = started(instance, tags=owner | {"snasa/models": "en"})
+        failed = started(instance, tags=owner)
         instance.report_run_failed(instance.get_run_by_id(failed))
         jobs = [request.job_name for request in tick(trained, instance).run_requests]
         assert ("retrain" in jobs) == retried
+
+
+def test_a_training_that_a_user_stopped_waits_for_new_settings(trained, instance):
+    trained.build()
+    trained.set("models.en", seed=1)
+    sensor = ticks(trained, instance)
+    (request,) = next(sensor).run_requests
+    instance.report_run_canceled(instance.get_run_by_id(started(instance, tags=request.tags)))
+    for number in range(2):
+        trained.drop("en", f"{number}.csv", [{"text": f"lovely {number}", "label": "positive"}])
+        trained.build(until="clean")
+        assert "retrain" not in [request.job_name for request in next(sensor).run_requests]
+        assert "en: its training was stopped" in waiting_for(trained.project)[0]
+    trained.set("models.en", seed=2)
+    assert "retrain" in [request.job_name for request in next(sensor).run_requests]
+
+
+def test_an_idle_tick_lists_the_lake_once_and_misses_no_change(trained, instance, monkeypatch):
+    trained.build()
+    assert waiting_for(trained.project) is None
+    sensor, calls = ticks(trained, instance), []
+    next(sensor)
+    with monkeypatch.context() as patch:
+        for name in ("files", "content", "_size_of"):
+            real = getattr(Lake, name)
+            patch.setattr(Lake, name, lambda *given, f=real: calls.append(given[1]) or f(*given))
+        assert next(sensor).skip_message == "Nothing has changed"
+    assert calls.count("") == 1 and len(calls) < 5, calls
+    assert waiting_for(trained.project) == []
+    next(trained.root.glob("data_lake/models/en/dataset/train-*")).write_bytes(b"")
+    assert [request.job_name for request in next(sensor).run_requests] == ["retrain"]
 
 
 def test_a_run_that_is_executed_again_is_given_time_to_start(workspace, instance):

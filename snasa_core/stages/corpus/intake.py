@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic import BaseModel
 
-from snasa_core.base.errors import SnasaError, WriteError
+from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.files import sha256
 from snasa_core.data import identity
 from snasa_core.data.identity import EarlierIds
@@ -73,7 +73,7 @@ def open_file(
             labels = stack.enter_context(project.lake.local(inbox_path(name, own.labels)))
         try:
             yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
-        except (WriteError, FileChanged):
+        except (WriteError, DamagedError, FileChanged):
             raise
         except SnasaError as error:
             # The path may be that of a temporary copy, which would mean nothing to the user.

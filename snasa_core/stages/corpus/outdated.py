@@ -5,6 +5,7 @@ it would read them without their options.
 """
 
 import json
+from contextlib import suppress
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.project import Project
@@ -56,4 +57,8 @@ def _notes_path(name: str) -> str:
 
 def _noted_as_outdated(project: Project, name: str) -> list[str]:
     lake = project.lake
-    return json.loads(lake.content(_notes_path(name))) if lake.exists(_notes_path(name)) else []
+    if lake.exists(_notes_path(name)):
+        # The notes concern only runs that are under way, so damaged ones are not worth a stop.
+        with suppress(ValueError):
+            return json.loads(lake.content(_notes_path(name)))
+    return []

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.base.errors import SnasaError, WriteError
+from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.progress import progress
 from snasa_core.data.ingestion import POSTS, REJECTED, supplied_split
 from snasa_core.data.posts import class_counts, count_conflicting_texts, first_of_each
@@ -98,7 +98,7 @@ class _Intake:
                 else:
                     require_mostly_usable(self.work, version, self.before)
                 versions[file] = version
-            except (WriteError, FileChanged):
+            except (WriteError, DamagedError, FileChanged):
                 raise
             except SnasaError as error:
                 faults[file] = str(error)

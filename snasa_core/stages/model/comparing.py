@@ -144,7 +144,7 @@ def _against_record(registry: Registry, candidate: Judge, rival: str, name: str)
         objection = f"{name} does not open, and has no recorded score to compare with"
         return Contest([objection], [], as_good_by_f1=False, as_good_by_loss=False)
     rows = candidate.held_out
-    if registry.lake.exists(f"{registry.folder(rival)}/{HELD_OUT}"):
+    if not registry.lake.examine([f"{registry.folder(rival)}/{HELD_OUT}"]):
         rows = read_held_out(registry.lake, registry.folder(rival))
     fair, probabilities = candidate.probabilities(rows)
     if fair.sum() < FEWEST_COMPARED:

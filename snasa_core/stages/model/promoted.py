@@ -39,6 +39,9 @@ def build(work: Work) -> PromotedFacts:
     registry.prune(spare=candidate)
     served = str(state.promoted)
     work.files = [f"{registry.folder(served)}/{name}" for name in FILES]
+    if not work.lake.has_all(work.files):
+        registry.require_sound(served, FILES)
+    work.memo = registry.read().as_backup()
     return PromotedFacts(version=served, candidate=candidate, decision=decision)
 
 

@@ -49,18 +49,43 @@ def running(command, log, **options):
         process.wait()
 
 
+@contextmanager
+def postgres(password, *options):
+    """A fresh server. Gives its URL."""
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL will not run as root
+    (port,) = free_ports(1)
+    url = f"postgresql://snasa:{password}@127.0.0.1:{port}/postgres"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "password").write_text(password)
+        if user:
+            shutil.chown(folder, **user)
+        start = ["initdb", "-D", "pg", "-U", "snasa", "-A", "scram-sha-256", "--pwfile", "password"]
+        subprocess.run([*start, "-E", "UTF8", "--no-sync"], cwd=folder, check=True, **user)
+        command = ["postgres", "-D", "pg", "-h", "127.0.0.1", "-p", port, "-k", folder, "-F"]
+        with running([*command, *options], folder / "log", cwd=folder, **user):
+            until(lambda: psycopg2.connect(url).close() is None)
+            yield url
+
+
+@pytest.fixture(scope="module")
+def second_postgres():
+    """It ends a session that has been idle for two seconds."""
+    with postgres(secrets.token_hex(12), "-c", "idle_session_timeout=2s") as url:
+        yield url
+
+
 @pytest.fixture(scope="module")
 def servers():
     """Sets the environment that a user would. Gives the one password that all three have."""
     for program in ("weed", "initdb", "redis-server"):
         assert shutil.which(program), f"{program} is not on PATH; .ci/run shows how to get it"
-    password, (pg, broker, s3, *others) = secrets.token_hex(12), free_ports(10)
-    user = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL will not run as root
+    password, (broker, s3, *others) = secrets.token_hex(12), free_ports(9)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         patch, log = stack.enter_context(pytest.MonkeyPatch.context()), folder / "log"
         for name, value in {
-            "SNASA_POSTGRES_URL": f"postgresql://snasa:{password}@127.0.0.1:{pg}/postgres",
+            "SNASA_POSTGRES_URL": stack.enter_context(postgres(password)),
             "SNASA_REDIS_URL": f"redis://:{password}@127.0.0.1:{broker}/0",
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3}",
             "AWS_ACCESS_KEY_ID": "snasa",
@@ -69,14 +94,9 @@ def servers():
             "AWS_EC2_METADATA_DISABLED": "true",
         }.items():
             patch.setenv(name, value)
-        (folder / "password").write_text(password)
         keys = [{"accessKey": "snasa", "secretKey": password}]
         identity = {"name": "snasa", "credentials": keys, "actions": ["Admin"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        if user:
-            shutil.chown(folder, **user)
-        start = ["initdb", "-D", "pg", "-U", "snasa", "-A", "scram-sha-256", "--pwfile", "password"]
-        subprocess.run([*start, "-E", "UTF8", "--no-sync"], cwd=folder, check=True, **user)
         named = "master.port", "volume.port", "filer.port"
         named += tuple(f"{name}.grpc" for name in (*named, "s3.port"))
         weed = "weed server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3"
@@ -84,13 +104,11 @@ def servers():
             f" -s3.config=s3.json -s3.port={s3} -s3.port.iceberg=0 -master.volumeSizeLimitMB=100"
         )
         weed += " -volume.max=100"
-        for command, options in (
-            (f"postgres -D pg -h 127.0.0.1 -p {pg} -k {folder} -F", user),
-            (f"redis-server --bind 127.0.0.1 --port {broker} --requirepass {password}", {}),
-            (weed + "".join(f" -{n}={port}" for n, port in zip(named, others, strict=True)), {}),
+        for command in (
+            f"redis-server --bind 127.0.0.1 --port {broker} --requirepass {password}",
+            weed + "".join(f" -{n}={port}" for n, port in zip(named, others, strict=True)),
         ):
-            stack.enter_context(running(command.split(), log, cwd=folder, **options))
-        until(lambda: psycopg2.connect(os.environ["SNASA_POSTGRES_URL"]).close() is None)
+            stack.enter_context(running(command.split(), log, cwd=folder))
         until(redis.Redis.from_url(os.environ["SNASA_REDIS_URL"]).ping)
         store = s3fs.S3FileSystem(skip_instance_cache=True)
         until(lambda: store.exists("lakes") or store.mkdir("lakes"))

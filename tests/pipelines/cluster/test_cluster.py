@@ -2,18 +2,24 @@
 
 import os
 import re
+import select
 import signal
 import uuid
+from contextlib import closing
 from dataclasses import replace
 
 import dagster as dg
 import psycopg2
 import pytest
 
-from pipelines.instance import dagster_home
+from pipelines.history import erase_history
+from pipelines.instance import dagster_home, opened_instance
+from pipelines.runs import owner_tags
 from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.engine.build import materialize
+from snasa_core.engine.fanout import is_being_built
 from snasa_core.project.lake import Lake
+from snasa_core.project.locks import AdvisoryLocks
 from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
 
@@ -150,6 +156,57 @@ def test_two_folders_share_a_lake_only_through_postgres(workspace, starter, tmp_
         len(state.versions) == 3
         and Registry(other.project, "en").load().about.version == state.promoted
     )
+
+
+def test_two_spellings_of_a_lake_share_their_locks_and_two_lakes_do_not(new_workspace, tmp_path):
+    (tmp_path / "lake").mkdir()
+    (tmp_path / "link").symlink_to("lake")
+    projects = []
+    for lake in ("lake", "link/../link", "other"):
+        workspace = new_workspace()
+        workspace.set("deployment", lake=f"{tmp_path}/{lake}", postgres=True)
+        projects.append(workspace.project)
+    with projects[0].lock("training"):
+        assert [is_being_built(one, "training") for one in projects] == [True, True, False]
+    assert owner_tags(projects[0]) == owner_tags(projects[1]) != owner_tags(projects[2])
+
+
+def test_a_second_fresh_server_is_not_taken_for_the_first(workspace, second_postgres, monkeypatch):
+    identity = on_s3(workspace, postgres=True).project.locks.identity()
+    as_released = identity.partition(" on server")[0]
+    workspace.project.lake.write("locks.txt", as_released.encode())
+    assert workspace.project.locks.identity() == identity
+    monkeypatch.setenv("SNASA_POSTGRES_URL", second_postgres)
+    assert AdvisoryLocks("").identity().startswith(as_released)
+    with pytest.raises(SnasaError, match="in use with other locks"), workspace.project.lock("any"):
+        pass
+
+
+def test_a_server_that_ends_idle_sessions_drops_no_lock(workspace, second_postgres, monkeypatch):
+    monkeypatch.setenv("SNASA_POSTGRES_URL", second_postgres)
+    with on_s3(workspace, postgres=True).project.lock("training") as lock:
+        with closing(psycopg2.connect(second_postgres)) as idle, pytest.raises(psycopg2.Error):
+            select.select([idle], [], [], 60)  # The server writes to it as it ends the session.
+            idle.cursor().execute("SELECT 1")
+        lock.confirm()
+        assert is_being_built(workspace.project, "training")
+
+
+def test_damage_on_s3_is_mended_and_the_history_can_be_erased(workspace, starter):
+    on_s3(workspace, postgres=True).add("en", starter("english"), "--no-model")
+    workspace.snasa("run")
+    lake = workspace.project.lake
+    (part,) = workspace.manifest("corpora/en/clean").tables["posts"]
+    content = lake.content(part.path)
+    lake.write(part.path, content[:-8] + bytes(8))
+    with pytest.raises(SnasaError, match="is damaged"):
+        lake.read_part(part, ["label"])
+    workspace.build()
+    assert lake.content(part.path) == content
+    erase_history(workspace.project)
+    with opened_instance(workspace.project) as instance:
+        assert not instance.get_latest_materialization_event(dg.AssetKey(["en", "clean"]))
+        assert not instance.get_runs()
 
 
 def test_a_step_that_lost_its_lock_stores_nothing(workspace, starter):

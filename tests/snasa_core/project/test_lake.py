@@ -25,13 +25,24 @@ def test_a_table_is_read_back_through_its_manifest(lake):
     assert len(lake.files("s")) == 3
 
 
-def test_a_newer_or_damaged_manifest_is_refused(lake):
+def test_a_newer_manifest_is_refused_and_a_damaged_one_counts_as_none(lake):
     lake.write("s/manifest.json", json.dumps({"format": 99}).encode())
     with pytest.raises(SnasaError, match=r"format 99.*Upgrade"):
         lake.manifest("s")
     lake.write("s/manifest.json", b"{")
-    with pytest.raises(SnasaError, match="damaged"):
-        lake.manifest("s")
+    assert lake.manifest("s") is None
+
+
+def test_a_part_found_damaged_counts_as_gone_until_it_is_restored(lake):
+    part = lake.write_part("s/t", pa.table({"text": ["a", "b"]}))
+    content = lake.content(part.path)
+    lake.write(part.path, content[:10] + bytes([content[10] ^ 1]) + content[11:])
+    assert lake.has_all([part.path])
+    with pytest.raises(SnasaError, match=r"parquet is damaged.*snasa run"):
+        lake.read_part(part)
+    assert not lake.has_all([part.path]) and not lake.has_all([part.path] * 5)
+    lake.write(part.path, content)
+    assert lake.has_all([part.path])
 
 
 def test_a_write_that_breaks_off_leaves_the_old_content(tmp_path):

@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 from snasa_core.engine.build import materialize
+from snasa_core.workflows import triggers
 from snasa_core.workflows.triggers import ATTEMPTS, Memory, plan_scoring, plan_training
 
 
@@ -67,6 +70,21 @@ def test_work_that_keeps_failing_is_tried_a_few_times_and_again_after_a_change(t
     assert f"failed {ATTEMPTS} times" in plans[-1].notes[0]
     trained.set("models.en", seed=2)
     assert stages(plan_training(trained.project, memory))[0] == "trained"
+
+
+def test_work_that_keeps_failing_is_tried_again_after_ever_longer_pauses(trained, monkeypatch):
+    memory = Memory()
+    score(trained, memory)
+    trained.set("models.en", seed=1)
+    tried = []
+    for minute in range(200):
+        monkeypatch.setattr(triggers, "time", SimpleNamespace(time=lambda at=minute: 60 * at))
+        if not memory.is_resting_in("the same"):
+            if plan_training(trained.project, memory).steps:
+                tried.append(minute)
+            else:
+                memory.rest_in("the same")
+    assert tried == [0, 1, 2, 4, 7, 12, 21, 38, 71, 132, 193]
 
 
 def test_a_corpus_that_keeps_failing_does_not_hold_up_another(trained):

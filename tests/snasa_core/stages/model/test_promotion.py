@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from snasa_core.base.errors import SnasaError
@@ -147,19 +145,6 @@ def test_a_model_can_gain_a_class(workspace, starter):
     workspace.add("en", rows[240:], "--classes", "negative,neutral,positive", file="more.csv")
     workspace.build(until="promoted")
     assert "neutral" in Registry(workspace.project, "en").load().classes_
-
-
-@pytest.mark.slow
-def test_a_damaged_version_is_trained_again_once_deleted_as_the_message_says(trained, starter):
-    served = trained.versions("en").promoted
-    folder = trained.root / f"data_lake/models/en/versions/{served}"
-    (folder / "arrays.npz").write_bytes(b"broken")
-    assert "Delete it" in trained.refused("predict", "en.csv", "--model", "en")
-    trained.drop("en", "again.csv", starter("english"))
-    trained.build(until="raw")
-    shutil.rmtree(folder)
-    trained.build()
-    assert len(trained.lines("predict", "en.csv", "--model", "en")) == 360
 
 
 def test_a_served_version_that_no_longer_opens_is_replaced(trained):

@@ -1,0 +1,150 @@
+"""Deleting from Dagster's history: what has grown old, and what a user asks to have erased."""
+
+import logging
+import shutil
+import sqlite3
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from assets.base import asset_key
+from pipelines.instance import home_of, opened_instance
+from pipelines.jobs import RETRAIN, SCORE
+from pipelines.runs import OWNER_TAG, live_runs, owner_tags
+from snasa_core.project import Project
+from snasa_core.project.locks import compact_postgres
+from snasa_core.stages.graph import scoring, steps
+from snasa_core.workflows.tidying import tidy
+
+# Dagster keeps the results of a deleted run's checks, and deletes them only with all the events of
+# their asset. So that is done for the scoring assets, once in so many runs.
+RUNS_BETWEEN_WIPES = 10_000
+_PAGE = 200  # runs that are read at a time
+_FINISHED = [dg.DagsterRunStatus[name] for name in ("SUCCESS", "FAILURE", "CANCELED")]
+log = logging.getLogger("snasa_core.history")
+
+
+def keep_house(project: Project, instance: dg.DagsterInstance) -> bool:
+    """Prune the history and tidy the lake. Gives whether there is nothing left to do for now."""
+    with project.lock_if_free("housekeeping") as locked:
+        # A run keeps the settings that it began with, and so may need a stage that has since gone.
+        if locked and not live_runs(project, instance):
+            tidy(Project.open(project.root))
+        return not locked or prune_history(project, instance)
+
+
+def prune_history(project: Project, instance: dg.DagsterInstance, seconds: float = 10) -> bool:
+    """Delete the runs that are past their span, oldest first. Gives whether it finished in time.
+
+    A run stays while it has the latest materialization of an asset of the project.
+    """
+    deadline = time.monotonic() + seconds
+    limits = project.config.retrain
+    now = datetime.now(UTC)
+    brief = now - timedelta(days=limits.keep_run_days)
+    long = now - timedelta(days=limits.keep_training_days)
+    latest = {event.run_id for event in _latest_events(project, instance)}
+    for record in _finished_runs(project, instance, before=max(brief, long)):
+        run = record.dagster_run
+        expiry = long if run.job_name != SCORE and run.is_success else brief
+        if run.run_id in latest or record.create_timestamp.timestamp() > expiry.timestamp():
+            continue
+        if time.monotonic() > deadline:
+            return False
+        if record.storage_id % RUNS_BETWEEN_WIPES == 0:
+            _keep_only_latest_events(project, instance)
+        _delete_run(instance, run.run_id)
+    return True
+
+
+def erase_history(project: Project, names: Collection[str] | None = None) -> None:
+    """Erase the assets' events and the finished runs of these corpora and models, or of all.
+
+    It first waits for the runs that are under way, so hold no lock that a step may need. The
+    project's databases are then rewritten, since deleted rows would stay in their free pages.
+    """
+    if not home_of(project).exists() and not project.config.deployment.postgres:
+        return
+
+    def is_meant(key: dg.AssetKey) -> bool:
+        return names is None or key.path[0] in names
+
+    with opened_instance(project) as instance:
+        _wait_for_started_runs(project, instance)
+        for record in _finished_runs(project, instance):
+            selection = record.dagster_run.asset_selection
+            if not selection or any(map(is_meant, selection)):
+                _delete_run(instance, record.dagster_run.run_id)
+        keys = instance.get_asset_keys()
+        if project.config.deployment.postgres:  # Other pipelines may have assets there too.
+            owners = {*(names or ()), *project.config.corpora, *project.config.models}
+            keys = [key for key in keys if key.path[0] in {*owners, "reports", "papers"}]
+        instance.wipe_assets(list(filter(is_meant, keys)))
+    if project.config.deployment.postgres:
+        compact_postgres()
+        if names is None:  # This is the history from before the project moved to PostgreSQL.
+            shutil.rmtree(project.state / "dagster", ignore_errors=True)
+    for file in home_of(project).glob("*/**/*.db"):
+        with closing(sqlite3.connect(file, timeout=60)) as database:
+            database.execute("VACUUM")
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _wait_for_started_runs(project: Project, instance: dg.DagsterInstance) -> None:
+    """A queued run has recorded nothing yet, and without a daemon it would never start."""
+    queued = dg.DagsterRunStatus.QUEUED
+    started = {run.run_id for run in live_runs(project, instance) if run.status != queued}
+    if started:
+        log.info("Waiting for the runs that are under way to finish")
+    while started & {run.run_id for run in live_runs(project, instance)}:
+        time.sleep(1)
+
+
+def _finished_runs(
+    project: Project, instance: dg.DagsterInstance, before: datetime | None = None
+) -> Iterator[dg.RunRecord]:
+    """The project's, oldest first. They may be deleted on the way."""
+    # In its own instance, a project also has runs with another tag, from before it was moved, and
+    # runs with none, from an earlier release.
+    is_own = Path(instance.root_directory) == home_of(project)
+    is_alone = is_own and not project.config.deployment.postgres
+    tags = None if is_own else owner_tags(project)
+    wanted = dg.RunsFilter(statuses=_FINISHED, tags=tags, created_before=before)
+    page = instance.get_run_records(wanted, _PAGE, ascending=True)
+    while page:
+        # The next page is read first, while the run that marks its start is still there.
+        last = page[-1].dagster_run.run_id
+        following = instance.get_run_records(wanted, _PAGE, ascending=True, cursor=last)
+        for record in page:
+            run = record.dagster_run
+            if is_alone or OWNER_TAG in run.tags or run.job_name in (SCORE, RETRAIN):
+                yield record
+        page = following
+
+
+def _delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    instance.delete_run(run_id)
+    # With SQLite, a run has a database of its own, which Dagster empties but does not remove.
+    folder = Path(instance.root_directory, "history", "runs")
+    for suffix in ("", "-wal", "-shm"):
+        (folder / f"{run_id}.db{suffix}").unlink(missing_ok=True)
+
+
+def _latest_events(
+    project: Project, instance: dg.DagsterInstance, only_scoring: bool = False
+) -> list[dg.EventLogEntry]:
+    chosen = scoring(steps(project.config)) if only_scoring else steps(project.config)
+    found = (instance.get_latest_materialization_event(asset_key(step)) for step in chosen)
+    return [event for event in found if event]
+
+
+def _keep_only_latest_events(project: Project, instance: dg.DagsterInstance) -> None:
+    for event in _latest_events(project, instance, only_scoring=True):
+        materialization = event.asset_materialization
+        assert materialization is not None
+        instance.wipe_assets([materialization.asset_key])
+        instance.report_runless_asset_event(materialization)
