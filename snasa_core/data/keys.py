@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.text.marks import with_sorted_marks
 from snasa_core.text.repair import repair
 
 OPENING_WORDS = 8
@@ -43,7 +44,7 @@ def plain_words(texts: pa.Array) -> pa.Array:
 
 
 def _without_noise(texts: pa.Array) -> pa.Array:
-    plain = pc.utf8_lower(pc.utf8_normalize(repair(texts), "NFKD"))
+    plain = pc.utf8_lower(pc.utf8_normalize(with_sorted_marks(repair(texts)), "NFKD"))
     plain = pc.replace_substring_regex(plain, _INVISIBLE, "")
     return pc.replace_substring_regex(plain, _NOISE, " ")
 

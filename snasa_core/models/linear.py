@@ -22,7 +22,7 @@ from snasa_core.stats.calibration import balanced_log_loss, logits_of, softmax
 from snasa_core.stats.evidence import log_ratios
 from snasa_core.text.counting import commonest, count
 from snasa_core.text.index import Index, pair_keys
-from snasa_core.text.lexicon import Lexicon, tallies
+from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
@@ -63,7 +63,7 @@ class Features:
             "bigrams": [ids["bigrams"].once(len(vocabulary["bigrams"]))],
             "ngrams": [distinct_words, ids["ngrams"].found()],
         }
-        counts = tallies(texts.texts, lexicon(texts.pieces))
+        counts = lexicon.tallies(texts)
         length = np.maximum(texts.texts.lengths, 1).astype(np.float32)[:, None]
         dense = np.hstack([np.sqrt(counts), counts / np.sqrt(length), np.log(length)])
         return cls(factors, dense)

@@ -20,10 +20,10 @@ from snasa_core.models.linear import NGRAM_SIZES, Linear
 from snasa_core.models.model import Model, strings
 from snasa_core.models.ready.coverage import KnownLanguages, LanguageEvidence
 from snasa_core.models.ready.model import CLASSES, NAME, ReadyModel, bundled_reader, ready_model
-from snasa_core.models.ready.splitting import UNSPACED
 from snasa_core.text.index import Index
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.scope import NGRAM_SIZE
+from snasa_core.text.unspaced import UNSPACED
 from snasa_core.text.words import Words
 
 # The weights are log-odds. They were chosen on the training rows of the public corpora, with models

@@ -44,6 +44,7 @@ PROBES = [
     "ज़िन्दगी में हँसी का दु:ख नहीं, अच्छा:) 👍🏽",
     "ఈ సినిమా అస్సలు బాగా లేదు 👨‍👩‍👧",
     "¡Qué día tan bonito! ❤️",
+    "味道不错 อร่อยมาก مُمْتَاز ★★",
 ]
 
 
@@ -126,7 +127,7 @@ def _assembled(summary: dict[str, Any], state: State) -> Model:
     return Model(
         kind=summary["kind"],
         classes_=np.array(summary["classes"], object),
-        cleaner=Cleaner(Spelling(**cleaner["spelling"]), cleaner["stop_words"]),
+        cleaner=Cleaner(Spelling(**cleaner["spelling"]), cleaner["stop_words"], cleaner["version"]),
         classifier=classifier_of(summary["kind"]).load(state.part("classifier")),
         calibration=Calibration(summary["temperature"], offsets),
         scope=Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),

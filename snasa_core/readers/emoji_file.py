@@ -8,8 +8,9 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.readers.labels import SENTIMENTS, fold, meanings
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import read
+from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.emoji_map import is_emoji
-from snasa_core.text.tokens import tokenize
+from snasa_core.text.spelling import Spelling
 
 
 def read_map(path: Path, classes: list[str]) -> dict[str, str]:
@@ -21,7 +22,7 @@ def read_map(path: Path, classes: list[str]) -> dict[str, str]:
     votes: dict[str, set[str]] = {}
     examples: dict[str, str] = {}
     for row in reading.rows():
-        tokens = tokenize(pa.array([row["text"]], pa.string())).lists()[0].as_py()
+        tokens = Cleaner(Spelling())(pa.array([row["text"]], pa.string())).lists()[0].as_py()
         if row["problem"] or len(tokens) != 1 or not is_emoji(tokens[0]):
             raise SnasaError(f"{path}, line {row['line']}: {row['text']!r} is not one emoji.")
         for annotator in reading.extra_columns:

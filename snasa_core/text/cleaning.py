@@ -1,49 +1,37 @@
 """The cleaner turns raw texts into lower-case tokens. It learns nothing from data.
 
-It repairs damaged text, replaces links and mentions by markers, tokenizes, and gives each word its
-standard letters and spelling.
+It repairs damaged text, removes markup, replaces links and mentions by markers, tokenizes, gives
+each word its standard letters and spelling, and cuts scripts without spaces into words.
 """
 
 import unicodedata
-from dataclasses import asdict, dataclass
-from functools import cache, partial
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.text import unspaced
+from snasa_core.text.folding import FOLDING
+from snasa_core.text.index import Index
+from snasa_core.text.marks import with_sorted_marks
+from snasa_core.text.markup import ESCAPES, TAGS
 from snasa_core.text.repair import each, may_hold, repair, where
+from snasa_core.text.rewriting import Rewriter
+from snasa_core.text.spans import FORMER_SPANS, SPANS, with_markers
 from snasa_core.text.spelling import Spelling
 from snasa_core.text.strict import stripped
-from snasa_core.text.tokens import RETWEET, URL, USER, tokenize
+from snasa_core.text.tokens import tokenize
 from snasa_core.text.words import Words
 
 # Raise this with any change to what the cleaner gives. Models record the version they were
 # trained with, and must go on getting the same tokens.
-VERSION = 2
+VERSION = 3
+_FORMER = 2  # It left markup and scripts without spaces as they were, and folded less.
 
-# Shared-task files arrive split at punctuation: `@ some _ name`, `https // t . co / x`, `# tag`.
-_SPLIT_NAME = r"@ (?:_+ )?[A-Za-z0-9]+(?: _+(?: [A-Za-z0-9]+)?)*"
-# Past the opening mentions, `@ home` may be prose: there the name has to look like a handle.
-_SPLIT_HANDLE = (
-    r"@ (?:[A-Za-z0-9]+(?: _+(?: [A-Za-z0-9]+)?)+|[A-Za-z]+\d[A-Za-z0-9]*"
-    r"|[A-Za-z]*[a-z][A-Z][A-Za-z0-9]*|[A-Za-z]{11,})"
-)
-_HANDLE = rf"(?:\B{_SPLIT_HANDLE}|\B(?:@\w+)+(?::\s)?|{USER})"
-# Each entry has a hint for `may_hold`, a pattern, and the pattern's replacement.
-_SPANS = [
-    (
-        rb"/|[wW]\.",
-        r"(?i)\b(?:(?:https?://|www\.|pic\.twitter\.com/)[!-~]*"
-        r"|https?(?: ?:)? //(?: t co\b| ?[\w-]+)?(?: \. [a-z]{2,}\b)*(?: / ?\w+)*)",
-        f" {URL} ",
-    ),
-    (rb"RT", r"^\s*RT\s+@", f"{RETWEET} @"),
-    (rb"@ ", rf"^({RETWEET} )?(?:{_SPLIT_NAME}(?: :\B)?(?: |$))+", rf"\1 {USER} "),
-    (rb"[@<]", rf"{_HANDLE}(?:\s*{_HANDLE})*", f" {USER} "),
-    (rb"# ", r"(^|\s)# ([^\s\d[:punct:]])", r"\1#\2"),
-]
+_rewrite = Rewriter([ESCAPES, TAGS, *FOLDING])
 _LOOSE_ACCENT = r"[\x{300}-\x{36f}]"
 _compose = partial(unicodedata.normalize, "NFC")
 # indic-nlp-library has one normalizer per script, named by a language, in Unicode block order.
@@ -54,23 +42,50 @@ _INDIC_BLOCKS = ("hi", "bn", "pa", "gu", "or", "ta", "te", "kn", "ml")
 class Cleaner:
     spelling: Spelling
     stop_words: list[str] | None = None  # only for the strict cleaning of the SS-LSTM paper
+    version: int = field(default_factory=lambda: VERSION)
 
     def __call__(self, texts: pa.Array) -> Words:
-        texts = repair(texts)
-        if may_hold(texts, rb"[\xcc\xcd]"):
-            texts = where(texts, _LOOSE_ACCENT, each(_compose))
-        for hint, pattern, replacement in _SPANS:
-            if may_hold(texts, hint):
-                texts = pc.replace_substring_regex(texts, pattern, replacement)
-        words = tokenize(texts)
-        standard = self.spelling.standard(_normalize(words.table))
-        if standard is not words.table:
-            words = words.replace(standard)
+        words = self.uncut(texts)
+        if self.version > _FORMER:
+            words = self._cut(words)
         return stripped(words, self.stop_words) if self.stop_words else words
+
+    def uncut(self, texts: pa.Array) -> Words:
+        """The tokens, of which a run of letters in a script without spaces is still one."""
+        texts = repair(texts)
+        if self.version > _FORMER:
+            texts = with_markers(_composed(_rewrite(texts)), SPANS)
+        else:
+            texts = with_markers(_composed(texts), FORMER_SPANS)
+        for capital, lower in self.spelling.capitals.items():
+            texts = pc.replace_substring(texts, capital, lower)
+        words = tokenize(texts)
+        return _with_table(words, self.spelling.standard(_normalize(words.table)))
 
     def settings(self) -> dict[str, object]:
         """All that decides the output."""
-        return {"version": VERSION, **asdict(self)}
+        return asdict(self)
+
+    def _cut(self, words: Words) -> Words:
+        is_run = unspaced.is_unspaced(words.table)
+        if not is_run.true_count:
+            return words
+        runs = unspaced.cut(words.table.filter(is_run), self._dictionary)
+        return words.replace(pc.replace_with_mask(words.table, is_run, runs))
+
+    @cached_property
+    def _dictionary(self) -> Index:
+        return Index(self.uncut(pa.array([self.spelling.dictionary])).pieces.keys())
+
+
+def _with_table(words: Words, table: pa.Array) -> Words:
+    return words if table is words.table else words.replace(table)
+
+
+def _composed(texts: pa.Array) -> pa.Array:
+    if not may_hold(texts, rb"[\xcc\xcd]"):
+        return texts
+    return where(texts, _LOOSE_ACCENT, lambda some: each(_compose)(with_sorted_marks(some)))
 
 
 def _normalize(words: pa.Array) -> pa.Array:
@@ -78,7 +93,7 @@ def _normalize(words: pa.Array) -> pa.Array:
     non_ascii = pc.invert(pc.string_is_ascii(words))
     if not non_ascii.true_count:
         return words
-    text = _compose("\n".join(words.filter(non_ascii).to_pylist()))
+    text = _compose("\n".join(with_sorted_marks(words.filter(non_ascii)).to_pylist()))
     codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     lines = np.array(text.split("\n"), object)
     # The Indic scripts have 128 code points each, from U+0900. Lower ones wrap around to be huge.

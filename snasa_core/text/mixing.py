@@ -46,4 +46,6 @@ def _language(tag: str) -> str:
 
 def _script(word: str) -> str:
     is_word = word[0].isalpha() and not is_emoticon(word)
-    return unicodedata.name(word[0], "").partition(" ")[0] if is_word else ""
+    script = unicodedata.name(word[0], "").partition(" ")[0] if is_word else ""
+    # Japanese is written in three scripts at once.
+    return "CJK" if script.startswith(("HIRAGANA", "KATAKANA")) else script

@@ -4,9 +4,11 @@
 they can, by adding a comparison's result, because a branch that is hard to predict is slow.
 """
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numba
 import numpy as np
@@ -14,7 +16,24 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-kernel = numba.njit(cache=True, nogil=True)
+log = logging.getLogger(__name__)
+
+
+def kernel[F: Callable[..., Any]](function: F, **options: bool) -> F:
+    """Compile a function at its first call, and keep the result on disk if that is possible."""
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
+        _warn_of_no_cache()
+        return cast(F, numba.njit(nogil=True, **options)(function))
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    log.warning(
+        "snasa has nowhere to keep its compiled code, so every start is slow. "
+        "Set NUMBA_CACHE_DIR to a folder that it may write to."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,21 @@
-"""Per-language spelling data: contractions, chat short forms and romanized variants."""
+"""Per-language spelling data: letters, elisions, contractions, short forms and variants."""
 
 import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.text.repair import may_hold, where
+
+# These have a lexicon, and are written without spaces.
+_UNSPACED_LANGUAGES = ("ja", "km", "my", "th", "zh")
+_UNNAMED = ("auto", "und")
 _OTHER_NAMES = {"nb": "no", "nn": "no", "fil": "tl", "iw": "he"}
 # Where a language is spoken in a region whose code is also that of some other language.
 _REGIONS = {
@@ -31,28 +36,54 @@ def language_codes(tag: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Spelling:
-    """Both tables lead from what was written to one or more standard words."""
+    """Every table leads from what was written to its standard form. A model stores all of this."""
 
-    words: dict[str, str] = field(default_factory=dict)
+    words: dict[str, str] = field(default_factory=dict)  # Each may become several.
     endings: dict[str, str] = field(default_factory=dict)
+    letters: dict[str, str] = field(default_factory=dict)
+    capitals: dict[str, str] = field(default_factory=dict)  # with an unusual lower case
+    elided: list[str] = field(default_factory=list)  # such as the l of l'eau
+    dictionary: str = ""  # the known words of a script without spaces, with spaces between them
 
     @classmethod
     def of(cls, languages: Iterable[str], *, variants: bool = True) -> Self:
         """The data for codes such as `te` or `hi-en`. Where two disagree, the first wins."""
         words: dict[str, str] = {}
         endings: dict[str, str] = {}
+        letters: dict[str, str] = {}
+        capitals: dict[str, str] = {}
+        elided: set[str] = set()
+        dictionary = ""
         for code in reversed([code for language in languages for code in language_codes(language)]):
-            file = files("snasa_core.text") / "languages" / f"{code}.toml"
-            if not file.is_file():
-                continue
-            data = tomllib.loads(file.read_text("utf-8"))
+            data = _read("languages", code)
+            words |= _by_written_form(data.get("contractions", {}))
+            if variants:
+                words |= _by_written_form(data.get("variants", {}))
             endings |= data.get("endings", {})
-            for section in ["contractions", "variants"] if variants else ["contractions"]:
-                for standard, written in data.get(section, {}).items():
-                    words |= dict.fromkeys(written.split(), standard)
-        return cls(words, endings)
+            # Two languages' letters are not merged, since each would undo the other's.
+            letters = _by_written_form(data.get("letters", {})) or letters
+            capitals |= data.get("capitals", {})
+            elided.update(data.get("elided", "").split())
+            if code in _UNSPACED_LANGUAGES + _UNNAMED:
+                dictionary = bundled_dictionary()
+        return cls(words, endings, letters, capitals, sorted(elided), dictionary)
 
     def standard(self, tokens: pa.Array) -> pa.Array:
+        """What each token becomes. If none changes, it is mostly the same array."""
+        if self.letters and may_hold(tokens, "|".join(self.letters).encode()):
+            tokens = where(tokens, "|".join(self.letters), self._standard_letters)
+        if self.elided and may_hold(tokens, b"'"):
+            # The apostrophe stands alone, as it does in a text that has a space after it.
+            elision = f"^({'|'.join(self.elided)})'"
+            tokens = pc.replace_substring_regex(tokens, elision, r"\1 ' ")
+        return self._standard_words(tokens)
+
+    def _standard_letters(self, tokens: pa.Array) -> pa.Array:
+        for written, standard in self.letters.items():
+            tokens = pc.replace_substring(tokens, written, standard)
+        return tokens
+
+    def _standard_words(self, tokens: pa.Array) -> pa.Array:
         listed = pc.is_in(tokens, self._listed)
         if self.endings:
             ending = "|".join(map(re.escape, self.endings))
@@ -71,3 +102,20 @@ class Spelling:
             return self.words[token]
         ending = next(filter(token.endswith, self.endings))
         return f"{token.removesuffix(ending)} {self.endings[ending]}"
+
+
+@cache
+def bundled_dictionary() -> str:
+    """It is one for all these languages, so that the ready model cuts a text as others do."""
+    lists = (one for code in _UNSPACED_LANGUAGES for one in _read("lexicons", code).values())
+    return " ".join(sorted(set(" ".join(lists).split())))
+
+
+@cache
+def _read(folder: str, code: str) -> dict[str, Any]:
+    file = files("snasa_core.text") / folder / f"{code}.toml"
+    return tomllib.loads(file.read_text("utf-8")) if file.is_file() else {}
+
+
+def _by_written_form(section: dict[str, str]) -> dict[str, str]:
+    return {one: standard for standard, written in section.items() for one in written.split()}

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from snasa_core.models.neural.devices import has_bfloat16
 from snasa_core.models.neural.pretrained import NO_HUB_CODE, load_pretrained, quiet_transformers
 from snasa_core.models.state import State
+from snasa_core.text import unspaced
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.tokens import MARKERS
 from snasa_core.text.words import Words
@@ -26,10 +27,11 @@ _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 class Backbone(nn.Module):
     """Its matrices are rounded to bfloat16, which halves their size on disk."""
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: Any, tokenizer: Any, joins_unspaced: bool = True) -> None:
         super().__init__()
         self.model = model.eval().requires_grad_(False)
         self.tokenizer = tokenizer
+        self.joins_unspaced = joins_unspaced
         tokenizer.no_padding()
         tokenizer.no_truncation()
         depth = model.config.num_hidden_layers
@@ -68,6 +70,8 @@ class Backbone(nn.Module):
         """Each text's token ids, once it reads like the prose that the model was trained on."""
         without_markers = texts.map(lambda word: "" if word in MARKERS else word).join()
         prose = pa.compute.replace_substring_regex(without_markers, r" ([.,!?।])", r"\1")
+        if self.joins_unspaced:
+            prose = unspaced.joined(prose)
         half = self.longest // 2
         id_lists = []
         for encoding in self.tokenizer.encode_batch_fast(prose.to_pylist()):
@@ -115,7 +119,8 @@ class Backbone(nn.Module):
         config = json.loads(self.model.config.to_json_string(use_diff=False))
         config.pop("_name_or_path", None)
         arrays = {name: _to_array(weight) for name, weight in self.model.state_dict().items()}
-        return State({"config": config, "tokenizer": self.tokenizer.to_str()}, arrays)
+        values = {"config": config, "tokenizer": self.tokenizer.to_str()}
+        return State(values | {"joins_unspaced": self.joins_unspaced}, arrays)
 
     @classmethod
     def load(cls, state: State) -> Self:
@@ -129,7 +134,9 @@ class Backbone(nn.Module):
             )
         # That rounded every weight to bfloat16, so this puts the vectors' full precision back.
         model.load_state_dict(weights, assign=True)
-        return cls(model, Tokenizer.from_str(state.values["tokenizer"]))
+        # An older model's cleaner cuts no script, so every space that it gives was written.
+        joins_unspaced = state.values.get("joins_unspaced", False)
+        return cls(model, Tokenizer.from_str(state.values["tokenizer"]), joins_unspaced)
 
 
 def _to_array(weight: Tensor) -> np.ndarray:

@@ -16,7 +16,8 @@ from snasa_core.models.state import State
 from snasa_core.settings.kinds import KINDS
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.index import Index
-from snasa_core.text.lexicon import Lexicon
+from snasa_core.text.lexicon import TAGS, Lexicon
+from snasa_core.text.ragged import Ragged
 from snasa_core.text.segmentation import Segmenter
 from snasa_core.text.trigrams import Featurizer
 from snasa_core.text.words import Words
@@ -96,4 +97,8 @@ class OverFeatures(Siamese):
 
 
 def _encode(texts: Words, featurizer: Featurizer, vocabulary: Index, lexicon: Lexicon) -> Encoded:
-    return Encoded(texts.texts, featurizer.encode(texts, vocabulary), lexicon(texts.pieces))
+    # A word has another tag within a phrase, so it is listed once for each tag that it has.
+    tagged = Ragged(texts.texts.values * TAGS + lexicon(texts).values, texts.texts.offsets)
+    distinct, tokens = tagged.renumbered(len(texts.table) * TAGS)
+    words, tags = np.divmod(distinct, TAGS)
+    return Encoded(tokens, featurizer.encode(texts, vocabulary).take(words), tags)

@@ -10,12 +10,14 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.models.ready.splitting import ReadyCleaner, UnsplitCleaner
+from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.lexicon import BUNDLED
-from snasa_core.text.spelling import Spelling
+from snasa_core.text.spelling import Spelling, bundled_dictionary
 
 ENGLISH, SIGNS = "en", "signs"
 AFFIXES = ("prefixes", "negating_prefixes", "negating_suffixes")
+# A text's language is found only after cleaning, so all of the Arabic script is spelt as Arabic.
+LETTERS = Spelling.of(["ar"]).letters
 # Trained models do not read these files, so a word added there changes none of them.
 _ADDITIONS = files("snasa_core.models.ready") / "words"
 _UNREAD = files("snasa_core.models.ready") / "unread.toml"
@@ -33,7 +35,7 @@ class WordLists:
     unread: list[str]  # the codes of languages that have only a list of common words
     entries: pa.Table
     affixes: dict[str, dict[str, list[str]]]  # by language, then by one of AFFIXES
-    cleaner: ReadyCleaner
+    cleaner: Cleaner
 
     @classmethod
     def of(cls, codes: Iterable[str], *, additions: bool = True) -> Self:
@@ -57,11 +59,12 @@ class WordLists:
         entries = pa.concat_tables(tables).combine_chunks()
         written = entries["text"].chunk(0)
         spaced = pc.replace_substring_regex(written, r"(\pL|\pM|\pN)(_|\*$)", r"\1 ")
-        texts = UnsplitCleaner(Spelling())(spaced).join()
+        cleaner = Cleaner(Spelling(letters=LETTERS, dictionary=bundled_dictionary()))
+        texts = cleaner(spaced).join()
         entries = entries.drop_columns("text").append_column("text", texts)
         entries = entries.append_column("stem", pc.match_substring_regex(written, r"[\pL\pM]\*$"))
         entries = entries.filter(pc.not_equal(texts, ""))
-        return cls(names, list(unread), entries, affixes, ReadyCleaner.knowing(texts))
+        return cls(names, list(unread), entries, affixes, cleaner)
 
 
 @cache

@@ -1,7 +1,7 @@
 """What the lists of one language say of each token of a text."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
@@ -9,11 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.models.ready.lists import ENGLISH, SIGNS, WordLists
-from snasa_core.text.index import SEED, Index, extend
-from snasa_core.text.lexicon import LISTS, match, matches, unaccented_forms
+from snasa_core.models.ready.lists import ENGLISH, LETTERS, SIGNS, WordLists
+from snasa_core.text.index import Index
+from snasa_core.text.lexicon import (
+    LISTS,
+    find_phrases,
+    index_of,
+    matches,
+    openings_of,
+    unaccented_forms,
+)
 from snasa_core.text.pieces import Pieces
-from snasa_core.text.ragged import Ragged, kernel
+from snasa_core.text.ragged import Ragged
 from snasa_core.text.spelling import Spelling
 from snasa_core.text.tokens import URL
 from snasa_core.text.words import Words
@@ -28,7 +35,6 @@ class Tag(IntEnum):
     INTENSIFIER, CONTRAST, PAUSE, QUESTION, URL = 11, 12, 13, 14, 15
 
 
-LONGEST_PHRASE = 5  # tokens
 # In characters. Anything shorter would match by chance.
 SHORTEST_LOOSE, SHORTEST_LOOSE_STEM, SHORTEST_ROOT, SHORTEST_NEGATED_ROOT = 4, 6, 3, 4
 # The verb ends the clause in these, and its negation with it.
@@ -42,6 +48,7 @@ NEIGHBOURS = {
     "ms": ["id"], "jv": ["id"], "su": ["id"], "min": ["id"], "ban": ["id"], "bjn": ["id"],
     "ceb": ["tl"],
 }  # fmt: skip
+_URDU_HEH = {"\u06c1": "\u0647", "\u06c3": "\u0647"}
 _MARKS = {
     **dict.fromkeys([*".,;:!।۔،。、", "..."], Tag.PAUSE),
     **dict.fromkeys("?؟", Tag.QUESTION),
@@ -56,7 +63,6 @@ _ROMANIZED = [
         (r"([a-z])(?=\1)", ""),
     ]
 ]  # fmt: skip
-_SPACE = np.frombuffer(b" ", np.uint8)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ class Tagger:
     # These two have an item for each entry, and a last one for a word that is not listed.
     tags: np.ndarray
     shared: np.ndarray
-    phrase_starts: Index
+    openings: Index  # of the phrases
     loose: Index  # the entries by their loose spelling, if the language is often romanized
     loose_entries: np.ndarray
     affixes: dict[str, list[str]]
@@ -93,18 +99,19 @@ class Tagger:
         plain = [entry for entry, tag in native.items() if tag == Tag.NONE]
         bare = {form: native[entry] for entry, form in unaccented_forms(native, plain).items()}
         borrowed = _entries(lists, ENGLISH, spelling) | _entries(lists, SIGNS, Spelling())
-        tags = bare | borrowed | native | _MARKS
+        # The cleaner does not know the language, so it lowers a Turkish I to a dotted one.
+        dotted = {entry.replace("ı", "i"): tag for entry, tag in native.items()}
+        tags = bare | dotted | borrowed | native | _MARKS
         numbers = {entry: number for number, entry in enumerate(shared_entries)}
         shared = [-1 if entry in native else numbers.get(entry, -1) for entry in tags]
-        starts = {entry.partition(" ")[0] for entry in tags if " " in entry}
         loose = _loose_entries(list(tags), native)
         return cls(
             spelling,
-            _index(list(tags)),
+            index_of(tags),
             np.array([*tags.values(), Tag.NONE], np.int32),
             np.array([*shared, -1], np.int32),
-            _index(list(starts)),
-            _index(list(loose)),
+            openings_of(tags),
+            index_of(loose),
             np.array([*loose.values(), -1], np.int32),
             lists.affixes[code],
             code in VERB_LAST,
@@ -117,12 +124,8 @@ class Tagger:
         tags = self.tags[entries]
         if self.verb_last:  # any verb with such an ending negates its clause
             tags[negated & (tags == Tag.NONE)] = Tag.LATE_NEGATION
-        words, pieces = texts.texts, texts.pieces
-        may_start = self.phrase_starts.find(pieces.keys()) >= 0
-        phrases, kept = _phrases(
-            words.values, words.offsets, may_start,
-            pieces.data, pieces.starts, pieces.ends, self.entries.slots,
-        )  # fmt: skip
+        words = texts.texts
+        phrases, kept = find_phrases(texts, self.entries, self.openings)
         single = phrases < 0
         found = Ragged(np.where(single, tags[words.values], self.tags[phrases]), words.offsets)
         shared = self.shared[np.where(single, entries[words.values], phrases)]
@@ -175,7 +178,9 @@ def _spelling(lists: WordLists, own: list[str]) -> Spelling:
     native, english = Spelling.of(own), Spelling.of([ENGLISH])
     taken = set(lists.entries.filter(pc.field("language").isin(own or [""]))["text"].to_pylist())
     words = {written: word for written, word in english.words.items() if written not in taken}
-    return Spelling(words | native.words, english.endings)
+    # Tokens may come from a trained model's cleaner, which leaves them their language's letters.
+    letters = LETTERS | _URDU_HEH if "ur" in own else LETTERS
+    return Spelling(words | native.words, english.endings, letters, elided=native.elided)
 
 
 def _entries(lists: WordLists, code: str, spelling: Spelling) -> dict[str, Tag]:
@@ -191,10 +196,12 @@ def _entries(lists: WordLists, code: str, spelling: Spelling) -> dict[str, Tag]:
     }
     words = Words.split(rows["text"])
     standard = words.replace(spelling.standard(words.table)).join().to_pylist()
+    of_stems = replace(spelling, words={}, endings={})
+    stems = words.replace(of_stems.standard(words.table)).join().to_pylist()
     found: dict[str, Tag] = {}
-    for row, text in zip(rows.to_pylist(), standard, strict=True):
-        entry = f"{row['text']}*" if row["stem"] else text
-        if row["list"] == "negation" and " " in entry and entry != row["text"]:
+    for row, text, stem in zip(rows.to_pylist(), standard, stems, strict=True):
+        entry = f"{stem}*" if row["stem"] else text
+        if row["list"] == "negation" and " " in entry and entry != stem and not row["stem"]:
             continue  # "don't" has become "do not", and "not" is listed
         if row["list"] in ("common", "intensifiers"):  # these do not undo a polarity
             found[entry] = found.get(entry) or tags[row["list"]]
@@ -230,33 +237,3 @@ def _loosely(words: pa.Array) -> pa.Array:
 
 def _at_least(words: pa.Array, letters: int) -> np.ndarray:
     return pc.utf8_length(words).to_numpy() >= letters
-
-
-def _index(entries: list[str]) -> Index:
-    return Index(Pieces.whole(pa.array(entries, pa.string())).keys())
-
-
-@kernel
-def _phrases(
-    words: np.ndarray,
-    offsets: np.ndarray,
-    may_start: np.ndarray,
-    data: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    slots: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each token, the longest phrase that it starts or -1, and whether it continues none."""
-    found, kept = np.full(len(words), -1, np.int32), np.ones(len(words), np.bool_)
-    for text in range(len(offsets) - 1):
-        for first in range(offsets[text], offsets[text + 1]):
-            if not (kept[first] and may_start[words[first]]):
-                continue
-            key = extend(SEED, data, starts[words[first]], ends[words[first]])
-            for last in range(first + 1, min(first + LONGEST_PHRASE, offsets[text + 1])):
-                key = extend(key, _SPACE, 0, 1)
-                entry, key = match(key, data, starts[words[last]], ends[words[last]], slots)
-                if entry >= 0:
-                    found[first] = entry
-                    kept[first + 1 : last + 1] = False
-    return found, kept

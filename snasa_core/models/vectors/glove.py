@@ -1,12 +1,12 @@
 """GloVe (Pennington et al. 2014), with its paper's settings. gensim does not train it."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 
 from snasa_core.base.progress import progress
-from snasa_core.text.ragged import Ragged
+from snasa_core.text.ragged import Ragged, kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array
@@ -46,7 +46,7 @@ def cooccurrences(texts: Ragged, words: int) -> "coo_array":
     return (counts + counts.T).tocoo()
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@partial(kernel, fastmath=True)
 def descend(
     table: np.ndarray,
     squares: np.ndarray,

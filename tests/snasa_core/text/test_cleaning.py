@@ -8,8 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import snasa_core
 from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.marks import with_sorted_marks
 from snasa_core.text.mixing import mixing
+from snasa_core.text.rewriting import FEW_BYTES
 from snasa_core.text.spelling import Spelling
 
 HINGLISH = Cleaner(Spelling.of(["hi-en"]))
@@ -48,8 +51,19 @@ def clean(*texts, cleaner=HINGLISH):
             "<user> :) ^^ -_- t_t </3 < 30 . 5 ;'( =d <long>",
         ),
         ("#BJPRally #Que\u0301Di\u0301a #sooo_", "<tag> bjp rally <tag> qué día <tag> so <long>"),
-        ("<url> <b> a.. don\u200bt", "<url> < b > a ... don t"),
+        ("<url> <q> a.. don\u200bt", "<url> < q > a ... don t"),
         (" \n ", ""),
+        ("(https://a.org/b_(c)?d=1,2)awful", "( <url> ) awful"),
+        ("https://a.org/b,awful https://a.org/c...bad", "<url> , awful <url> ... bad"),
+        ("@ worst shop, look @ disappointing", "@ worst shop , look @ disappointing"),
+        ("★☆☆☆☆ ⭐️ ⭐️ ⭐️ and ⭐", "1stars 3stars and ⭐"),
+        ('<P class="x">a</P><a href=https://a.org>b</a>&lt;br&gt;c', "a b c"),
+        ("a <b and c> d </s>", "a < b and c > d < / s >"),
+        (r"b'caf\xc3\xa9\nisn\'t \xf0\x9f\x98\xa1\xf0\x9f'", "café is not 😡"),
+        (r"caf\xe9 \u{1F621} \U99999999", "café 😡 \\ u99999999"),
+        ("<U+0001F621> <f0><9f><98><a1> <ed><U+00A0><U+00BD><ed><U+00B8><U+00A1>", "😡 😡 😡"),
+        ("I don ' t, didn;t, in 't huis", "i do not , did not , in ' t huis"),
+        ("sad ): glad (: a (b): c", "sad :( glad :) a ( b ) : c"),
     ],
 )
 def test_cleaning(text, tokens):
@@ -96,16 +110,107 @@ SAME = [
     ["👍", "👍🏻", "👍🏿", "👍\ufe0f"],
     ["👩‍💻", "👩🏽‍💻"],
     ["é", "e\u0301"],
-    [" "],
+    ["ർ", "ര്\u200d"],
+    ["आ", "अ\u093e"],
+    ["हां", "ह\u0902\u093e"],
+    ["رائع", "رائـــع", "رَائِع", "\ufead\ufe8d\ufe8b\ufeca"],
+    ["แย่", "เเย่", "แย่่"],
+    ["น้ำ", "น\u0e4d\u0e49า", "นำ\u0e49"],
+    ["🤦", "🤦‍♂️", "🤦🏽‍♀️"],
+    ["🤝", "🫱🏻‍🫲🏿"],
+    ["😡", r"\U0001f621", r"\xf0\x9f\x98\xa1", "<U+0001F621>"],
+    ["d'a", "d’a", "dʼa", r"d\'a"],
+    [" ", "<br />", r"\n", "</p>"],
 ]
 
 
 @given(st.data())
 def test_equivalent_spellings_give_the_same_tokens(data):
-    groups = data.draw(st.lists(st.sampled_from(SAME), max_size=8))
+    groups = data.draw(st.lists(st.sampled_from(SAME), max_size=8, unique_by=tuple))
     texts = ["".join(data.draw(st.sampled_from(group)) for group in groups) for _ in range(2)]
     one, other = clean(*texts)
     assert one == other
+
+
+@pytest.mark.parametrize(
+    ("language", "one", "other"),
+    [
+        ("bn", "ভালো৷", "ভালো।"),
+        ("hi", "अच्छा है|", "अच्छा है।"),
+        ("hi", "रिव्यू:बकवास", "रिव्यू: बकवास"),
+        ("ml", "എന്റെ", "എൻ്റെ"),
+        ("ar", "أفضل حاجة", "افضل حاجه"),
+        ("fa", "كيفيت عالي", "کیفیت عالی"),
+        ("ur", "ماشاء ﷲ", "ماشاء الله"),
+        ("tr", "BAŞARILI İYİ @IBM", "başarılı i̇yi @ibm"),
+        ("fr", "c'est l'horreur", "c' est l' horreur"),
+        ("th", "ท่ี", "ที่"),
+        ("ko", "ㅋㅋㅠㅠ", "ㅋㅋ ㅠㅠ"),
+    ],
+)
+def test_two_spellings_are_one_for_trained_models_and_the_ready_one(language, one, other):
+    assert len(set(clean(one, other, cleaner=Cleaner(Spelling.of([language]))))) == 1
+    first, second = snasa_core.ready(language).predict_proba([one, other])
+    assert first == pytest.approx(second)
+
+
+@pytest.mark.parametrize(
+    ("language", "one", "other"),
+    [("tr", "SINIR", "SİNİR"), ("ml", "അവന്\u200d", "അവന്"), ("ur", "آم", "ام"), ("th", "ป่า", "ป้า")],
+)
+def test_two_meanings_stay_two(language, one, other):
+    assert len(set(clean(one, other, cleaner=Cleaner(Spelling.of([language]))))) == 2
+
+
+FRAGMENTS = [
+    *(one for group in SAME for one in group),
+    *"\\<>():;|'\"[] \n★☆bnxé0ᄀㅋㅠदुः好ก์",
+    "\\x", "\\U", "<U+", "<a b=", "<ed>", "don", "ff", "d83d",
+]  # fmt: skip
+
+
+@pytest.mark.slow
+@given(st.lists(st.lists(st.sampled_from(FRAGMENTS)).map("".join), min_size=1, max_size=5))
+def test_python_and_arrow_apply_the_rules_alike(texts):
+    # Every text of this batch needs a rule, so it is too large for Python at every step.
+    padding = ["<br>" * FEW_BYTES]
+    assert clean(*texts, *padding)[:-1] == [clean(one)[0] for one in texts]
+
+
+def test_a_cleaner_of_the_former_version_gives_its_former_tokens():
+    former = Cleaner(Spelling(), version=2)
+    text = r"@ home ★★ <br>\nno http://a.org<b>x 很好吃 رائـع"
+    assert clean(text, cleaner=former) == ["<user> ★ <long> < br > \\ nno <url> 很好吃 رائـع"]
+
+
+MARKS = "\u0301\u0316\u0334\u0344\u0f73\u0f77\u093e\u094d\uff9e"
+
+
+@given(st.lists(st.text(MARKS, min_size=32), min_size=1, max_size=3))
+def test_sorting_marks_changes_no_normal_form(runs):
+    text = "é" * 500 + "é".join(runs)
+    (changed,) = with_sorted_marks(pa.array([text])).to_pylist()
+    assert unicodedata.normalize("NFKD", changed) == unicodedata.normalize("NFKD", text)
+
+
+def test_a_long_run_of_marks_is_sorted_before_it_is_normalized():
+    texts = pa.array(["a" + "\u0301\u0316" * 1000])
+    assert with_sorted_marks(texts).to_pylist() == ["a" + "\u0316" * 1000 + "\u0301" * 1000]
+
+
+@pytest.mark.slow
+def test_loops_run_where_numba_cannot_keep_them():
+    # This locator serves only notebooks, so numba finds no folder, as in a read-only install.
+    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    program = """if True:
+        import numpy as np, snasa_core.models.vectors.glove
+        from snasa_core.text.ragged import Ragged
+        print(Ragged(np.array([1, -1]), np.array([0, 2])).found().values)
+    """
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.stdout == "[1]\n"
+    assert done.stderr.count("NUMBA_CACHE_DIR") == 1
 
 
 def test_mixing_comes_from_tags_if_there_are_any_and_else_from_scripts():

@@ -1,3 +1,4 @@
+import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -7,14 +8,14 @@ import pytest
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.fitting.examples import cleaner_of
-from snasa_core.text.lexicon import LISTS, Lexicon, lexicon_files, tallies
+from snasa_core.text.lexicon import LISTS, Lexicon, lexicon_files
 
 BUNDLED = sorted(file.name[:-5] for file in (files("snasa_core.text") / "lexicons").iterdir())
 
 
-def tags(lexicon, text):
-    words = cleaner_of("und")(pa.array([text]))
-    return lexicon(words.pieces)[words.texts.values].tolist()
+def tags(lexicon, text, language="und"):
+    words = cleaner_of(language)(pa.array([text]))
+    return lexicon(words).values.tolist()
 
 
 def own(tmp_path, content, *others):
@@ -37,7 +38,7 @@ def test_negation_is_counted_nearby_and_within_a_text(tmp_path):
     lexicon = own(tmp_path, 'positive = "good"\nnegation = "not"')
     texts = ["not a b good", "not a b c good", "good a not", "good"]
     words = cleaner_of("und")(pa.array(texts))
-    found = tallies(words.texts, lexicon(words.pieces))
+    found = lexicon.tallies(words)
     assert found[:, [3, 4, 12, 16]].tolist() == [
         [1, 1, 1, 0],
         [1, 1, 0, 0],
@@ -62,19 +63,34 @@ def test_a_faulty_file_is_explained(content, message, tmp_path):
 @pytest.mark.parametrize("code", BUNDLED)
 def test_most_entries_of_a_bundled_list_are_found_as_they_are_written(code):
     file, *_ = found = lexicon_files(["bundled"], [code], Path())
-    lexicon, lists = Lexicon.of(found), tomllib.loads(file.read_text("utf-8"))
+    lexicon = Lexicon.of(found, cleaner_of(code).spelling)
+    lists = tomllib.loads(file.read_text("utf-8"))
     for tag, name in enumerate(LISTS[:4], 6 if code == "signs" else 1):
-        words = [entry for entry in lists[name].split() if "_" not in entry]
-        found = tags(lexicon, " ".join(words).replace("*", ""))
+        words = [re.sub(r"(?<=\w)_(?=\w)", " ", entry) for entry in lists[name].split()]
+        found = tags(lexicon, " . ".join(words).replace("*", ""), code)
         assert found.count(tag) > 0.85 * len(words)
 
 
-def test_an_entry_follows_its_word_to_the_standard_spelling(tmp_path, caplog):
-    (tmp_path / "mine.toml").write_text('positive = "gud well-made"')
-    cleaner = cleaner_of("en")
-    lexicon = Lexicon.of([tmp_path / "mine.toml"], cleaner.spelling)
-    assert lexicon(cleaner(pa.array(["gud"])).pieces).tolist() == [4]
-    assert "'well-made' is not one word" in caplog.text
+def test_an_entry_follows_its_word_to_the_standard_spelling(tmp_path):
+    (tmp_path / "mine.toml").write_text('positive = "gud gud_job"\nnegative = "can\'t_stand"')
+    lexicon = Lexicon.of([tmp_path / "mine.toml"], cleaner_of("en").spelling)
+    assert tags(lexicon, "gud , good job , cant stand", "en") == [4, 0, 4, 0, 0, 1, 0, 0]
+
+
+def test_the_longest_phrase_counts_once_in_place_of_its_words(tmp_path):
+    content = 'positive = "well-made good"\nnegative = "no_good no_good_at_al*"\nnegation = "no"'
+    lexicon = own(tmp_path, content)
+    assert tags(lexicon, "well-made no good at all") == [4, 0, 0, 1, 0, 0, 0]
+    assert tags(lexicon, "no good at home no real good") == [1, 0, 0, 0, 5, 0, 4]
+    across_texts = cleaner_of("und")(pa.array(["no", "good"]))
+    assert lexicon(across_texts).values.tolist() == [5, 4]
+
+
+@pytest.mark.parametrize("language", ["zh", "en"])
+def test_a_users_word_is_found_within_a_script_without_spaces(language, tmp_path):
+    (tmp_path / "mine.toml").write_text('negative = "齁咸"', "utf-8")
+    lexicon = Lexicon.of([tmp_path / "mine.toml"], cleaner_of(language).spelling)
+    assert [tag for tag in tags(lexicon, "这个汤齁咸了", language) if tag] == [1]
 
 
 def test_the_ready_models_lists_give_no_tag(tmp_path):
