@@ -9,6 +9,7 @@ import click
 
 from pipelines.commands import data, labels, models, pipeline, scoring
 from snasa_core.base.errors import SnasaError, UnreachableError
+from snasa_core.base.terminal import escape_standard_streams
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -34,6 +35,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(_skip_last_collection)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    escape_standard_streams()
     log = logging.getLogger("snasa_core")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

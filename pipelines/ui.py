@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 
@@ -60,11 +62,24 @@ def _start_dagster(project: Project, port: int) -> subprocess.Popen[bytes]:
         PROJECT_VARIABLE: str(project.root),
         # `dagster dev` would advise `dg dev`, which needs a checkout.
         "PYTHONWARNINGS": "ignore",
+        "PYTHONUNBUFFERED": "1",
     }
     # A shell's `&` ignores SIGINT. Dagster would inherit that, and then ignore SIGTERM as well.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # In the project's folder, a user's own `assets/` or `pipelines/` would be imported.
-    return subprocess.Popen(command, cwd=home, env=environment)
+    server = subprocess.Popen(
+        command, cwd=home, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    threading.Thread(target=_relay_log, args=[server.stdout], daemon=True).start()
+    return server
+
+
+def _relay_log(log: Iterable[bytes]) -> None:
+    """Dagster's log quotes labels and file names, so it goes through our stream, which escapes."""
+    for line in log:
+        # If nobody reads our stream any more, Dagster must still not wait on a full pipe.
+        with suppress(OSError):
+            sys.stderr.write(line.decode(errors="replace"))
 
 
 def _reload_on_changes(project: Project, server: subprocess.Popen[bytes], port: int) -> int:

@@ -57,7 +57,8 @@ def work(project: Project, queues: list[str], processes: int) -> None:
     print(f"A worker is serving: {', '.join(queues)} (Ctrl-C stops it)", file=sys.stderr)
     name = f"snasa-{os.getpid()}@{socket.gethostname()}"
     options = ["-n", name, "-Q", ",".join(queues), "-c", str(processes), "-l", "warning"]
-    app.worker_main(["--quiet", "worker", *options, "--without-gossip", "--without-mingle"])
+    options += ["--without-gossip", "--without-mingle"]
+    app.worker_main(["--quiet", "--no-color", "worker", *options])
 
 
 def _recruit(project: Project, path: str, count: int) -> None:

@@ -16,12 +16,14 @@ from fastapi.responses import JSONResponse
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pipelines.serving.connections import TimedProtocol
 from pipelines.serving.scorer import Scorer
 from snasa_core.base.errors import SnasaError
 
 MOST_BYTES = 2_000_000
 MOST_TEXTS = 1000
 MOST_CHARACTERS = 20_000
+SECONDS_TO_FINISH = 20  # for the requests that are being scored when the server is told to stop
 
 
 def _scorable(text: str) -> str:
@@ -187,5 +189,13 @@ def serve(scorer: Scorer, listener: socket.socket) -> None:
     address = ipaddress.ip_address(listener.getsockname()[0])
     hosts = ["localhost", str(address), f"[{address}]"] if address.is_loopback else ["*"]
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(application(scorer, hosts), log_level="warning", access_log=False)
+    config = uvicorn.Config(
+        application(scorer, hosts),
+        http=TimedProtocol,
+        ws="none",
+        timeout_graceful_shutdown=SECONDS_TO_FINISH,
+        log_level="warning",
+        access_log=False,
+        use_colors=False,
+    )
     uvicorn.Server(config).run([listener])

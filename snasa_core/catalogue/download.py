@@ -73,12 +73,13 @@ def _copy(pin: Pin, mirror: Path) -> Iterator[bytes]:
 
 def _download(pin: Pin) -> Iterator[bytes]:
     import requests
-    from tqdm import tqdm
+
+    from snasa_core.base.progress import progress_bar
 
     try:
         with (
             requests.get(pin.url, stream=True, timeout=TIMEOUT_SECONDS) as response,
-            tqdm(desc=pin.file, unit="B", unit_scale=True, leave=False, disable=None) as progress,
+            progress_bar(pin.file, unit="B", unit_scale=True) as progress,
         ):
             response.raise_for_status()
             for block in response.iter_content(_BLOCK):

@@ -25,6 +25,8 @@ XLSX_CELL_CHARS = 32_767
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
+# JSON allows these as they are, but terminals obey some, and programs start a new line at others.
+_ALSO_ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
 
 
 def write_rows(
@@ -77,7 +79,7 @@ def _json(column: pa.Array) -> pa.Array:
         text = column.cast(pa.string())
     else:
         text = _text(column)
-        special = pc.match_substring_regex(text, r'["\\\x00-\x1f\x{85}\x{2028}\x{2029}]')
+        special = pc.match_substring_regex(text, r'["\\\x00-\x1f\x{7f}-\x{9f}\x{2028}\x{2029}]')
         special = special.fill_null(False)
         escaped = [_escaped(value) for value in text.filter(special).to_pylist()]
         text = pc.binary_join_element_wise('"', text, '"', "")
@@ -86,9 +88,7 @@ def _json(column: pa.Array) -> pa.Array:
 
 
 def _escaped(value: str) -> str:
-    # JSON allows these three as they are, but many programs would start a new line at them.
-    text = to_json(value).decode().replace("\x85", "\\u0085")
-    return text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+    return to_json(value).decode().translate(_ALSO_ESCAPED)
 
 
 def _text(column: pa.Array) -> pa.Array:

@@ -1,9 +1,11 @@
 """`snasa serve`, as a real process on loopback."""
 
 import json
+import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import pytest
@@ -99,6 +101,37 @@ def test_a_promotion_under_load_fails_no_request_and_a_damaged_version_is_not_se
         finally:
             stop.set()
     assert [one.result() for one in clients] == [[old, new]] * 4
+
+
+HEAD = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n"
+
+
+def stalled_clients(server, stack):
+    """One that sends nothing, one that stops in its headers, and one that stops in its body."""
+    for sent in (b"", HEAD[:30], HEAD + b"{"):
+        client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
+        client.sendall(sent)
+        yield client
+
+
+@pytest.mark.slow
+def test_stalled_clients_are_dropped(trained, serve):
+    impatient = "from pipelines import cli; import pipelines.serving.connections as c;"
+    command = [sys.executable, "-c", f"{impatient} c.CLIENT_SECONDS = 1; cli.main()", "serve"]
+    with serve(command, trained.root, ready=health) as server, ExitStack() as stack:
+        assert [client.recv(1) for client in list(stalled_clients(server, stack))] == [b""] * 3
+        assert ask(server, {"text": "good"})[0] == 200
+    assert "Traceback" not in server.log.read_text()
+
+
+@pytest.mark.slow
+def test_stalled_clients_do_not_keep_a_server_from_stopping(server):
+    with ExitStack() as stack:
+        list(stalled_clients(server, stack))
+        health(server)
+        server.process.terminate()
+        server.process.wait(25)
+    assert "Traceback" not in server.log.read_text()
 
 
 @pytest.mark.slow

@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.base.progress import progress_bar
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.devices import choose_device, explaining_gpu_errors, seeded
 from snasa_core.models.neural.network import Batch, Network
@@ -104,7 +104,7 @@ class _Progress:
 
     def __init__(self, steps: int) -> None:
         self.steps = steps
-        self.bar = tqdm(desc="training", unit="step", leave=False, disable=None)
+        self.bar = progress_bar("training", unit="step")
         self.last_logged = time.monotonic()
 
     def __enter__(self) -> Self:
