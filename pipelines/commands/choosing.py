@@ -76,7 +76,24 @@ def _is_model_folder(folder: Path) -> bool:
     return (folder / SUMMARY).is_file()
 
 
-def open_model(name: str | None, device: Any = "cpu", language: str | None = None) -> "Model":
+def is_stream(found: "Registry | Path | None") -> bool:
+    if found is None or isinstance(found, Path):
+        return False
+    return found.project.config.is_stream(found.name)
+
+
+def served_by(registry: "Registry", device: Any) -> "Model | Router":
+    """A model's promoted version, or all the models that score a mixed stream."""
+    if not is_stream(registry):
+        return registry.load().to(device)
+    from snasa_core.stages.monitor.lineup import Lineup
+
+    return Lineup.now(registry.project, registry.name).load(device)
+
+
+def open_model(
+    name: str | None, device: Any = "cpu", language: str | None = None
+) -> "Model | Router":
     from snasa_core import load, ready
 
     found = own_model(name)
@@ -90,7 +107,7 @@ def open_model(name: str | None, device: Any = "cpu", language: str | None = Non
             f"--language {language} is for the ready model: a trained one knows its language. "
             "Leave it out, or use --model ready."
         )
-    return load(found, device) if isinstance(found, Path) else found.load().to(device)
+    return load(found, device) if isinstance(found, Path) else served_by(found, device)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -117,5 +134,11 @@ def open_models(
     models = {}
     for name in names:
         is_ready = own_model(name) is None
-        models[name] = open_model(name, device, language if is_ready else None)
+        model = open_model(name, device, language if is_ready else None)
+        if isinstance(model, Router):
+            raise SnasaError(
+                f"{name} is a mixed stream, which has its own choice of models. Name it alone, or "
+                "name the models themselves."
+            )
+        models[name] = model
     return Router.of(models, language)

@@ -88,7 +88,7 @@ def init(folder: Path, starter: bool) -> None:
 @click.command()
 @click.argument("name")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=PATH)
-@click.option("--language", metavar="CODE", help="Like te, or hi-en for code-mixed text.")
+@click.option("--language", metavar="CODE", help="Like te, hi-en if code-mixed, auto if several.")
 @click.option("--dev", multiple=True, type=PATH, help="An official dev set.")
 @click.option("--test", multiple=True, type=PATH, help="An official test set.")
 @click.option("--labels", type=PATH, help="The labels of FILE, if they are in a file apart.")

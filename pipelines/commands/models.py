@@ -24,7 +24,10 @@ def export(name: str, folder: Path, with_examples: bool) -> None:
     """Copy a model out, with its card. `snasa_core.load` opens the folder."""
     from snasa_core.workflows import exporting
 
-    version = exporting.export(registry_of(name), folder, with_examples)
+    registry = registry_of(name)
+    version = exporting.export(registry, folder, with_examples)
+    if registry.project.config.is_stream(name):
+        say(f"{name} is a mixed stream. This is its own model, without those that share its posts.")
     holds = "labelled training texts" if with_examples else "no training sentences"
     say(f"Exported version {version} of {name} to {folder}. It holds {holds}; see its README.md.")
 
@@ -106,7 +109,9 @@ def promote(name: str, version: str | None, release: bool) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--by", metavar="COLUMN", help="One of the posts' own columns, such as brand.")
+@click.option(
+    "--by", metavar="COLUMN", help="One of the posts' columns, such as brand; or a stream's model."
+)
 @click.option("--every", type=click.Choice(["day", "week"]), default="day", show_default=True)
 @click.option("--version", help="The version to score with [default: the promoted one].")
 @output_option
@@ -114,9 +119,11 @@ def trend(name: str, by: str | None, every: str, version: str | None, output: Pa
     """Show each class's share over time. It is corrected for the model's errors."""
     from snasa_core.project import Project
     from snasa_core.readers.writing import write_rows
-    from snasa_core.workflows.trending import trend_table
+    from snasa_core.workflows.trending import trend_table, unmeasured_notice
 
-    write_rows([trend_table(Project.open(), name, every, by, version)], output)
+    table = trend_table(Project.open(), name, every, by, version)
+    write_rows([table], output)
+    say(*unmeasured_notice(name, table))
 
 
 COMMANDS = [export, distill, models, promote, trend]

@@ -31,7 +31,7 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str]
         warnings = list(dict.fromkeys(warnings + more))
     if errors:
         # Dagster skipped the reports, but the models that did finish belong in them.
-        reports = [step for step in steps if step.stage.partial]
+        reports = [step for step in steps if step.partial]
         stale = out_of_date(project, reports)
         if stale:
             more_errors, _ = materialize(project, [step for step in reports if step.path in stale])
@@ -78,11 +78,15 @@ def _table_row(result: dict[str, Any]) -> dict[str, Any]:
 
 def _audit_line(result: dict[str, Any], month: dict[str, Any]) -> str:
     from snasa_core.reports.pages import percent
+    from snasa_core.stages.monitor.audit import FIRST_MEASURE
 
     interval = f"{percent(month['accuracy_low'])}-{percent(month['accuracy_high'])}"
+    verdict = month["verdict"]
+    if verdict != FIRST_MEASURE:
+        verdict += " than when it was trained"
     return (
         f"Audit of {_title(result)}, {month['month']}: accuracy {percent(month['accuracy'])} "
-        f"({interval}) on {month['n']:,} posts; {month['verdict']} than when it was trained."
+        f"({interval}) on {month['n']:,} posts; {verdict}."
     )
 
 

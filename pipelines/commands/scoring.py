@@ -8,11 +8,14 @@ import click
 
 from pipelines.commands.choosing import (
     distinct_names,
+    is_stream,
     language_option,
     model_option,
     open_model,
     open_models,
     own_model,
+    registry_of,
+    served_by,
 )
 from pipelines.commands.options import (
     PATH,
@@ -27,6 +30,7 @@ from snasa_core.readers.options import Source
 
 if TYPE_CHECKING:
     from snasa_core.models.model import Model
+    from snasa_core.models.routing import Router
 
 _device = click.option(
     "--device", type=click.Choice(["cpu", "cuda", "auto"]), default="cpu", show_default=True
@@ -77,7 +81,7 @@ def serve(names: tuple[str, ...], language: str | None, host: str, port: int, de
     if len(distinct) > 1:
         raise SnasaError(
             f"A server has one model, not {len(distinct)} ({', '.join(distinct)}). Start one for "
-            "each on its own --port, or use `snasa predict`, which sends each row to its model."
+            "each on its own --port, or serve a mixed stream (`snasa add --language auto`)."
         )
     name = distinct[0] if distinct else None
     for module in ("fastapi", "uvicorn"):
@@ -89,15 +93,20 @@ def serve(names: tuple[str, ...], language: str | None, host: str, port: int, de
     # Unless it was asked for, the ready model only stands in until a model is trained.
     awaits_training = not name and not language
 
-    def newer(model: "Model") -> "Model | None":
+    def newer(model: "Model | Router") -> "Model | Router | None":
         nonlocal found
         if found is None and awaits_training:
             found = own_model(None)
         if found is None or isinstance(found, Path):
             return None
-        if found.resolve() == model.about.version:
-            return None
-        return found.load().to(device)
+        if is_stream(found):
+            from snasa_core.stages.monitor.lineup import Lineup
+
+            found = registry_of(found.name)  # The project may have gained a model.
+            version = Lineup.now(found.project, found.name).version
+        else:
+            version = found.resolve()
+        return None if version == model.about.version else served_by(found, device)
 
     scorer = Scorer(open_model(name, device, language), newer)
     listener = app.listening(host, port)

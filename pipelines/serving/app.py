@@ -64,6 +64,7 @@ class Prediction(BaseModel):
     probabilities: dict[str, float]
     in_scope: bool
     language: str | None = Field(default=None, description="Only from the ready model")
+    model: str | None = Field(default=None, description="Only from a mixed stream")
 
 
 class Single(Prediction):
@@ -120,7 +121,9 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
         model, rows = await scorer.score(question.all_texts())
         version = model.about.version
         for row in rows:
-            row["probabilities"] = {name: row[f"p_{name}"] for name in model.classes_}
+            # In a mixed stream, a row's model may lack a class that another has.
+            classes = [name for name in model.classes_ if row[f"p_{name}"] is not None]
+            row["probabilities"] = {name: row[f"p_{name}"] for name in classes}
         if question.text:
             return Single(version=version, **rows[0])
         return Batch(version=version, predictions=[Prediction(**row) for row in rows])

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from snasa_core.models.model import Model
+from snasa_core.models.routing import Router
 
+type Served = Model | Router
 POLL_SECONDS = 1
 log = logging.getLogger("snasa_core.serving")
 
@@ -15,19 +17,19 @@ log = logging.getLogger("snasa_core.serving")
 @dataclass(frozen=True)
 class Waiting:
     texts: list[str]
-    answer: asyncio.Future[tuple[Model, list[dict[str, Any]]]]
+    answer: asyncio.Future[tuple[Served, list[dict[str, Any]]]]
 
 
 class Scorer:
     """`newer` is given the model in use, and gives the one to replace it, if there is one."""
 
-    def __init__(self, model: Model, newer: Callable[[Model], Model | None]) -> None:
+    def __init__(self, model: Served, newer: Callable[[Served], Served | None]) -> None:
         self.model = model
         self.problem: str | None = None
         self._newer = newer
         self._waiting = asyncio.Queue[Waiting]()
 
-    async def score(self, texts: list[str]) -> tuple[Model, list[dict[str, Any]]]:
+    async def score(self, texts: list[str]) -> tuple[Served, list[dict[str, Any]]]:
         request = Waiting(texts, asyncio.get_running_loop().create_future())
         self._waiting.put_nowait(request)
         return await request.answer

@@ -76,9 +76,9 @@ def out_of_date(project: Project, steps: Collection[Step]) -> dict[str, str]:
     stored = _manifests(project.lake, {*steps, *(need for step in steps for need in step.needs)})
     stale: dict[str, str] = {}
     for step in steps:
-        available = [need.path in stale or _is_usable(stored[need.path]) for need in step.needs]
-        can_be_built = all(available) or (step.stage.partial and any(available))
-        if not can_be_built:
+        available = {one for one in step.needs if one.path in stale or _is_usable(stored[one.path])}
+        has_no_input = step.needs and not available
+        if has_no_input or not available.issuperset(step.required):
             continue
         key = step.key(project, stored)
         manifest = stored[step.path]
@@ -131,8 +131,9 @@ def _work(project: Project, step: Step, inputs: list[Manifest], last: Manifest |
 
 
 def _require_usable(step: Step, stored: dict[str, Manifest | None]) -> None:
+    required = {need.path for need in step.required}
     for path, manifest in stored.items():
-        if manifest is None and not step.stage.partial:
+        if manifest is None and path in required:
             raise SnasaError(
                 f"{step.path} needs {path}, which has not been built. Materialize the "
                 "earlier assets too, or use `snasa run`."

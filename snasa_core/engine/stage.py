@@ -83,6 +83,7 @@ class Edge:
     step: "Step"
     tables: Sequence[str]
     facts: bool  # whether it also reads the facts, and any files that they point to
+    optional: bool = False  # whether the step can be built while the earlier one does not exist
 
     def view(self, manifest: Manifest) -> Manifest:
         """The manifest without all that is not read."""
@@ -104,6 +105,15 @@ class Step:
     @cached_property
     def needs(self) -> list["Step"]:
         return list(dict.fromkeys(edge.step for edge in self.edges))
+
+    @cached_property
+    def required(self) -> list["Step"]:
+        """Those of its needs that it cannot be built without."""
+        return [edge.step for edge in self.edges if not (edge.optional or self.stage.partial)]
+
+    @property
+    def partial(self) -> bool:
+        return self.stage.partial or any(edge.optional for edge in self.edges)
 
     def inputs(self, stored: Mapping[str, Manifest | None]) -> list[Manifest]:
         """What it may read of the stored manifests, which are given by path."""

@@ -5,11 +5,11 @@ labels that are known. `shares` estimates the classes of the rest.
 """
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.data.posts import extra_column
-from snasa_core.evaluation.shares import Cells, Sample, estimate_shares
+from snasa_core.evaluation.shares import Cells, Sample, Shares, estimate_shares
 from snasa_core.readers.labels import ordered
 from snasa_core.stats.metrics import positions
 
@@ -20,17 +20,17 @@ def trend(
     held_out: pa.Table,
     audit: pa.Table,
     every: str,
-    by: str | None = None,
 ) -> pa.Table:
     """A row per period, group and class.
 
-    `posts` are stored predictions. `held_out` and `audit` are randomly drawn rows with a
-    `given_label`, and `p_` columns from a model that did not learn from them.
+    `posts` are stored predictions, and may have a `group`. `held_out` and `audit` are randomly
+    drawn rows with a `given_label`, and `p_` columns from a model that did not learn from them.
 
     A labelled post counts as its label, and the share among the others is estimated. Unlabelled
-    posts that are out of scope are left out of `n`.
+    posts that are out of scope are left out of `n`. With no held-out rows the model's errors are
+    unmeasured, so its labels are counted as they are, and there is no interval.
     """
-    cells, cell = _cells(posts, every, by)
+    cells, cell = _cells(posts, every)
     labels = pa.concat_tables(table.select(["given_label"]) for table in (posts, held_out, audit))
     names = ordered([*classes, *pc.unique(labels["given_label"].drop_null()).to_pylist()])
 
@@ -57,7 +57,13 @@ def trend(
         given=count(given, from_file & labelled & ~audited & in_scope),
         audited=count(given, audited & in_scope),
     )
-    estimate = estimate_shares(observed, _sample(held_out, names), _sample(audit, names))
+    if len(held_out):
+        estimate = estimate_shares(observed, _sample(held_out, names), _sample(audit, names))
+        unmeasured = np.zeros_like(observed.sizes)
+    else:
+        as_predicted = count(predicted, unknown) / np.maximum(observed.sizes, 1)
+        estimate = Shares(as_predicted, as_predicted, as_predicted)
+        unmeasured = observed.sizes
 
     raw = count(np.where(labelled, given, predicted), counted)
     certain = count(known, counted & ~unknown)
@@ -70,6 +76,10 @@ def trend(
     def share(counts: np.ndarray) -> pa.Array:
         return pa.array(column(counts / np.maximum(n, 1)).round(4), mask=column(n == 0))
 
+    def bound(among_unknown: np.ndarray) -> pa.Array:
+        found = share(certain + observed.sizes * among_unknown)
+        return pc.if_else(column(unmeasured > 0), None, found)
+
     def posts_where(rows: np.ndarray) -> np.ndarray:
         return column(np.bincount(cell[rows], minlength=len(cells))[:, None])
 
@@ -79,22 +89,54 @@ def trend(
         | {
             "class": pa.array(names * len(cells), pa.string()),
             "share": share(certain + observed.sizes * estimate.share),
-            "low": share(certain + observed.sizes * estimate.low),
-            "high": share(certain + observed.sizes * estimate.high),
+            "low": bound(estimate.low),
+            "high": bound(estimate.high),
             "n": column(n),
             "raw_count": column(raw),
             "raw_share": share(raw),
             "labelled": posts_where(labelled),
             "out_of_scope": posts_where(~counted),
+            "unmeasured": column(unmeasured),
         }
     )
 
 
-def _cells(posts: pa.Table, every: str, by: str | None) -> tuple[pa.Table, np.ndarray]:
+def pooled(trends: list[pa.Table]) -> pa.Table:
+    """One trend from those of several models, each of which scored other posts.
+
+    The ends of the intervals are added up, which holds however the models' errors are related. A
+    post of an unmeasured model may be of any class, unless no model of its cell is measured.
+    """
+    schema = trends[0].schema
+    keys = schema.names[: schema.names.index("class")]
+    of_cell = ["n", "labelled", "out_of_scope", "unmeasured"]
+    rows = pd.concat(table.to_pandas().assign(model=at) for at, table in enumerate(trends))
+    rows["with_interval"] = rows.n.where(rows.low.notna(), 0)
+    # From here on these three are numbers of posts, which can be added.
+    rows["share"] *= rows.n
+    rows["low"] = (rows.low * rows.n).fillna((rows.share - rows.unmeasured).clip(lower=0))
+    rows["high"] = (rows.high * rows.n).fillna(np.minimum(rows.share + rows.unmeasured, rows.n))
+
+    def summed(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
+        return table.groupby(by, dropna=False, as_index=False)[columns].sum()
+
+    cells = summed(rows.drop_duplicates([*keys, "model"]), keys, [*of_cell, "with_interval"])
+    counts = summed(rows, [*keys, "class"], ["share", "low", "high", "raw_count"])
+    found = cells.merge(pd.DataFrame({"class": ordered(rows["class"])}), how="cross")
+    # A model may lack a class that another has.
+    found = found.merge(counts, how="left", on=[*keys, "class"])
+    found["raw_count"] = found["raw_share"] = found.raw_count.fillna(0).astype(int)
+    for name in ("share", "low", "high", "raw_share"):
+        found[name] = (found[name].fillna(0) / found.n).round(4)
+    found.loc[found.with_interval == 0, ["low", "high"]] = np.nan
+    return pa.Table.from_pandas(found, schema, preserve_index=False).replace_schema_metadata()
+
+
+def _cells(posts: pa.Table, every: str) -> tuple[pa.Table, np.ndarray]:
     """The periods and groups in order, and each post's position among them."""
     keys = {"period": pc.floor_temporal(posts["time"], unit=every).cast(pa.date32())}
-    if by:
-        keys["group"] = extra_column(posts, by)
+    if "group" in posts.column_names:
+        keys["group"] = posts["group"]
     grouped = pa.table(keys | {"row": np.arange(len(posts))})
     grouped = grouped.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
     grouped = grouped.sort_by([(key, "ascending") for key in keys]).combine_chunks()

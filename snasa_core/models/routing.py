@@ -5,8 +5,8 @@ has a linear part, that part's n-grams in the order of their frequency. A text's
 depend on the texts around it.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.models.about import About
 from snasa_core.models.blend import Blend
 from snasa_core.models.linear import NGRAM_SIZES, Linear
 from snasa_core.models.model import Model, strings
@@ -118,8 +119,10 @@ class Candidate:
 class Router:
     """Several models that score as one."""
 
-    models: dict[str, Model]  # The candidates are first, and any ready model is last.
+    models: dict[str, Model]  # The candidates are first, and any model for the rest is last.
     candidates: list[Candidate]
+    about: About = field(default_factory=About)
+    kind = "mixed stream"
 
     @classmethod
     def of(cls, models: dict[str, Model], language: str | None = None) -> Self:
@@ -129,8 +132,7 @@ class Router:
         if not trained or len(ready) > 1:
             raise ValueError("Routing needs a trained model, and takes one ready model at most.")
         if not ready and any(set(model.classes_) <= set(CLASSES) for model in trained.values()):
-            name = f"{NAME} (built in)" if NAME in trained else NAME
-            ready = {name: ready_model(language)}
+            ready = {ready_name(trained): ready_model(language)}
         if language and not ready:
             raise SnasaError(
                 f"--language {language} is for the ready model, which does not have these models' "
@@ -138,14 +140,23 @@ class Router:
             )
         return cls(trained | ready, [Candidate.of(model) for model in trained.values()])
 
+    @classmethod
+    def with_last_resort(cls, models: dict[str, Model], about: About) -> Self:
+        """The last of the models takes the texts that suit no other."""
+        return cls(models, [Candidate.of(model) for model in list(models.values())[:-1]], about)
+
+    @property
+    def classes_(self) -> list[str]:
+        return list(dict.fromkeys(name for one in self.models.values() for name in one.classes_))
+
     def route(self, texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each text's position in `models`, and whether it is stranded.
 
         A text is stranded if no model suits it and there is no ready one. It goes to the nearest.
         """
         array = strings(texts)
-        if not len(array):
-            return np.empty(0, int), np.empty(0, bool)
+        if not len(array) or not self.candidates:
+            return np.zeros(len(array), int), np.zeros(len(array), bool)
         reader = bundled_reader()
         evidence = LanguageEvidence.of(reader, reader.lists.cleaner(array.cast(pa.string())))
         scores = [candidate.scores(array, evidence) for candidate in self.candidates]
@@ -188,6 +199,11 @@ class Router:
             *(one for one in table.column_names if one.startswith("p_")),
         ]
         return table.select([*first, *(one for one in table.column_names if one not in first)])
+
+
+def ready_name(taken: Collection[str]) -> str:
+    """What the ready model is called beside models with these names."""
+    return f"{NAME} (built in)" if NAME in taken else NAME
 
 
 def _ranked_ngrams(model: Model) -> Index | None:

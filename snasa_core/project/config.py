@@ -14,6 +14,7 @@ from snasa_core.settings.table import Settings
 
 FORMAT = 1
 OWN_LAKE = "data_lake"
+AUTO = "auto"  # the language of a stream in several
 
 
 def _name(name: str) -> str:
@@ -23,8 +24,10 @@ def _name(name: str) -> str:
 
 
 def _language(code: str) -> str:
-    if not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8})*", code.lower()):
-        raise ValueError(f"{code!r} is not a language code. Use one like te, or hi-en if mixed")
+    if code.lower() != AUTO and not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8})*", code.lower()):
+        raise ValueError(
+            f"{code!r} is not a language code. Use one like te, or hi-en if mixed, or {AUTO}"
+        )
     return code.lower()
 
 
@@ -141,6 +144,10 @@ class Config(Settings):
     def is_in_use(self, model: str) -> bool:
         """Whether a model scores posts and appears in reports, as all but experiments do."""
         return not self.models[model].experiment
+
+    def is_stream(self, model: str) -> bool:
+        """Whether a model's posts are in several languages, and go to the models that suit them."""
+        return all(self.corpora[name].language == AUTO for name in self.models[model].corpora)
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

@@ -71,8 +71,9 @@ def trend_chart(trend: list[dict[str, Any]]) -> str:
             name,
             x=[row["period"].toordinal() for row in own],
             y=_column(own, "share"),
-            low=_column(own, "low"),
-            high=_column(own, "high"),
+            # An unmeasured share has no interval, and so no band.
+            low=[row["share"] if row["low"] is None else row["low"] for row in own],
+            high=[row["share"] if row["high"] is None else row["high"] for row in own],
             dashed=[row["raw_count"] / row["n"] for row in own],
         )
         lines.append(line)

@@ -51,7 +51,11 @@ def steps(config: Config) -> list[Step]:
                     made.append(Step(stage, name, edges))
 
     add(config.corpora, [INBOX, RAW, CLEAN])
-    add(config.teachers_first, model_stages())
+    stages = model_stages()
+    for name in config.teachers_first:
+        add([name], [one for one in stages if not (one.on_arrival and config.is_stream(name))])
+    # A stream is scored by the other models, so its scoring follows all their steps.
+    add(filter(config.is_stream, config.teachers_first), [one for one in stages if one.on_arrival])
     add(languages(config), [REPORT])
     add(["all"], [OVERVIEW])
     add(dict.fromkeys(config.reproduce.tables), [TABLE])
@@ -79,7 +83,7 @@ def around(all_steps: list[Step], names: list[str]) -> list[Step]:
     paths = {step.path for step in named if step.name in names}
     wanted = {step.path for step in needed_for(all_steps, paths)}
     for step in all_steps:
-        if step.stage.partial and any(need.path in wanted for need in step.needs):
+        if step.partial and any(need.path in wanted for need in step.needs):
             wanted.add(step.path)
     return [step for step in all_steps if step.path in wanted]
 

@@ -21,9 +21,9 @@ from snasa_core.data.posts import class_counts, first_of_each
 from snasa_core.data.sheets import Purpose, laid_out, settled
 from snasa_core.data.splits import supplied_splits
 from snasa_core.fitting.picking import most_useful
+from snasa_core.models.routing import Router
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
-from snasa_core.project.registry import Registry
 from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.readers.writing import write_rows
 from snasa_core.stages.corpus.answered import (
@@ -37,6 +37,7 @@ from snasa_core.stages.corpus.clean import CLEAN, overruled_labels
 from snasa_core.stages.corpus.raw import stored_answers
 from snasa_core.stages.dataset.rows import DATASET, draw_of
 from snasa_core.stages.monitor.doubts import DOUBTS
+from snasa_core.stages.monitor.lineup import Lineup
 from snasa_core.workflows.asked import drawn, drawn_folder, labelled_since_run, record_drawn
 
 # Picked labels cannot judge a model, so posts are drawn at random until so many labels can.
@@ -132,8 +133,9 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:
     uncertain = _uncertain(project, name, posts, max(count // 2, count - len(doubted)))
     rows = pa.concat_tables([doubted[: count - len(uncertain)], uncertain])
     if not len(rows):
+        beside = ", but for those that other models score" if project.config.is_stream(name) else ""
         raise SnasaError(
-            f"Corpus {corpus} has no doubtful labels and no unlabelled texts left."
+            f"Corpus {corpus} has no doubtful labels and no unlabelled texts left{beside}."
             + _how_to_release(lake, corpus, "audit")
         )
     # Of the posts with one text, the sheet shows one that has the label in doubt.
@@ -179,13 +181,18 @@ def _uncertain(project: Project, name: str, posts: pa.Table, count: int) -> pa.T
     texts = texts.filter(first_of_each(texts["near_key"].to_numpy()))
     # The keys are hashes, so the first ones are a random sample.
     texts = texts.sort_by("text_key")[:MOST_SCORED]
-    model = Registry(project, name).load(scoring=True)
+    lineup = Lineup.now(project, name)
+    model = lineup.load()
     scores = model.predict_table(texts["text"])
-    in_scope = scores["in_scope"].to_numpy()
+    is_wanted = scores["in_scope"].to_numpy()
+    if isinstance(model, Router):
+        # A stream's labels teach its own model, which scores only the posts that suit no other.
+        is_wanted = pc.equal(scores["model"], lineup.rest.name).to_numpy()
+        model = model.models[lineup.rest.name]
     is_reserved = np.isin(texts["near_key"], reserved_groups)
     picked = np.empty(0, np.int64)
     for group in (~is_reserved, is_reserved):
-        pool = np.flatnonzero(in_scope & group)
+        pool = np.flatnonzero(is_wanted & group)
         if len(picked) < count:
             found = most_useful(model, texts["text"].take(pool), count - len(picked))
             picked = np.append(picked, pool[found])

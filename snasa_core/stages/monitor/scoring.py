@@ -14,6 +14,7 @@ from snasa_core.data.copies import agreed_labels, look_up, merge_copies
 from snasa_core.data.corrections import is_among
 from snasa_core.data.sheets import settled
 from snasa_core.models.model import Model
+from snasa_core.models.routing import Router
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.answered import audited
@@ -57,7 +58,7 @@ def batches(lake: Lake, corpora: dict[str, Manifest]) -> Iterator[Batch]:
             yield Batch(corpus, part, known, own.drop_columns("row"))
 
 
-def score(lake: Lake, model: Model, batch: Batch) -> pa.Table:
+def score(lake: Lake, model: Model | Router, batch: Batch) -> pa.Table:
     """The batch's rows of the `posts` table of predictions."""
     columns = ["id", "text", "time", "extra", "file", "row_key", "text_key", "near_key"]
     posts = lake.read_part(batch.part, columns).take(batch.labels["row"])
@@ -71,7 +72,7 @@ def score(lake: Lake, model: Model, batch: Batch) -> pa.Table:
             "id": posts["id"],
             "text": posts["text"],
             **{name: scores[name] for name in scores.column_names},
-            "version": pa.repeat(model.about.version, len(posts)),
+            "version": _versions(model, scores),
             "time": whole["time"],
             "given_label": batch.labels["given_label"],
             "label_source": batch.labels["label_source"],
@@ -83,6 +84,14 @@ def score(lake: Lake, model: Model, batch: Batch) -> pa.Table:
             "near_key": posts["near_key"],
         }
     )
+
+
+def _versions(model: Model | Router, scores: pa.Table) -> pa.Array | pa.ChunkedArray:
+    """The version that scored each row. The ready model has only its name."""
+    if not isinstance(model, Router):
+        return pa.repeat(model.about.version, len(scores))
+    versions = [one.about.version or one.about.name for one in model.models.values()]
+    return pa.array(versions).take(pc.index_in(scores["model"], pa.array(list(model.models))))
 
 
 def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndarray) -> pa.Table:

@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime
 import pyarrow as pa
 import pytest
 
+from snasa_core.data.posts import extra_column
 from snasa_core.evaluation.trends import trend
 from snasa_core.reports.charts import trend_chart
 
@@ -41,7 +42,10 @@ STREAM = some(320, "negative") + some(680, "positive")  # what a fifth of negati
 
 
 def shares(rows, name="negative", by=None):
-    found = trend(table(rows), CLASSES, HELD_OUT, HELD_OUT[:0], "week", by).to_pylist()
+    posts = table(rows)
+    if by:
+        posts = posts.append_column("group", extra_column(posts, by))
+    found = trend(posts, CLASSES, HELD_OUT, HELD_OUT[:0], "week").to_pylist()
     return [row for row in found if row["class"] == name]
 
 

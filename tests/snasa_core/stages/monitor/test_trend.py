@@ -4,8 +4,8 @@ import csv
 
 import pytest
 
-from snasa_core.project.registry import Registry
 from snasa_core.stages.monitor import trend as stage
+from snasa_core.stages.monitor.lineup import Lineup
 
 
 @pytest.fixture(scope="module")
@@ -78,9 +78,8 @@ def test_a_text_that_the_model_learned_from_calibrates_by_its_out_of_fold_score(
 ):
     calibration = []
     monkeypatch.setattr(stage, "trend", lambda posts, _, rows, *rest: calibration.append(rows))
-    registry, version = Registry(stream.project, "en"), stream.versions("en").promoted
     posts = stream.project.lake.read(stream.manifest("models/en/predictions"), "posts")
-    stage.trend_of(registry, version, posts, "day")
+    stage.trend_of(Lineup.now(stream.project, "en"), posts, "day")
 
     used = {row["text_key"]: row["p_negative"] for row in calibration[0].to_pylist()}
     scored = {row["text_key"]: row["p_negative"] for row in posts.to_pylist()}
