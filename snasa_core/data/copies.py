@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.data.posts import with_column
+from snasa_core.data.taking import take
 
 
 def merge_copies(copies: pa.Table) -> pa.Table:
@@ -21,7 +22,7 @@ def merge_copies(copies: pa.Table) -> pa.Table:
     best_first = [("row_key", "ascending"), ("time", "ascending"), ("cell_count", "descending")]
     order = pc.sort_indices(ranks, best_first).to_numpy()
     row_keys, first = np.unique(copies["row_key"].to_numpy()[order], return_index=True)
-    merged = copies.take(order[first])
+    merged = take(copies, order[first])
 
     cells = _best_cells(copies, extra)
     offsets = np.append(np.searchsorted(cells["row_key"], row_keys), len(cells)).astype(np.int32)

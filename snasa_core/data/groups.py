@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 
 from snasa_core.data.keys import OPENING_WORDS, digest, plain_words
 from snasa_core.data.posts import first_of_each
+from snasa_core.data.taking import take
 
 LARGEST_GROUP = 10  # distinct labelled texts
 COPIES_KEPT = 3  # for each label, of a text that is repeated with other numbers or punctuation
+_BATCH_ROWS = 10_000
 
 
 def group_keys(rows: pa.Table) -> np.ndarray:
@@ -22,9 +24,10 @@ def group_keys(rows: pa.Table) -> np.ndarray:
     crowded = np.flatnonzero(_is_crowded(rows, keys))
     if not len(crowded):
         return keys
-    rows = rows.take(crowded)
+    rows = take(rows, crowded)
+    words = pa.chunked_array(plain_words(batch["text"]) for batch in rows.to_batches(_BATCH_ROWS))
     # Spam and notifications often differ in nothing but a number.
-    words = pc.replace_substring_regex(plain_words(rows["text"].combine_chunks()), r"\pN+", "0")
+    words = pc.replace_substring_regex(words, r"\pN+", "0")
     words = pc.split_pattern(words, " ")
     longest = pc.max(pc.list_value_length(words)).as_py()
     still_crowded = np.ones(len(rows), bool)

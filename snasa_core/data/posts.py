@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError, choices
 from snasa_core.data.keys import digest
+from snasa_core.data.taking import sort_by, take
 from snasa_core.readers.labels import ordered
 
 
@@ -76,8 +77,8 @@ def vote(posts: pa.Table) -> tuple[pa.Table, pa.Table]:
     disputed_texts = opinions.text_key[opinions.text_key.duplicated()]
     disputed = rows.text_key.isin(disputed_texts) & rows.label.notna()
     conflicts = posts.append_column("outcome", pa.array(outcome, pa.string(), from_pandas=True))
-    conflicts = conflicts.filter(disputed.to_numpy()).sort_by("text_key")
-    return posts.take(kept.index.to_numpy()), conflicts
+    conflicts = sort_by(conflicts.filter(disputed.to_numpy()), [("text_key", "ascending")])
+    return take(posts, kept.index.to_numpy()), conflicts
 
 
 def count_conflicting_texts(posts: pa.Table) -> int:

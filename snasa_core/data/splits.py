@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from snasa_core.data.groups import group_keys, is_surplus_copy
 from snasa_core.data.ingestion import supplied_split
 from snasa_core.data.posts import class_counts, first_of_each, vote, with_column
+from snasa_core.data.taking import sort_by, take
 
 SPLITS = ("train", "dev", "test")
 _PLACES = (*SPLITS, "dropped")
@@ -128,15 +129,15 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
     train = keep(train, ~_near(train, audited), "audited")
     dev = keep(dev, ~_near(dev, test), "duplicates a dev or test row")
     # Across corpora, a labelled copy of a text comes before an unlabelled one, a target's first.
-    train = train.take(np.argsort(train["label"].is_null().to_numpy(), kind="stable"))
+    train = take(train, np.argsort(train["label"].is_null().to_numpy(), kind="stable"))
     train = keep(train, first_of_each(train["text_key"].to_numpy()), "duplicate")
     splits = {
-        "train": train.sort_by(TRAINING_ORDER),
-        "dev": dev.sort_by(TRAINING_ORDER),
+        "train": sort_by(train, TRAINING_ORDER),
+        "dev": sort_by(dev, TRAINING_ORDER),
         "test": test,
     }
     reasons = Counter({reason: count for reason, count in left_out.items() if count})
-    return Dataset(splits, dropped.sort_by(TRAINING_ORDER), pa.concat_tables(conflicts), reasons)
+    return Dataset(splits, sort_by(dropped, TRAINING_ORDER), pa.concat_tables(conflicts), reasons)
 
 
 def sampled(dataset: Dataset, most: int, keep_texts: bool) -> Dataset:
@@ -159,9 +160,9 @@ def sampled(dataset: Dataset, most: int, keep_texts: bool) -> Dataset:
 
 def supplied_splits(rows: pa.Table) -> np.ndarray:
     """For each row, the split that its file's folder gives it."""
-    files = pc.dictionary_encode(rows["file"].combine_chunks())
-    names = np.array([supplied_split(file) for file in files.dictionary.to_pylist()], "U5")
-    return names[files.indices.to_numpy()]
+    files = pc.unique(rows["file"])
+    names = np.array([supplied_split(file) for file in files.to_pylist()], "U5")
+    return names[pc.index_in(rows["file"], files).to_numpy()]
 
 
 def _near(rows: pa.Table, others: pa.Table) -> np.ndarray:

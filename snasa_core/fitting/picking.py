@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from snasa_core.data.taking import take
 from snasa_core.models.model import Model
 from snasa_core.text.wording import wording
 
@@ -16,7 +17,8 @@ def most_useful(model: Model, texts: pa.Array | pa.ChunkedArray, count: int) -> 
     shortlist = np.argsort(margins, kind="stable")[: SHORTLIST * count]
     if not len(shortlist):
         return shortlist
-    vectors = np.concatenate(model.in_batches(texts.take(shortlist), wording))
+    closest = take(pa.table({"text": texts}), shortlist)["text"]
+    vectors = np.concatenate(model.in_batches(closest, wording))
     likeness, taken = np.zeros(len(shortlist)), []
     for _ in range(min(count, len(shortlist))):
         taken.append(np.argmin(margins[shortlist] + likeness))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from snasa_core.data.taking import take
 from snasa_core.models.inputs import BY_PEOPLE, TrainingData
 from snasa_core.models.model import Model
 from snasa_core.project.lake import Lake, Part
@@ -74,7 +75,7 @@ def held_out_content(model: Model, data: TrainingData, rows: pa.Table) -> bytes:
     """
     assert model.held_out is not None
     positions = np.concatenate([np.flatnonzero(mask) for mask in data.held_out])
-    rows = rows.take(positions)
+    rows = take(rows, positions)
     table = (
         rows.select(_KEPT)
         .append_column("label", rows["given_label"])

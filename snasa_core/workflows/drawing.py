@@ -20,6 +20,7 @@ from snasa_core.data.ingestion import KEYS
 from snasa_core.data.posts import class_counts, first_of_each
 from snasa_core.data.sheets import Purpose, laid_out, settled
 from snasa_core.data.splits import supplied_splits
+from snasa_core.data.taking import take
 from snasa_core.fitting.picking import most_useful
 from snasa_core.models.routing import Router
 from snasa_core.project import Project
@@ -121,7 +122,7 @@ def sample_sheet(project: Project, corpus: str, count: int) -> Sheet | None:
         f"These are random posts, because {corpus} has fewer than {FEWEST_RANDOM} labels. Their "
         "answers both teach the model and measure it, so do not skip the hard ones."
     )
-    return Sheet("sample", posts.take(chosen), {}, caveat) if len(chosen) else None
+    return Sheet("sample", take(posts, chosen), {}, caveat) if len(chosen) else None
 
 
 def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:
@@ -139,8 +140,8 @@ def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:
             + _how_to_release(lake, corpus, "audit")
         )
     # Of the posts with one text, the sheet shows one that has the label in doubt.
-    posts = posts.take(np.argsort(posts["label"].is_null().to_numpy(), kind="stable"))
-    shown = posts.take(pc.index_in(rows["text_key"], posts["text_key"].combine_chunks()))
+    posts = take(posts, np.argsort(posts["label"].is_null().to_numpy(), kind="stable"))
+    shown = take(posts, pc.index_in(rows["text_key"], posts["text_key"].combine_chunks()))
     hints = {
         "why": rows["why"],
         "current": rows["label"],
@@ -180,7 +181,7 @@ def _uncertain(project: Project, name: str, posts: pa.Table, count: int) -> pa.T
     reserved_groups = texts["near_key"].filter(_is_reserved(texts))
     texts = texts.filter(first_of_each(texts["near_key"].to_numpy()))
     # The keys are hashes, so the first ones are a random sample.
-    texts = texts.sort_by("text_key")[:MOST_SCORED]
+    texts = take(texts, np.argsort(texts["text_key"].to_numpy(), kind="stable")[:MOST_SCORED])
     lineup = Lineup.now(project, name)
     model = lineup.load()
     scores = model.predict_table(texts["text"])
@@ -194,7 +195,7 @@ def _uncertain(project: Project, name: str, posts: pa.Table, count: int) -> pa.T
     for group in (~is_reserved, is_reserved):
         pool = np.flatnonzero(is_wanted & group)
         if len(picked) < count:
-            found = most_useful(model, texts["text"].take(pool), count - len(picked))
+            found = most_useful(model, take(texts, pool)["text"], count - len(picked))
             picked = np.append(picked, pool[found])
     rows = texts.select(["label", "text_key"])
     rows = rows.append_column("why", pa.repeat("uncertain", len(rows)))
@@ -229,7 +230,7 @@ def audit_sheet(project: Project, corpus: str, count: int) -> Sheet:
             f"the hard ones, so an audit of more than {(~is_outside_sample[chosen]).sum():,} of "
             "the rest may be too kind. Next time, draw the audit first."
         )
-    return Sheet("audit", posts.take(np.random.default_rng().permutation(chosen)), {}, caveat)
+    return Sheet("audit", take(posts, np.random.default_rng().permutation(chosen)), {}, caveat)
 
 
 def _open_to_audit(project: Project, corpus: str, clean: Manifest) -> pa.Table:

@@ -14,6 +14,7 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.data import screening
 from snasa_core.data.copies import look_up
 from snasa_core.data.posts import label_keys
+from snasa_core.data.taking import take
 from snasa_core.engine.work import Work
 from snasa_core.models.model import Model
 from snasa_core.project.lake import Part
@@ -113,7 +114,7 @@ def _screen(work: Work, files: dict[str, pa.Table], known_texts: np.ndarray) -> 
 
 
 def _confusion_of_sample(model: Model, rows: pa.Table) -> np.ndarray:
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_SCREENED_ROWS])
+    rows = take(rows, np.random.default_rng(0).permutation(len(rows))[:_SCREENED_ROWS])
     guesses = model.decide(model.predict_proba(rows["text"]))
     classes = list(model.classes_)
     return confusion(positions(rows["label"], classes), guesses, len(classes))
