@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -26,6 +27,7 @@ from snasa_core.settings.kinds import DEFAULT_KIND
 from snasa_core.settings.model import ModelSettings
 
 DEV_EVERY = 10
+_MISSING = ("", "nan", "<na>")
 
 
 class SentimentClassifier(ClassifierMixin, BaseEstimator):
@@ -92,7 +94,8 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         settings, languages = self._settings(codes)
         texts, y = strings(X), column_or_1d(y, warn=True)
         check_consistent_length(texts, y)
-        if pa.array(y, from_pandas=True).null_count:
+        # In a list of strings, NumPy makes "nan" of a missing value.
+        if pd.isna(y).any() or any(str(label).strip().lower() in _MISSING for label in y):
             raise ValueError("Some labels are missing. Drop those rows.")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)

@@ -166,6 +166,7 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
 def read(file: Path, labels: Path | None, **given: Any) -> None:
     """Show how a file is understood, as JSON Lines. Needs no project."""
     from snasa_core.readers import reading
+    from snasa_core.readers.names import class_name_notes
     from snasa_core.readers.writing import write_rows
     from snasa_core.workflows.file_rows import understood
 
@@ -173,6 +174,8 @@ def read(file: Path, labels: Path | None, **given: Any) -> None:
     with input_files(file) as files:
         readings = [reading.read(Source(one, options, labels)) for one in files]
         say(*(note for one in readings for note in one.notes))
+        pairs = zip(files, readings, strict=True)
+        say(*class_name_notes(path.absolute() for path, one in pairs if "label" not in one.columns))
         write_rows(understood(dict(zip(files, readings, strict=True))), None)
 
 

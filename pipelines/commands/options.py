@@ -1,5 +1,6 @@
 """What the commands share: an option for each field of ReadOptions, input files and messages."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -47,10 +48,11 @@ def _as_list(value: str) -> list[str]:
 
 
 def _as_map(value: str) -> dict[str, str]:
-    items = _as_list(value)
-    if not all("=" in item for item in items):
+    """A label may have commas in it, since only a comma after a class ends a pair."""
+    pair = r"\s*(.*?)=([^,=]*)(?:,|$)"
+    if re.sub(pair, "", value, flags=re.S).strip():
         raise SnasaError(f"{value!r} is not a map. Write it like 0=negative,1=positive.")
-    return dict(item.rsplit("=", 1) for item in items)
+    return {label: name.strip() for label, name in re.findall(pair, value, re.S)}
 
 
 @contextmanager

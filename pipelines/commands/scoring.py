@@ -66,7 +66,8 @@ def predict(
         readings = {one: read(Source(one, options), labels=False) for one in files}
         say(*(note for reading in readings.values() for note in reading.notes))
         model = open_models(names, device, language)
-        write_rows(scored(model, readings, carry=output is not None), output)
+        is_parquet = output is not None and output.suffix.lower() == ".parquet"
+        write_rows(scored(model, readings, carry=output is not None, typed=is_parquet), output)
 
 
 @click.command()

@@ -12,6 +12,7 @@ from snasa_core.data.posts import with_column
 from snasa_core.readers.ids import made_up_ids
 from snasa_core.readers.options import Split
 from snasa_core.readers.reading import ROWS, Reading
+from snasa_core.readers.times import TIME
 
 KEYS = ["row_key", "text_key", "near_key"]
 POSTS = pa.schema(
@@ -60,10 +61,12 @@ def ingest(
 
         text_key, near_key = text_keys(posts["text"].combine_chunks())
         ids = posts["id"].combine_chunks()
-        if earlier and ids.null_count:
-            missing = ids.is_null()
-            claimed = earlier().claim(text_key[np.asarray(missing)], posts["time"].filter(missing))
-            ids = pc.replace_with_mask(ids, missing, claimed.combine_chunks())
+        # A row also keeps its id if its time was not read before, and now is.
+        for times in (posts["time"], pa.nulls(len(posts), TIME)):
+            if earlier and ids.null_count:
+                missing = ids.is_null()
+                claimed = earlier().claim(text_key[np.asarray(missing)], times.filter(missing))
+                ids = pc.replace_with_mask(ids, missing, claimed.combine_chunks())
         posts = with_column(posts, "id", pc.coalesce(ids, posts["made_up_id"]))
         posts = posts.append_column("row_key", pa.array(row_keys(posts["id"], text_key)))
         posts = posts.append_column("text_key", pa.array(text_key))

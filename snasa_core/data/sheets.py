@@ -25,9 +25,9 @@ from snasa_core.readers.labels import (
     fold,
     is_missing,
     is_sentiment,
-    meanings,
     ordered,
 )
+from snasa_core.readers.meanings import meanings
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import Reading, read
 

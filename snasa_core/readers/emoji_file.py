@@ -5,7 +5,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.readers.labels import SENTIMENTS, fold, meanings
+from snasa_core.readers.labels import SENTIMENTS, fold
+from snasa_core.readers.meanings import meanings
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import read
 from snasa_core.text.cleaning import Cleaner

@@ -1,20 +1,23 @@
 """Which files hold data, in a folder that a user names and in a corpus's inbox.
 
-Hidden and temporary files never do. Documentation is skipped only in a named folder, because a file
-in an inbox was put there to be read.
+Hidden and temporary files never do, and nor does documentation.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.readers.names import Neighbours
 
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".swp", "~")
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "_success")
+# Posts may well be in a notice.txt or a license_reviews.txt, so those need their capitals.
 _DOCUMENTATION = re.compile(
-    r"(readme|licen[cs]e)(?!.*\.(csv|tsv|xlsx|jsonl|parquet)).*"
-    r"|(copying|notice|changelog|citation|authors|contributing)(\.(md|rst|txt|cff|bib))?",
+    r"(?!.*\.(csv|tsv|xlsx|jsonl?|parquet|zip))"
+    r"((.*\.)?readme.*|(?-i:LICEN[CS]E).*|licen[cs]e(\.(md|rst|txt))?"
+    r"|(?-i:COPYING|NOTICE|CHANGELOG|CITATION|AUTHORS|CONTRIBUTING)\.txt"
+    r"|(copying|notice|changelog|citation|authors|contributing)(\.(md|rst|cff|bib))?)",
     re.I,
 )
 
@@ -27,10 +30,20 @@ def is_litter(parts: Iterable[str]) -> bool:
     )
 
 
-def _is_data(file: Path, folder: Path) -> bool:
-    if is_litter(file.relative_to(folder).parts):
-        return False
-    return file.is_file() and not _DOCUMENTATION.fullmatch(file.name)
+def is_data(parts: Sequence[str]) -> bool:
+    """Whether a relative path is neither litter nor documentation."""
+    return not is_litter(parts) and not _DOCUMENTATION.fullmatch(parts[-1])
+
+
+def data_files(folder: Path) -> list[Path]:
+    """A folder's files at any depth, without those that only complete another."""
+    files = {file.relative_to(folder): file for file in sorted(folder.rglob("*")) if file.is_file()}
+    companions = Neighbours(name.as_posix() for name in files).companions
+    return [
+        file
+        for name, file in files.items()
+        if is_data(name.parts) and name.as_posix() not in companions
+    ]
 
 
 def files_in(path: Path) -> list[Path]:
@@ -40,7 +53,7 @@ def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
 
-    files = sorted(file for file in path.rglob("*") if _is_data(file, path))
+    files = data_files(path)
     if files:
         return files
     raise SnasaError(

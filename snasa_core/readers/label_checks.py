@@ -4,16 +4,20 @@ import re
 import shlex
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.readers.columns import LABELS_ALONE, Request, is_label, possible_labels, roles_named
+from snasa_core.readers.cells import NUMBER, is_label, mostly, present
+from snasa_core.readers.choosing import LABELS_ALONE
+from snasa_core.readers.columns import Request, roles_named
+from snasa_core.readers.label_choice import possible_labels
 from snasa_core.readers.labels import fold, is_missing, mentioned_labels
-from snasa_core.readers.records import Sample
+from snasa_core.readers.names import sentiment_in
+from snasa_core.readers.records import NoPosts, Sample
 
 _ID = re.compile(r"[a-z_-]*\d[\d_-]*", re.I | re.A)
 
 
 def check_texts(file_format: str, sample: Sample, roles: dict[str, str], request: Request) -> None:
     """Refuse a file whose supposed texts are labels, or the ids beside its labels."""
-    names_its_columns = file_format not in ("lines", "label-first")
+    names_its_columns = file_format not in ("lines", "label-first", "label-last")
     if names_its_columns and "text" in roles_named([roles["text"]], request):
         return  # The file itself calls them texts.
     texts = [text.strip() for text in sample.get(roles["text"], []) if text and not text.isspace()]
@@ -29,7 +33,7 @@ def check_texts(file_format: str, sample: Sample, roles: dict[str, str], request
     are_labels = all_labels and not all(map(is_missing, texts))
     are_ids = roles["text"] == "1" and "label" in roles and all(map(_ID.fullmatch, texts))
     if are_labels or are_ids:
-        raise SnasaError(LABELS_ALONE)
+        raise NoPosts(LABELS_ALONE)
 
 
 def mapped_notes(column: str, sample: Sample, request: Request) -> list[str]:
@@ -37,7 +41,12 @@ def mapped_notes(column: str, sample: Sample, request: Request) -> list[str]:
 
     The map may be inherited from the corpus, and so may fit by accident.
     """
-    if not request.options.label_map or request.named("label") or roles_named([column], request):
+    is_named = request.named("label") or roles_named([column], request)
+    if (
+        not request.options.label_map
+        or is_named
+        or not mostly(NUMBER.fullmatch, sample.get(column, []))
+    ):
         return []
     return [
         f"labels are taken from {name!r}, which the label map fits; if it holds something else, "
@@ -59,7 +68,16 @@ def unlabelled_notes(unused: Sample, request: Request) -> list[str]:
         if names:
             advice = f"Name one with --label-column: {', '.join(map(shlex.quote, names))}."
         raise SnasaError(f"has no column of labels that {option} fits. {advice}")
-    return [
-        f"read as unlabelled; if {name!r} holds the labels, pass --label-column {shlex.quote(name)}"
-        for name in likely[:3]
-    ]
+    notes = []
+    for name in likely:
+        values = ", ".join(list(dict.fromkeys(present(unused[name])))[:3])
+        notes.append(
+            f"read as unlabelled; if {name!r} ({values}) holds the labels, "
+            f"pass --label-column {shlex.quote(name)}"
+        )
+    sentiment, _ = sentiment_in(request.source.path.name)
+    if sentiment:
+        notes.append(
+            f"read as unlabelled; if all its posts are {sentiment}, pass --label {sentiment}"
+        )
+    return notes

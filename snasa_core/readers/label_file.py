@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.readers.columns import Request, find_columns, roles_named
+from snasa_core.readers.columns import Request, roles_named
 from snasa_core.readers.formats import open_records
 from snasa_core.readers.ids import tidy_ids
 from snasa_core.readers.labels import fold
@@ -88,7 +88,7 @@ def _ids_and_labels(request: Request) -> tuple[pa.Array | None, pa.Array]:
 
 def _id_and_label_columns(records: Records, request: Request) -> tuple[str | None, str]:
     """Of two columns, it is enough that one is recognized. A single column has no ids."""
-    roles = records.roles or find_columns(records.sample(), request)
+    roles = records.roles
     id_column = roles.get("id")
     label_column = roles.get("label")
     if label_column is None:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +13,45 @@ from typing import IO, TextIO, cast
 import chardet
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.readers import limits
 from snasa_core.readers.limits import MAX_RECORD_CHARS
 from snasa_core.readers.options import Source
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# These are hardly in use, and a short Western text often looks a little more like one of them.
+_RARE_ENCODINGS = [f"iso8859-{number}" for number in (3, 4, 10, 14, 15, 16)]
 _HEAD_BYTES = 1 << 20
+
+
+class _BoundedGzip(gzip.GzipFile):
+    """Stops once it has unpacked more than a file of its size can honestly hold."""
+
+    def __init__(self, file: IO[bytes], packed_bytes: int) -> None:
+        super().__init__(fileobj=file)
+        self._packed_bytes = packed_bytes
+        self._unpacked_bytes = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._counted(super().read(size))
+
+    def read1(self, size: int = -1) -> bytes:
+        return self._counted(super().read1(size))
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._unpacked_bytes = super().seek(offset, whence)
+        return self._unpacked_bytes
+
+    def _counted(self, data: bytes) -> bytes:
+        self._unpacked_bytes += len(data)
+        _check_expansion(self._unpacked_bytes, self._packed_bytes)
+        return data
+
+
+def _check_expansion(unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes > max(limits.ALWAYS_UNPACKED_BYTES, limits.MAX_EXPANSION * packed_bytes):
+        raise SnasaError(
+            f"unpacks to over {limits.MAX_EXPANSION} times its size, which real texts do not. "
+            "If you trust it, unpack it yourself."
+        )
 
 
 @contextmanager
@@ -24,8 +59,10 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, unpacked if it is gzip."""
     try:
         with path.open("rb") as file:
-            packed = file.peek(2).startswith(b"\x1f\x8b")
-            yield cast(IO[bytes], gzip.open(file) if packed else file)  # noqa: SIM115
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                yield cast(IO[bytes], _BoundedGzip(file, path.stat().st_size))
+            else:
+                yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise SnasaError(f"the gzip data is damaged ({error}). Copy the file again.") from error
     except OSError as error:
@@ -33,10 +70,27 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    """A zip archive, which may be a workbook."""
+    with open_bytes(path) as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                unpacked_bytes = sum(member.file_size for member in archive.infolist())
+                _check_expansion(unpacked_bytes, path.stat().st_size)
+                yield archive
+        # A password or an unknown method of packing gives a RuntimeError.
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+            raise SnasaError(
+                f"is not a readable xlsx workbook or zip archive ({error}). Copy it again, or "
+                "unpack it."
+            ) from error
+
+
+@contextmanager
 def open_text(source: Source) -> Iterator[TextIO]:
     """The file as text, with every kind of line end turned into a line feed."""
     with open_bytes(source.path) as file:
-        encoding = source.options.encoding or _encoding(file.read(_HEAD_BYTES))
+        encoding = source.options.encoding or encoding_of(file.read(_HEAD_BYTES))
         file.seek(0)
         try:
             text = io.TextIOWrapper(file, encoding)
@@ -54,8 +108,15 @@ def open_text(source: Source) -> Iterator[TextIO]:
             ) from error
 
 
-def _encoding(head: bytes) -> str:
-    found = chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
+def encoding_of(head: bytes) -> str:
+    found = chardet.detect(
+        head,
+        max_bytes=_HEAD_BYTES,
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        exclude_encodings=_RARE_ENCODINGS,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
     return "utf-8" if found in (None, "ascii") else str(found)
 
 

@@ -10,9 +10,10 @@ from snasa_core.settings.table import Settings
 
 Split = Literal["train", "dev", "test"]
 Format = Literal[
-    "csv", "tsv", "xlsx", "parquet", "json", "jsonl", "conll", "fasttext", "label-first", "lines",
-    "tass",
+    "csv", "tsv", "xlsx", "parquet", "json", "jsonl", "conll", "fasttext", "label-first",
+    "label-last", "lines", "document", "tass",
 ]  # fmt: skip
+DateOrder = Literal["day-first", "month-first"]
 Stars = Literal["2-class", "3-class", "4-class", "5-class"]
 
 
@@ -29,16 +30,22 @@ class ReadOptions(Settings):
     header: bool | None = Field(
         default=None, description="Whether a table has a row of column names."
     )
-    sheet: str | None = Field(default=None, description="The one sheet of a workbook to read.")
+    sheet: str | None = Field(
+        default=None, description="The one sheet of a workbook, or file of a zip, to read."
+    )
     text_column: str | None = Field(
         default=None,
-        description="The column of texts: a name, title+body, or 1, 2, ... without a header.",
+        description="The column of texts: a name or number, a path like post.text, or title+body.",
     )
     label_column: str | None = Field(default=None, description="The column of labels, or 'none'.")
+    label: str | None = Field(default=None, description="One label for the whole file.")
     id_column: str | None = Field(default=None, description="The column of ids, or 'none'.")
     time_column: str | None = Field(default=None, description="The column of times, or 'none'.")
     date_format: str | None = Field(
         default=None, description="day-first, month-first, or a pattern like '%d.%m.%Y %H:%M'."
+    )
+    date_order: DateOrder | None = Field(
+        default=None, description="day-first or month-first, for a file whose dates allow both."
     )
     label_map: dict[str, str] = Field(
         default={}, description="What labels mean, like 0=negative,1=positive,conflict=drop."
@@ -55,6 +62,15 @@ class ReadOptions(Settings):
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """What a file's name, its folder and the files beside it say about it."""
+
+    label: str | None = None
+    # These are the files in which X's archive keeps the whole texts of long posts.
+    long_posts: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
 class Source:
     """A file to read, with the file that holds its labels if they are kept apart."""
 
@@ -62,3 +78,5 @@ class Source:
     options: ReadOptions = field(default_factory=ReadOptions)
     labels: Path | None = None
     split: Split = "train"
+    # Without these, they are looked up on the disk. That would be wrong for a temporary copy.
+    surroundings: Surroundings | None = None

@@ -5,10 +5,11 @@ cannot be used is kept, with its `problem`. It is `dropped` if it is left out on
 one in another language, and otherwise counts as a fault of the file.
 """
 
-import re
-from collections.abc import Iterator
+import ast
+import warnings
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +18,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.readers.columns import Request, find_columns, mostly, parts_of, time_columns
+from snasa_core.readers.cells import is_nested, mostly
+from snasa_core.readers.columns import Request, parts_of, time_columns
 from snasa_core.readers.formats import open_records
 from snasa_core.readers.ids import rounded_pattern, tidy_ids
 from snasa_core.readers.label_checks import check_texts, mapped_notes, unlabelled_notes
 from snasa_core.readers.label_file import read_label_file
-from snasa_core.readers.labels import DROP, meanings
+from snasa_core.readers.labelling import Labelling
+from snasa_core.readers.labels import DROP, SENTIMENTS, fold, mentioned_labels
 from snasa_core.readers.limits import MAX_TEXT_CHARS
+from snasa_core.readers.meanings import STRAY, check_spelling, meanings
 from snasa_core.readers.options import Source
-from snasa_core.readers.records import NOT_A_POST, Chunk, Sample
+from snasa_core.readers.records import NOT_A_POST, UNCALCULATED, Chunk, Records, Sample
+from snasa_core.readers.roles import NAME_COLUMN, with_label
 from snasa_core.readers.settling import Draft, Settled
 from snasa_core.readers.times import (
+    ORDERS,
     TIME,
     date_format,
     parse_times,
     possible_orders,
     unreadable_times,
 )
+from snasa_core.text.repair import each, where
 
 ROWS = pa.schema(
     [
@@ -49,25 +56,34 @@ ROWS = pa.schema(
     ]
 )
 
-_SPREADSHEET_ERRORS = ["#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#NULL!"]
+_SPREADSHEET_ERRORS = [
+    "#NAME?",
+    "#VALUE!",
+    "#REF!",
+    "#ERROR!",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    UNCALCULATED,
+]
 # This is what is left of Hindi or Telugu words after Excel saves them as plain CSV.
 _QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
-# Cyrillic, Greek or Arabic words look like this if their Windows encoding is read as the Western.
-_GARBLED = r"[À-ÿ]{4}.* .*[À-ÿ]{4}|^[À-ÿ]{4,}\pP*$"
-# Three different accented letters in a row tell garbling from a letter that is only stretched.
-_VARIED = re.compile(r"([À-ÿ])(?!\1)([À-ÿ])(?!\1|\2)[À-ÿ]")
-_NESTED = re.compile(r'\[["\[{].*\]|\{".*\}', re.S)
+_GIVEN_LABEL = "--label"
+BYTES_LITERAL = r"""^b('([^'\\]|\\.)*'|"([^"\\]|\\.)*")$"""
 
 
-def read(source: Source, *, labels: bool = True, strict_columns: bool = True) -> "Reading":
+def read(
+    source: Source, *, labels: bool = True, strict_columns: bool = True, decodes_bytes: bool = True
+) -> "Reading":
     """Work out how a file is laid out; `batches()` then reads it. Either can raise SnasaError.
 
     Without `labels`, neither labels nor times are interpreted: every column but the id and a single
     text column is an extra one. Without `strict_columns`, a column that the options name and the
     file lacks is looked for under its usual names, and an option that fits nothing is no fault.
+    Without `decodes_bytes`, a text that is written like b'...' stays so.
     """
     with about(source.path):
-        return Reading(Request(source, labels, strict_columns))
+        return Reading(Request(source, labels, strict_columns, decodes_bytes=decodes_bytes))
 
 
 class Reading:
@@ -75,17 +91,17 @@ class Reading:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._records = open_records(request)
+        self._records = _with_given_label(open_records(request), request)
         self.format: str = self._records.format
         #: What else the user should hear, such as sheets that were left out.
         self.notes = list(self._records.notes)
 
-        sample = self._records.sample()
-        found = self._records.roles or find_columns(sample, request)
+        sample = self._records.sample
+        found = self._records.roles
         self._roles = {
             role: column
             for role, column in found.items()
-            if role == "text" or request.named(role) != "none"
+            if role == "text" or column == _GIVEN_LABEL or request.named(role) != "none"
         }
         self._text_parts = parts_of(found["text"], self._records.names)
         self._check(sample)
@@ -97,6 +113,11 @@ class Reading:
             self._roles.pop("label", None)
         if not request.labels:
             self._roles.pop("time", None)
+        self._labelling = None
+        if "label" in self._roles:
+            self._labelling = Labelling(self._records, request)
+        #: The order of day and month that the dates have shown, once the rows are read.
+        self.date_order: str | None = None
 
         id_cells = sample[self._roles["id"]] if "id" in self._roles else []
         ids = tidy_ids(pa.array(id_cells, pa.string()))
@@ -114,6 +135,9 @@ class Reading:
         used = {column for role, column in self._roles.items() if role not in partly_read}
         if request.labels:
             used.update(self._text_parts)
+        used.update(self._records.class_names.values())
+        if self._labelling:
+            used.update(self._labelling.columns)
         if "tags" in found and not any(sample["label"]):
             used.add("label")  # The format has a place for labels, but this file has none.
 
@@ -125,12 +149,23 @@ class Reading:
         self.extra_columns = [name for name in self._records.names if name not in used]
         if request.labels and "label" not in self.columns:
             unused = {name: sample[name] for name in self.extra_columns}
+            unused.pop(self._records.part_column or "", None)
             self.notes += unlabelled_notes(unused, request)
-        elif "label" in self._roles:
+        elif self._labelling and not self._labelling.names:
             self.notes += mapped_notes(self._roles["label"], sample, request)
+        may_lack_labels = "label" not in self.columns or self._records.part_column
+        if request.labels and may_lack_labels and not request.named("label"):
+            self.notes += self._records.unlabelled_notes
+        #: The type in which each extra column is stored, where the format has types.
+        self.extra_types = {
+            name: kind for name, kind in self._records.types.items() if name in self.extra_columns
+        }
 
-    def batches(self) -> Iterator[pa.Table]:
-        """Every record of the file, usable or not, in order, with the schema ROWS."""
+    def batches(self, typed: Collection[str] = ()) -> Iterator[pa.Table]:
+        """Every record of the file, usable or not, in order, with the schema ROWS.
+
+        The `typed` columns, from `extra_types`, follow as they are stored, named `extra.NAME`.
+        """
         options = self._request.options
         label_map = self._records.label_map | options.label_map
         options = options.model_copy(update={"label_map": label_map})
@@ -138,21 +173,37 @@ class Reading:
         def whole_file() -> Iterator[Draft]:
             return (draft for _, draft in self._drafts())
 
-        classes = Settled(whole_file, _labels_in, partial(meanings, options=options))
-        dates = Settled(whole_file, _dates_in, partial(date_format, given=options.date_format))
+        def label_meanings(
+            examples: Mapping[str, str], counts: Mapping[str, int] | None
+        ) -> dict[str, str | None]:
+            return meanings(examples, options, counts)
+
+        def order_of_dates(examples: Mapping[str, str], counts: Mapping[str, int] | None) -> str:
+            # The usual order must wait until no later date can show another.
+            usual = None if counts is None else options.date_order
+            return date_format(examples, options.date_format, usual)
+
+        classes = Settled(whole_file, _labels_in, label_meanings)
+        dates = Settled(whole_file, _dates_in, order_of_dates)
         with about(self._request.source.path):
             for chunk, draft in self._drafts():
                 rows = dict(draft)
                 rows["label"] = _classes(draft["label"], classes.given(draft))
                 unwanted = pc.equal(rows["label"], DROP).fill_null(False)
-                rows["label"] = pc.if_else(unwanted, None, rows["label"])
+                stray = pc.equal(rows["label"], STRAY).fill_null(False)
+                rows["label"] = pc.if_else(pc.or_(unwanted, stray), None, rows["label"])
+                _flag(rows, stray, _join("a rare label that is not recognized: ", draft["label"]))
                 _flag(rows, unwanted, _join("label is dropped: ", draft["label"]), dropped=True)
 
                 rows["time"] = pa.nulls(len(chunk.lines), TIME)
                 if "time" in self._roles:
                     rows["time"] = parse_times(draft["time"], dates.given(draft))
+                    self.date_order = next((one for one in ORDERS if one in dates.examples), None)
                 rows["extra"] = self._extra(chunk, rows)
-                yield pa.table([rows[name] for name in ROWS.names], schema=ROWS)
+                table = pa.table([rows[name] for name in ROWS.names], schema=ROWS)
+                for name in typed:
+                    table = table.append_column(f"extra.{name}", chunk.typed[name])
+                yield table
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The same records one at a time, which is fast enough only for small files."""
@@ -166,7 +217,7 @@ class Reading:
         if request.labels and not request.source.labels:
             check_texts(self._records.format, sample, self._roles, request)
         structured = self._records.format in ("json", "jsonl", "parquet")
-        if structured and mostly(_NESTED.fullmatch, sample[self._text_parts[0]]):
+        if structured and mostly(is_nested, sample[self._text_parts[0]]):
             raise SnasaError(
                 f"has lists or objects in {self._text_parts[0]!r}, where texts are expected. "
                 "Make each one string, or name another column with --text-column."
@@ -188,7 +239,7 @@ class Reading:
             if len(unreadable):
                 complaint = (
                     f"has times like {unreadable[0].as_py()[:40]!r} in {column!r}, which cannot be "
-                    "read. Give their pattern, like --date-format '%d/%m/%Y %H:%M'."
+                    "read. Give their pattern with --date-format, or pass --time-column none."
                 )
                 if none_is_readable and (given_format or user_named_it):
                     raise SnasaError(complaint)
@@ -236,8 +287,13 @@ class Reading:
         """The chunk's cells by role, with each row's problem. Labels and times stay as written."""
         nothing = pa.nulls(len(chunk.lines), pa.string())
         draft = dict.fromkeys(("id", "label", "time", "tags"), nothing)
-        draft |= {role: chunk.cells[name] for role, name in self._roles.items() if role != "text"}
+        for role in self._roles.keys() - {"text", "label"}:
+            draft[role] = chunk.cells[self._roles[role]]
+        if self._labelling:
+            draft["label"] = self._labelling.labels(chunk)
         parts = [chunk.cells[name].fill_null("") for name in self._text_parts]
+        if self._request.decodes_bytes:
+            parts = [where(part, BYTES_LITERAL, each(_decoded)) for part in parts]
         text = parts[0]
         if len(parts) > 1:
             text = pc.utf8_trim(pc.binary_join_element_wise(*parts, " "), " ")
@@ -273,6 +329,32 @@ class Reading:
         return _as_maps(columns, len(chunk.lines))
 
 
+def _with_given_label(records: Records, request: Request) -> Records:
+    """The records with the label of --label. Any column of labels becomes an extra one."""
+    options = request.options
+    if not options.label or not request.labels:
+        return records
+    if request.source.labels:
+        raise SnasaError("cannot take both --label and --labels. Leave one out.")
+    if fold(options.label) not in mentioned_labels(options):
+        check_spelling(options.label, "--label names", SENTIMENTS)
+    own = records.roles.get("label")
+    if own in records.sample and own != NAME_COLUMN and any(records.sample[own]):
+        note = f"--label takes the place of the labels in {own!r}"
+        records = replace(records, notes=[*records.notes, note])
+    return with_label(records, _GIVEN_LABEL, options.label)
+
+
+def _decoded(literal: str) -> str:
+    """The text in a bytes literal, which is what Python 3 writes for `text.encode()`."""
+    try:
+        # Python warns of a backslash that starts no escape.
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(literal).decode()
+    except (ValueError, SyntaxError):
+        return literal
+
+
 def _as_maps(columns: dict[str, pa.Array], count: int) -> pa.Array:
     """For each of `count` rows, a map from the columns' names to its cells that are not null."""
     if not columns:
@@ -296,11 +378,6 @@ def _flag_unusable_texts(draft: Draft) -> None:
     _flag(draft, error_value, "a spreadsheet's error value in place of the text")
     wiped_out = pc.match_substring_regex(text, _QUESTION_MARKS)
     _flag(draft, wiped_out, "only question marks: save the original again as CSV UTF-8 or xlsx")
-    garbled = pc.match_substring_regex(text, _GARBLED)
-    if garbled.true_count:
-        varied = pa.array([bool(_VARIED.search(one)) for one in text.to_pylist()])
-        garbled = pc.and_(garbled, varied)
-    _flag(draft, garbled, "garbled letters: name the file's encoding, like --encoding cp1251")
 
 
 def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:
@@ -334,4 +411,4 @@ def about(path: Path) -> Iterator[None]:
     try:
         yield
     except SnasaError as error:
-        raise SnasaError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error

@@ -16,7 +16,7 @@ TIME = pa.timestamp("us", "UTC")
 # For each order, this rewrites a match of _YEAR_LAST as year-month-day.
 ORDERS = {"day-first": r"\3-\2-\1", "month-first": r"\3-\1-\2"}
 
-_TWITTER = "%a %b %d %H:%M:%S %z %Y"
+TWITTER = "%a %b %d %H:%M:%S %z %Y"
 _YEAR_LAST = r"^(?P<first>\d\d?)[/.-](?P<second>\d\d?)[/.-](?P<year>\d{4}|\d\d)\b"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _WHOLE_DATE = rf"(?i)^\d{{4}}[/.-]\d\d?[/.-]\d|(\d\W*{_MONTH}|{_MONTH}\w*\W+\d\d?\w*\W).*\d\d"
@@ -28,6 +28,10 @@ _COUNTS = [
     (r"\d{12,13}(?:\.0)?", "ms", "unix"),
     (r"[3-6]\d{4}(?:\.\d+)?", "D", "1899-12-30"),
 ]
+
+
+class UnknownOrder(SnasaError):
+    """A file's dates could all be day-first or month-first."""
 
 
 def possible_orders(values: pa.Array) -> pa.Array:
@@ -45,14 +49,17 @@ def possible_orders(values: pa.Array) -> pa.Array:
     return pc.case_when(cases, pa.scalar(None, pa.string()), "day-first", "month-first", "either")
 
 
-def date_format(examples: Mapping[str, str], given: str | None) -> str:
-    """The one format that fits a file's dates, given an example for each of `possible_orders`."""
+def date_format(examples: Mapping[str, str], given: str | None, usual: str | None) -> str:
+    """The one format that fits a file's dates, given an example for each of `possible_orders`.
+
+    The `usual` order holds if the dates allow both.
+    """
     orders = [order for order in ORDERS if order in examples]
     others = [order for order in orders if order != given]
     if given in ORDERS and others:
         raise SnasaError(
             f"has a date that cannot be {given}, on {examples[others[0]]}. "
-            "Correct it, or change --date-format."
+            f"Correct it, or pass --date-format {others[0]}."
         )
     if given:
         return given
@@ -62,7 +69,9 @@ def date_format(examples: Mapping[str, str], given: str | None) -> str:
             f"({examples['month-first']}). Write them one way, or pass --time-column none."
         )
     if not orders and "either" in examples:
-        raise SnasaError(
+        if usual:
+            return usual
+        raise UnknownOrder(
             f"has dates that could be day-first or month-first, as on {examples['either']}. "
             "Say which with --date-format day-first or --date-format month-first."
         )
@@ -92,7 +101,7 @@ def _parse(values: pa.Array, form: str) -> pa.Array:
         for standard in (
             lambda some: some.cast(TIME),
             lambda some: some.cast(pa.timestamp("us")).cast(TIME),
-            lambda some: pc.strptime(some, _TWITTER, "us").cast(TIME),
+            lambda some: pc.strptime(some, TWITTER, "us").cast(TIME),
         ):
             try:
                 standard(values[:100])  # Failing on a whole batch is slow.
@@ -103,7 +112,7 @@ def _parse(values: pa.Array, form: str) -> pa.Array:
         values = pc.replace_substring_regex(values, r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b", r"\120\2")
         values = pc.replace_substring_regex(values, _YEAR_LAST, ORDERS[form])
         values = pc.replace_substring_regex(values, _NAMED_OFFSET, r" \1")
-        return _parse_each(values, ["ISO8601", _TWITTER, "mixed"])
+        return _parse_each(values, ["ISO8601", TWITTER, "mixed"])
     if "%" not in form:
         raise SnasaError(
             f"--date-format {form} is not day-first, month-first or a pattern like %d/%m/%Y."

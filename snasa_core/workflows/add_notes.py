@@ -22,6 +22,7 @@ from snasa_core.stages.corpus.intake import open_file
 
 _REASONS_SHOWN = 10
 _CHANGES_SHOWN = 50
+_FILES_SHOWN = 50
 # A file or folder with one of these words in its name is probably an official split.
 _OFFICIAL = {"dev", "val", "valid", "test"}
 
@@ -100,6 +101,17 @@ def placing(name: str, source: Source, file: str, current: set[str]) -> list[str
             "  Its rows are split like any others. For an official set, use --dev or --test."
         )
     return lines
+
+
+def abridged(descriptions: list[list[str]]) -> list[str]:
+    """The lines about the first files. A folder may have a file for each of thousands of posts."""
+    shown = descriptions[:_FILES_SHOWN]
+    # Rejections and notes come after the two lines that every file has, and are never left out.
+    shown += [lines for lines in descriptions[_FILES_SHOWN:] if len(lines) > 2]
+    others = len(descriptions) - len(shown)
+    return [line for lines in shown for line in lines] + (
+        [f"And {others:,} more files."] if others else []
+    )
 
 
 def summary(posts: pa.Table) -> str:

@@ -19,10 +19,18 @@ from snasa_core.data.posts import class_counts
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.project import Project, section
 from snasa_core.project.config import CorpusConfig, validate
-from snasa_core.readers.folders import is_litter
+from snasa_core.readers.folders import is_data
 from snasa_core.readers.labels import THREE_CLASSES, ordered
-from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.meanings import class_named
+from snasa_core.readers.names import (
+    SPLIT_FOLDERS,
+    Neighbours,
+    class_name_notes,
+    surroundings_on_disk,
+)
+from snasa_core.readers.options import ReadOptions, Source, Split
 from snasa_core.readers.reading import Reading, about, read
+from snasa_core.readers.times import UnknownOrder
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stages.corpus.inbox import hashes, inbox_path
 from snasa_core.stages.corpus.outdated import note_change
@@ -32,7 +40,7 @@ from snasa_core.workflows import add_notes
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
 # hold for files that are dropped into its inbox later.
-_PER_FILE = {"format", "encoding", "separator", "header", "sheet"}
+_PER_FILE = {"format", "encoding", "separator", "header", "sheet", "label"}
 
 
 @dataclass(frozen=True)
@@ -123,14 +131,13 @@ def _admit(
     inherited = _inherited_options(corpus, old, known_classes)
 
     options = {file: _overridden(inherited, one.source.options) for file, one in placed.items()}
-    tables = {}
+    tables, descriptions, date_order = _read_all(placed, options, corpus, old)
     for file, one in placed.items():
-        reading = _open(one.source, options[file])
-        _require_labels_again(one.source, reading, corpus.file(old or file).labels, old)
-        tables[file], described = add_notes.understand(one.source, reading, options[file], corpus)
-        lines += described
         if not old:
-            lines += add_notes.placing(name, one.source, file, inbox.current)
+            descriptions[file] += add_notes.placing(name, one.source, file, inbox.current)
+    lines += add_notes.abridged(list(descriptions.values()))
+    unlabelled = [file for file, table in tables.items() if table["label"].null_count == len(table)]
+    lines += class_name_notes(placed[file].source.path.absolute() for file in unlabelled)
     posts = pa.concat_tables(tables.values())
     for file in changed:
         successor = tables.get(file, posts)
@@ -144,12 +151,50 @@ def _admit(
     if starts_afresh:
         first = next(iter(options.values()))
         shared = ReadOptions(**first.model_dump(exclude=_PER_FILE))
-    shared = shared.model_copy(update={"classes": ordered([*known_classes, *new_classes])})
+    # So is the order of day and month, which a file from the 1st to the 12th does not show.
+    found = {
+        "classes": ordered([*known_classes, *new_classes]),
+        "date_order": shared.date_order or date_order,
+    }
+    shared = shared.model_copy(update=found)
     _record_options(document, name, corpus, shared, placed, options)
 
     in_use = {*sheets, *placed, *(one.labels for one in placed.values())}
     in_use |= {corpus.file(file).labels for file in inbox.current - touched}
     return lines, {file for file in touched - in_use if file}
+
+
+def _read_all(
+    placed: dict[str, _Placed],
+    options: dict[str, ReadOptions],
+    corpus: CorpusConfig,
+    old: str | None,
+) -> tuple[dict[str, pa.Table], dict[str, list[str]], str | None]:
+    """Each file's posts, the lines that describe it, and the order that the dates have shown."""
+    tables = {}
+    descriptions: dict[str, list[str]] = {file: [] for file in placed}
+    orders = set()
+
+    def understand(file: str, date_order: str | None) -> None:
+        source = placed[file].source
+        own = options[file].model_copy(update={"date_order": date_order})
+        reading = _open(source, own)
+        _require_labels_again(source, reading, corpus.file(old or file).labels, old)
+        tables[file], descriptions[file] = add_notes.understand(source, reading, own, corpus)
+        if reading.date_order:
+            orders.add(reading.date_order)
+
+    # Files whose dates allow both orders wait, since another of the files may show which it is.
+    waiting = []
+    for file in placed:
+        try:
+            understand(file, options[file].date_order)
+        except UnknownOrder:
+            waiting.append(file)
+    date_order = orders.pop() if len(orders) == 1 else None
+    for file in waiting:
+        understand(file, date_order)
+    return tables, descriptions, date_order
 
 
 def _place_all(
@@ -158,17 +203,31 @@ def _place_all(
     """By their places in the inbox: the files of posts, and a line about each review sheet."""
     placed = {}
     sheets = {}
+    has_training_folder = any(_split_in_path(source.path) == "train" for source in sources)
     for source in sources:
         description = _describe_sheet(source, inbox.name, corpus.read)
         if description:
             sheets[inbox.place(source.path, "train")] = description
             continue
+        options = _overridden(corpus.read, source.options)
+        surroundings = surroundings_on_disk(source.path, options)
         split = source.split
+        if split == "train" and surroundings.label and has_training_folder:
+            split = _split_in_path(source.path) or split
         if old and split == "train":
             split = supplied_split(old)  # The new version of a test set is a test set.
         labels = inbox.place(source.labels, split) if source.labels else None
-        placed[inbox.place(source.path, split)] = _Placed(replace(source, split=split), labels)
+        for path in surroundings.long_posts:
+            inbox.place(path, split)
+        file = inbox.place(source.path, split, surroundings.label, options)
+        placed[file] = _Placed(replace(source, split=split, surroundings=surroundings), labels)
     return placed, sheets
+
+
+def _split_in_path(path: Path) -> Split | None:
+    """The split of a file like `test/positive.txt` or `test/positive/1.txt`."""
+    folders = [folder.name.lower() for folder in path.absolute().parents[:2]]
+    return next((SPLIT_FOLDERS[name] for name in folders if name in SPLIT_FOLDERS), None)
 
 
 def _inherited_options(corpus: CorpusConfig, old: str | None, classes: list[str]) -> ReadOptions:
@@ -212,7 +271,8 @@ def _record_options(
     if shared != corpus.read:
         section(document, "corpora", name)["read"] = shared.model_dump(exclude_defaults=True)
     for file, one in placed.items():
-        own = options[file].model_copy(update={"classes": shared.classes})
+        date_order = options[file].date_order or shared.date_order
+        own = options[file].model_copy(update={"classes": shared.classes, "date_order": date_order})
         changes = {"read": None if own == shared else own, "labels": one.labels}
         settings = corpus.file(file).model_copy(update=changes)
         if settings != corpus.file(file):
@@ -264,16 +324,26 @@ class _Inbox:
         raw = RAW.stored(project.lake, name)
         self.flagged = flagged_contents(project.lake, corpus, raw, self.hashes)
         self.current = self.hashes.keys() - superseded_files(corpus, self.flagged, self.hashes)
+        self._neighbours = Neighbours(self.hashes)
+        # Some file systems ignore case.
+        self._taken = {file.lower() for file in self.hashes} | {"dev", "test"}
         self.copies: dict[str, Path] = {}
         self.placed: dict[str, str] = {}  # the files of this addition, with their hashes
 
-    def place(self, path: Path, split: str) -> str:
-        """Where a file is or will be, noting it in `copies` if new. Nothing is overwritten."""
+    def place(
+        self, path: Path, split: str, label: str | None = None, options: ReadOptions | None = None
+    ) -> str:
+        """Where a file is or will be, noting it in `copies` if new. Nothing is overwritten.
+
+        If its name or folder gave it a `label` under the `options`, its place here gives that too.
+        """
         digest = sha256(path)
+        options = options or ReadOptions()
         same = [
             file
             for file, other in self.hashes.items()
             if other == digest and supplied_split(file) == split
+            if label is None or self._neighbours.label(file, options) == label
         ]
         in_use = [file for file in same if file in self.current]
         if in_use:
@@ -281,20 +351,25 @@ class _Inbox:
         elif same:
             file = same[0]
         else:
-            file = self._new_place(path, split, digest)
+            name = path.name
+            if label and Neighbours([]).label(name, options) != label:
+                name = f"{label}/{name}"
+            file = self._new_place(path, name, split, digest)
         self.placed[file] = digest
         return file
 
-    def _new_place(self, path: Path, split: str, digest: str) -> str:
-        if is_litter([path.name]):
-            raise SnasaError(f"{path} has a hidden or temporary name, which is ignored. Rename it.")
+    def _new_place(self, path: Path, name: str, split: str, digest: str) -> str:
+        if not is_data([path.name]):
+            raise SnasaError(
+                f"{path} has the name of a hidden or temporary file or of documentation, which an "
+                "inbox ignores. Rename it."
+            )
         folder = "" if split == "train" else f"{split}/"
-        # Some file systems ignore case.
-        taken = {file.lower() for file in [*self.hashes, *self.copies]} | {"dev", "test"}
-        if f"{folder}{path.name}".lower() in taken:
+        if f"{folder}{name}".lower() in self._taken:
             folder += f"{digest[:8]}/"
-        self.copies[folder + path.name] = path
-        return folder + path.name
+        self.copies[folder + name] = path
+        self._taken.add(f"{folder}{name}".lower())
+        return folder + name
 
 
 def _declare(document: Any, addition: Addition) -> None:
@@ -357,6 +432,8 @@ def _overridden(base: ReadOptions, given: ReadOptions) -> ReadOptions:
     if given.stars or given.label_map:
         # Either says what the labels mean, so the other's earlier meaning must not linger.
         changes |= {"stars": given.stars, "label_map": given.label_map}
+    if given.label and base.classes and not given.classes:
+        changes["classes"] = ordered([*base.classes, class_named(given.label)])
     return base.model_copy(update=changes)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,15 +35,19 @@ def understood(readings: dict[Path, Reading]) -> Iterator[pa.Table]:
 
 
 def scored(
-    model: "Model | Router", readings: dict[Path, Reading], *, carry: bool
+    model: "Model | Router", readings: dict[Path, Reading], *, carry: bool, typed: bool = False
 ) -> Iterator[pa.Table]:
-    """A row for each post, in order. One that cannot be scored has no label, and says why."""
+    """A row for each post, in order. One that cannot be scored has no label, and says why.
+
+    Carried columns are text. If `typed`, those that all the files store in one type keep it.
+    """
     extra = dict.fromkeys(name for one in readings.values() for name in one.extra_columns)
+    with_types = [name for name in extra if typed and _has_one_type(name, readings)]
     dropped = Counter[str]()
     unscored = Counter[str]()
     routed = Counter[str]()
     out_of_scope = 0
-    for path, rows in _numbered(readings):
+    for path, rows in _numbered(readings, with_types):
         dropped.update(rows["problem"].filter(rows["dropped"]).to_pylist())
         rows = rows.filter(pc.invert(rows["dropped"]))
         unscored.update(rows["problem"].drop_null().to_pylist())
@@ -62,7 +66,10 @@ def scored(
             free = name
             while free in columns:
                 free = f"input_{free}"
-            columns[free] = pc.map_lookup(rows["extra"], name, "first")
+            if f"extra.{name}" in rows.column_names:
+                columns[free] = rows[f"extra.{name}"]
+            else:
+                columns[free] = pc.map_lookup(rows["extra"], name, "first")
         yield pa.table(columns)
     for name, count in routed.most_common():
         log.info("%s rows went to %s.", f"{count:,}", name)
@@ -74,11 +81,18 @@ def scored(
         log.warning("%s records are left out: %s", f"{count:,}", reason)
 
 
-def _numbered(readings: dict[Path, Reading]) -> Iterator[tuple[Path, pa.Table]]:
+def _has_one_type(name: str, readings: dict[Path, Reading]) -> bool:
+    types = {reading.extra_types.get(name) for reading in readings.values()}
+    return len(types) == 1 and None not in types
+
+
+def _numbered(
+    readings: dict[Path, Reading], typed: Collection[str] = ()
+) -> Iterator[tuple[Path, pa.Table]]:
     """A row with no id of its own is named by its position, from 1. There is always a batch."""
     count = 0
     for path, reading in readings.items():
-        for rows in progress(reading.batches(), path.name):
+        for rows in progress(reading.batches(typed), path.name):
             prefix = "row-" if "id" in reading.columns else ""  # it must not pass for another's id
             positions = made_up_ids(count, len(rows), prefix)
             count += len(rows)

@@ -31,7 +31,7 @@ def read_vectors(file: Path, cleaner: Cleaner, texts: Words) -> pa.Table:
     found: dict[str, np.ndarray] = {}
     try:
         entries, subwords = _opened(file, texts)
-        for word, values in _cleaned(entries, cleaner, file.name):
+        for word, values in _cleaned(_whole_words(entries), cleaner, file.name):
             worth_keeping = len(found) < MOST_WORDS or word in wanted
             if worth_keeping and word not in found:
                 numbers = values.split() if isinstance(values, str) else values
@@ -47,6 +47,20 @@ def read_vectors(file: Path, cleaner: Cleaner, texts: Words) -> pa.Table:
     if not wanted & found.keys():
         raise SnasaError(f"{file} has none of the training words. Is it in another language?")
     return pa.concat_tables([vector_table(list(found), vectors), *subwords])
+
+
+def _whole_words(entries: Entries) -> Entries:
+    """The entries whose word is UTF-8. word2vec cuts some long words inside a character."""
+    damaged = 0
+    beyond_ascii = 0
+    for word, values in entries:
+        if "\ufffd" in word:
+            damaged += 1
+        else:
+            beyond_ascii += 0 if word.isascii() else 1
+            yield word, values
+    if damaged > max(beyond_ascii, 1):
+        raise ValueError(f"{damaged:,} of its words are not UTF-8")
 
 
 def _cleaned(entries: Entries, cleaner: Cleaner, description: str) -> Entries:
@@ -72,14 +86,13 @@ def _opened(file: Path, texts: Words) -> tuple[Entries, list[pa.Table]]:
         loaded = load_facebook_vectors(str(file))
         subwords = [subword_table(loaded, texts)]
     else:
-        loaded = KeyedVectors.load_word2vec_format(str(file), binary=True, unicode_errors="ignore")
+        loaded = KeyedVectors.load_word2vec_format(str(file), binary=True, unicode_errors="replace")
         subwords = []
     return zip(loaded.index_to_key, loaded.vectors, strict=True), subwords
 
 
 def _lines(file: Path) -> Entries:
-    # Bad bytes are ignored, here and in a .bin, since word2vec cuts long words inside a character.
-    with _open(file, "rt", encoding="utf-8-sig", errors="ignore", newline="\n") as lines:
+    with _open(file, "rt", encoding="utf-8-sig", errors="replace", newline="\n") as lines:
         first = lines.readline()
         fields = first.split()
         is_header = len(fields) == 2 and all(map(str.isdigit, fields))

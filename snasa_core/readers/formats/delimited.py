@@ -4,17 +4,31 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice, zip_longest
+from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers import limits
-from snasa_core.readers.columns import Request, find_columns, is_label, mostly, roles_named
-from snasa_core.readers.formats.grid import GridRow, find_layout, named_header, usual_width
+from snasa_core.readers.cells import NUMBER, is_label, is_phrase, mostly
+from snasa_core.readers.choosing import find_columns
+from snasa_core.readers.columns import Request, parts_of, roles_named
+from snasa_core.readers.formats.grid import (
+    STRAY_TIME,
+    GridRow,
+    Layout,
+    find_layout,
+    first_rows,
+    named_header,
+    usual_width,
+)
+from snasa_core.readers.formats.mending import Mender
 from snasa_core.readers.labels import is_sentiment
 from snasa_core.readers.opening import lines_of
-from snasa_core.readers.records import Records, Row, chunked, with_blanks
+from snasa_core.readers.records import Chunk, Records, chunked, with_blanks
 
+# R's write.table puts spaces between quoted names.
+_SPACED_HEADER = re.compile(r'"[^"]*+"( "[^"]*+")++\s*')
 _SEPARATORS = "\t;,|"
 # With this in the separator's place, every line is one cell.
 _ONE_COLUMN = "\x1f"
@@ -34,21 +48,59 @@ def read_delimited(request: Request, head: list[str]) -> Records:
         _given_separator(request) or find_separator(request, head, lenient=True) or _ONE_COLUMN
     )
 
-    first_rows = list(islice(split_rows(lines_of(request.source), separator), len(head)))
-    layout = find_layout(first_rows, request)
+    top = first_rows(split_rows(lines_of(request.source), separator))
+    layout = _with_row_names(find_layout(top, request), top, head)
+    file_format = "tsv" if separator == "\t" else "csv"
+    keeps_blanks = layout.keeps_blanks(request)
 
-    def rows() -> Iterator[Row]:
-        keep = layout.keeps_blanks(request)
-        fitted = layout.fit(split_rows(lines_of(request.source), separator, keep))
-        return with_blanks(fitted, layout.first_line, spanning=True) if keep else fitted
+    def chunks(grid: Iterable[GridRow]) -> Iterator[Chunk]:
+        rows = layout.fit(grid)
+        if keeps_blanks:
+            rows = with_blanks(rows, layout.first_line, spanning=True)
+        return chunked(layout.names, rows)
 
-    return Records(
-        "tsv" if separator == "\t" else "csv",
-        layout.names,
-        lambda: chunked(layout.names, rows()),
-        find_columns(layout.sample(first_rows), request, headerless=layout.header is None),
-        notes=list(layout.notes),
+    # Which column has the texts must be known before a row can be mended.
+    usual_cells, _ = usual_width([cells for _, _, cells in top] or [[]])
+    regular = [row for row in top if len(row[2]) <= usual_cells]
+    start = layout.records(file_format, lambda: chunks(regular))
+    text_column = _text_column(start, request)
+    mender = Mender(start.sample, text_column, separator, usual_cells) if text_column else None
+
+    def whole_file() -> Iterator[Chunk]:
+        return chunks(split_rows(lines_of(request.source), separator, keeps_blanks, mender))
+
+    return layout.records(file_format, whole_file)
+
+
+def _text_column(start: Records, request: Request) -> str | None:
+    """The column of texts in a table of several. If it is in doubt, the user is asked later."""
+    if not request.texts or len(start.names) == 1:
+        return None
+    try:
+        roles = find_columns(start.sample, replace(request, labels=False), start.headerless)
+    except SnasaError:
+        return None
+    return parts_of(roles["text"], start.names)[-1]
+
+
+def _with_row_names(layout: Layout, top: list[GridRow], head: list[str]) -> Layout:
+    """The layout with one more column, if the rows start with names that the header leaves out."""
+    rows = [cells for line, _, cells in top if line >= layout.first_line]
+    if layout.header is None or not rows or "1" in layout.names:
+        return layout
+    width, share = usual_width(rows)
+    names = [cells[0] for cells in rows]
+    has_one_more = width == len(layout.header) + 1 and share > 0.9
+    if not has_one_more or len(set(names)) < len(names) or not any(cells[-1] for cells in rows):
+        return layout
+    # Otherwise each row may be an id and a text with a separator in it.
+    are_quoted = head[0].startswith('"') and head[-1].startswith('"')
+    starts_with_id = "id" in layout.header[0].lower() and mostly(
+        is_phrase, [cells[1] for cells in rows if len(cells) > 1]
     )
+    if starts_with_id or not (are_quoted or all(map(str.isdecimal, names))):
+        return layout
+    return replace(layout, names=["1", *layout.names])
 
 
 def find_separator(request: Request, head: list[str], lenient: bool = False) -> str | None:
@@ -56,6 +108,8 @@ def find_separator(request: Request, head: list[str], lenient: bool = False) -> 
 
     Commas occur in any text, so rows of equal width are enough only if `lenient`.
     """
+    if head and _SPACED_HEADER.fullmatch(head[0]):
+        return " "
     best = None
     best_evidence = _Evidence(0, False, 0.0)
     for separator in _SEPARATORS + _ONE_COLUMN:
@@ -70,7 +124,7 @@ def _evidence_for(
     separator: str, request: Request, head: list[str], lenient: bool
 ) -> _Evidence | None:
     """None if the separator makes no table of these lines."""
-    rows = [cells for _, _, cells in split_rows(head[:200], separator)]
+    rows = [cells[: limits.MAX_COLUMNS + 1] for _, _, cells in split_rows(head[:200], separator)]
     if not rows:
         return None
     header_at = named_header(rows, request)
@@ -95,7 +149,9 @@ def _evidence_for(
     return _Evidence(roles, is_split, share)
 
 
-def split_rows(lines: Iterable[str], separator: str, empty: bool = False) -> Iterator[GridRow]:
+def split_rows(
+    lines: Iterable[str], separator: str, empty: bool = False, mender: Mender | None = None
+) -> Iterator[GridRow]:
     """The rows that are not blank. A quote that opens no proper quoted cell is plain text.
 
     With `empty`, a row that spells out an empty cell, as `""` does, is not blank.
@@ -124,6 +180,13 @@ def split_rows(lines: Iterable[str], separator: str, empty: bool = False) -> Ite
                 if len(taken) > 1 and _are_rows(taken, separator, cells):
                     raise csv.Error
                 content = "".join(cells).strip()
+                if (
+                    mender
+                    and len(cells) > mender.width
+                    and len(taken) == 1
+                    and mender.may_be_cut(cells)
+                ):
+                    cells = _mended(taken[0], separator, mender) or cells
                 if content or (empty and not taken[0].isspace()):
                     yield number, len(content), cells
                 number += len(taken)
@@ -137,7 +200,7 @@ def split_rows(lines: Iterable[str], separator: str, empty: bool = False) -> Ite
                 raise SnasaError(
                     f"has quotes that never close, from line {number} on. Export it again as CSV."
                 ) from error
-            cells = _split_loosely(taken[0].removesuffix("\n"), separator)
+            cells = _mended(taken[0], separator, mender) or _split_loosely(taken[0], separator)[0]
             if "".join(cells).strip():
                 yield number, len(taken[0]), cells
             number += 1
@@ -148,21 +211,40 @@ def split_rows(lines: Iterable[str], separator: str, empty: bool = False) -> Ite
 def _are_rows(lines: list[str], separator: str, record: list[str]) -> bool:
     """Whether the lines between two stray quotes are whole rows, rather than one long cell."""
     rows = [line.split(separator) for line in lines if line.strip()]
-    if len(record) < 2 or any(len(cells) < len(record) for cells in rows):
+    whole = [cells for cells in rows if len(cells) >= len(record)]
+    if len(record) < 2 or 3 * len(whole) < 2 * len(rows):
         return False
     labelled = [any(map(is_sentiment, cells)) for cells in rows]
-    # Tabs are rare inside texts, so there it is enough that the first line lacks no label.
+    # Tabs are rare inside texts. Only a text of two lines may well have one in its first.
     if separator == "\t":
-        return labelled[0] or not any(map(is_sentiment, record))
-    return all(labelled)
+        return len(rows) > 2 or labelled[0] or not any(map(is_sentiment, record))
+    # Commas are common, so each row must also have its label, or its id.
+    are_labelled = labelled[0] and 3 * sum(labelled) >= 2 * len(rows)
+    end_with_numbers = all(NUMBER.fullmatch(cells[-1]) for cells in rows)
+    start_with_ids = all(cells[0].isdecimal() and len(cells[0]) > 2 for cells in rows)
+    return are_labelled or end_with_numbers or start_with_ids
 
 
-def _split_loosely(line: str, separator: str) -> list[str]:
-    """Split one line. Quotes count only where they enclose a whole cell."""
+def _split_loosely(line: str, separator: str) -> tuple[list[str], list[str]]:
+    """One line's cells, and each as it is written. Quotes count only around a whole cell."""
     mark = re.escape(separator)
-    cell = rf'{mark}(?: *"((?:[^"]|"")*+)" *(?={mark}|$)|([^{mark}]*))'
-    found = re.findall(cell, separator + line)
-    return [quoted.replace('""', '"') or plain for quoted, plain in found]
+    # R writes a quote inside a cell with a backslash before it, and others double it.
+    quoted = r'"((?:\\"|[^"])*+|(?:[^"]|"")*+)"'
+    cell = rf"{mark}( *+{quoted} *?(?={mark}|$)|[^{mark}]*)"
+    cells = []
+    written = []
+    for match in re.finditer(cell, separator + line.removesuffix("\n")):
+        cells.append(match[1] if match[2] is None else re.sub(r'["\\]"', '"', match[2]))
+        written.append(match[1])
+    return cells, written
+
+
+def _mended(line: str, separator: str, mender: Mender | None) -> list[str] | None:
+    """The line's cells with its text in one of them, if it had been cut into several."""
+    if mender is None:
+        return None
+    cells, written = _split_loosely(line, separator)
+    return None if STRAY_TIME.fullmatch(cells[-1]) else mender.mended(cells, written)
 
 
 def _given_separator(request: Request) -> str | None:

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.readers.columns import Request, is_label, mostly, roles_named
+from snasa_core.readers import limits
+from snasa_core.readers.cells import NUMBER, is_label, is_value, mostly, word_count
+from snasa_core.readers.columns import Request, roles_named
 from snasa_core.readers.labels import is_sentiment, is_yes_or_no
 from snasa_core.readers.limits import MAX_COLUMNS, MAX_LABEL_CHARS
-from snasa_core.readers.records import NOT_A_POST, Row, Sample
+from snasa_core.readers.records import NOT_A_POST, Chunk, Records, Row
 
 # A row is the line on which it starts, its size in characters, and its cells. It is never blank.
 GridRow = tuple[int, int, list[str]]
@@ -17,9 +20,8 @@ GridRow = tuple[int, int, list[str]]
 _TITLE_ROWS = 30
 _TOTALS = {"Total", "TOTAL", "Grand Total"}
 _WORD = re.compile(r"[^\W\d]{2}")
-_NUMBER = re.compile(r"\s*[+-]?\d[\d.,]*([eE]\+\d+)?\s*")
 # SemEval's download script appends the time to a few rows.
-_STRAY_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
+STRAY_TIME = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Layout:
                 problem = f"{NOT_A_POST}a row of totals"
             if len(cells) != width:
                 surplus = "".join(cells[width:]).strip()
-                too_many = surplus and not _STRAY_TIME.fullmatch(surplus)
+                too_many = surplus and not STRAY_TIME.fullmatch(surplus)
                 if len(cells) < width or too_many:
                     problem = f"malformed row: {len(cells)} cells where {width} are expected"
                 cells = padded(cells, width)
@@ -55,14 +57,29 @@ class Layout:
         """In a single column, a blank row is an empty text, and its prediction needs a place."""
         return len(self.names) == 1 and not request.labels
 
-    def sample(self, head: list[GridRow]) -> Sample:
-        rows = [cells for _, _, cells, problem in self.fit(head) if not problem]
-        return {name: [cells[i] for cells in rows] for i, name in enumerate(self.names)}
+    def records(self, file_format: str, chunks: Callable[[], Iterator[Chunk]]) -> Records:
+        return Records(
+            file_format, self.names, chunks, headerless=self.header is None, notes=list(self.notes)
+        )
+
+
+def first_rows(rows: Iterable[GridRow]) -> list[GridRow]:
+    """The rows from which a table's layout is judged."""
+    head = []
+    chars = 0
+    for row in islice(rows, limits.SAMPLE_ROWS):
+        head.append(row)
+        _, size, cells = row
+        chars += size + 8 * len(cells)
+        if chars > limits.SAMPLE_CHARS:
+            break
+    return head
 
 
 def find_layout(head: list[GridRow], request: Request) -> Layout:
     """The layout of a table, from its first rows."""
-    rows = [cells for _, _, cells in head]
+    # One column over the limit is enough to have the table refused.
+    rows = [cells[: MAX_COLUMNS + 1] for _, _, cells in head]
     if not rows:
         return Layout(["1"], None, 0)
     has_header = request.options.header
@@ -73,12 +90,12 @@ def find_layout(head: list[GridRow], request: Request) -> Layout:
             has_header = _starts_with_header(rows[start:])
         if not has_header:
             width, _ = usual_width(rows[start:])
-            width = min(width, max(map(_extent, rows)))
+            width = min(width, max(_extent(cells) for cells in rows if len(cells) == width))
             return Layout(_names([""] * width), None, 0)
         header_at = start
 
     line, _, header = head[header_at]
-    width = min(len(header), max(map(_extent, rows[header_at:])))
+    width = max(_extent(cells) for cells in rows[header_at:] if len(cells) <= len(header))
     notes: tuple[str, ...] = ()
     if header_at > 0:
         notes = (f"the header is on line {line}; what is above it was left out",)
@@ -95,7 +112,7 @@ def named_header(rows: list[list[str]], request: Request) -> int | None:
         may_be_data = len(roles) < 2
         if may_be_data and _has_label(rows, index):
             break
-        if may_be_data and any(map(_NUMBER.fullmatch, cells)):
+        if may_be_data and any(map(NUMBER.fullmatch, cells)):
             continue  # This is data, or a note above the table such as "Date, 2024".
         if _filled(cells) == 1:
             above_wider_rows = any(_filled(row) > 1 for row in rows[index + 1 : index + 20])
@@ -149,9 +166,9 @@ def _starts_with_header(rows: list[list[str]]) -> bool:
             continue
         if _heads(cell, column):
             like_header = True
-        elif is_label(cell) or _NUMBER.fullmatch(cell) or cell in column:
+        elif is_label(cell) or NUMBER.fullmatch(cell) or cell in column:
             like_data = True
-        elif mostly(lambda value: is_label(value) or _NUMBER.fullmatch(value), column):
+        elif _is_name_above(cell, column, is_alone=len(first) == 1):
             like_header = True
     if like_header != like_data:
         return like_header
@@ -164,13 +181,23 @@ def _starts_with_header(rows: list[list[str]]) -> bool:
     )
 
 
+def _is_name_above(cell: str, column: list[str], is_alone: bool) -> bool:
+    """Whether a cell stands above labels or numbers, or is one word above dates or sentences."""
+    if mostly(lambda value: is_label(value) or NUMBER.fullmatch(value), column):
+        return True
+    if is_alone or is_value(cell) or word_count(cell) > 1:
+        return False
+    are_sentences = len(column) > 2 and all(word_count(value) > 2 for value in column)
+    return are_sentences or mostly(is_value, column)
+
+
 def _heads(cell: str, column: list[str]) -> bool:
     """Whether a word, even one like `positive`, is the name of the flags or scores under it."""
 
-    def is_value(value: str) -> bool:
-        return is_yes_or_no(value) or _NUMBER.fullmatch(value) is not None
+    def is_figure(value: str) -> bool:
+        return is_yes_or_no(value) or NUMBER.fullmatch(value) is not None
 
-    return not is_value(cell) and mostly(is_value, column) and not any(map(is_sentiment, column))
+    return not is_figure(cell) and mostly(is_figure, column) and not any(map(is_sentiment, column))
 
 
 def _column(rows: list[list[str]], index: int) -> list[str]:
@@ -197,4 +224,4 @@ def _filled(cells: list[str]) -> int:
 
 def _extent(cells: list[str]) -> int:
     """How many cells there are up to the last one that is not blank."""
-    return max(position for position, cell in enumerate(cells, 1) if cell.strip())
+    return max((position for position, cell in enumerate(cells, 1) if cell.strip()), default=1)

@@ -1,17 +1,23 @@
-"""One text per line: plain, after fastText's `__label__`, or after a bare label."""
+"""One text per line: plain, after fastText's `__label__`, or with a bare label at one end."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
+from dataclasses import replace
 
-from snasa_core.readers.columns import Request, is_label
-from snasa_core.readers.labels import is_sentiment
-from snasa_core.readers.opening import lines_of
+from snasa_core.readers.cells import NUMBER, are_few_words, is_label, present
+from snasa_core.readers.columns import Request
+from snasa_core.readers.labels import fold, is_sentiment, mentioned_labels
+from snasa_core.readers.limits import MAX_LABEL_CHARS, MAX_TEXT_CHARS
+from snasa_core.readers.opening import lines_of, open_text
+from snasa_core.readers.options import ReadOptions
 from snasa_core.readers.records import Records, Row, fixed_records, with_blanks
 
 FASTTEXT = re.compile(r"(?<![^ \t])__label__([^ \t]+)[ \t]*")
 
-_LABEL_FIRST = re.compile(r"[ \t]*([^ \t:]+)(?:[ \t]*:[ \t]+|:|[ \t]+|$)(.*)")
-_LANGUAGE_TAGS = re.compile(r"(?:(?:[a-z]{2,3}|univ|mixed|other|acro|lang\d)(?: +|$))+", re.I)
+_LABEL_FIRST = re.compile(r"[ \t]*+([^ \t:;|,]++)([ \t]*+:[ \t]++|[:;|,]|[ \t]++|$)(.*)")
+# The last word of a line, and what sets it apart: a mark, or else only spaces.
+_LABEL_LAST = re.compile(r"(\s+[-=>]+\s+|\s*[\t;|,@:#]\s*|\s+)([^\s;|,@:#]+)[\s;]*$")
+_LANGUAGE_TAGS = re.compile(r"(?:(?:[a-z]{2,3}|univ|mixed|other|acro|lang\d)(?: +|$))++", re.I)
 
 
 def read_lines(request: Request, head: list[str]) -> Records:
@@ -21,16 +27,22 @@ def read_lines(request: Request, head: list[str]) -> Records:
         # A blank line is a text wherever rows must stay in step with labels or with predictions.
         return with_blanks(filled) if request.source.labels or not request.labels else filled
 
-    return fixed_records("lines", ["text"], rows)
+    return replace(fixed_records("lines", ["text"], rows), unlabelled_notes=_label_notes(head))
+
+
+def read_document(request: Request, head: list[str]) -> Records:
+    """The whole file is one text."""
+    with open_text(request.source) as file:
+        text = file.read(2 * MAX_TEXT_CHARS).strip()
+    return fixed_records("document", ["text"], lambda: [(1, len(text), [text], None)])
 
 
 def read_fasttext(request: Request, head: list[str]) -> Records:
     def rows() -> Iterator[Row]:
         for number, line in _numbered(lines_of(request.source)):
             labels = list(dict.fromkeys(FASTTEXT.findall(line)))
-            problem = "several labels on one line" if len(labels) > 1 and request.labels else None
             text = FASTTEXT.sub("", line).strip(" \t")
-            yield number, len(line), [text, " ".join(labels)], problem
+            yield number, len(line), [text, ";".join(labels)], None
 
     return fixed_records("fasttext", ["text", "label"], rows)
 
@@ -41,24 +53,91 @@ def read_label_first(request: Request, head: list[str]) -> Records:
     def rows() -> Iterator[Row]:
         for number, line, tags in _with_tags(_numbered(lines_of(request.source))):
             if match := _LABEL_FIRST.fullmatch(line):
-                yield number, len(line), [match[2], match[1], tags], None
+                yield number, len(line), [match[3], match[1], tags], None
             else:
                 yield number, len(line), [line, None, None], "no label at the start of the line"
 
     return fixed_records("label-first", ["text", "label", "tags"], rows)
 
 
-def start_with_labels(head: list[str]) -> bool:
-    """Whether nearly every line starts with a label. A list numbered 1, 2, 3 does not."""
+def read_label_last(request: Request, head: list[str]) -> Records:
+    """`text@positive`, `text;joy` or `text - negative`."""
+
+    def rows() -> Iterator[Row]:
+        for number, line in _numbered(lines_of(request.source)):
+            if match := _last_word(line):
+                yield number, len(line), [line[: match.start()], match[2]], None
+            else:
+                yield number, len(line), [line, None], "no label at the end of the line"
+
+    return fixed_records("label-last", ["text", "label"], rows)
+
+
+def start_with_labels(head: list[str], options: ReadOptions) -> bool:
+    """Whether nearly every line starts with a label. Reviews may well start with `5 stars`."""
     matches = [_LABEL_FIRST.fullmatch(line) for _, line, _ in _with_tags(_numbered(head))]
-    words = [match[1] for match in matches if match and match[2] and is_label(match[1])]
-    over_nine_in_ten = 10 * len(words) > 9 * len(matches)
-    if not over_nine_in_ten:
+    labelled = [
+        match for match in matches if match and match[3] and is_label(match[1]) and match[2] != ","
+    ]
+    if not _nearly_all(labelled, matches):
         return False
-    if len(words) == 1:  # "Positive vibes only" is a text.
-        return re.match(r"\s*\S+(:|  )", "".join(head)) is not None
-    numbered = [word.rstrip(".") for word in words] == [str(n + 1) for n in range(len(words))]
-    return all(map(is_sentiment, words)) or not numbered
+    if len(labelled) == 1:  # "Positive vibes only" is a text.
+        return labelled[0][2].startswith((":", "  "))
+    words = [match[1] for match in labelled]
+    if all(map(is_sentiment, words)):
+        return True
+    is_list = words == [str(n + 1) for n in range(len(words))] or all(
+        word.endswith(".") for word in words
+    )
+    # A sentence has one space after its number, and seldom starts with 0 or a sign.
+    set_apart = [match for match in labelled if match[2] not in (" ", ":")]
+    unlike_counts = [word for word in words if word.startswith(("0", "+", "-"))]
+    are_named = options.stars or mentioned_labels(options).issuperset(map(fold, words))
+    return not is_list and bool(
+        _nearly_all(set_apart, labelled) or 5 * len(unlike_counts) > len(words) or are_named
+    )
+
+
+def end_with_labels(head: list[str], options: ReadOptions) -> bool:
+    """Whether nearly every line ends with a mark and a sentiment, or a class in the options."""
+    mentioned = mentioned_labels(options)
+    matches = [_last_word(line) for _, line in _numbered(head)]
+    labelled = [
+        match
+        for match in matches
+        if match and match[1] != " " and not NUMBER.fullmatch(match[2])
+        if is_sentiment(match[2]) or fold(match[2]) in mentioned
+    ]
+    return len(labelled) > 1 and _nearly_all(labelled, matches)
+
+
+def _label_notes(head: list[str]) -> list[str]:
+    """A note if the lines start or end with one of a few words or numbers."""
+    lines = [line for _, line in _numbered(head)]
+    starts = [(one[1], one[2]) for one in map(_LABEL_FIRST.fullmatch, lines) if one and one[3]]
+    ends = [(one[2], one[1]) for one in map(_last_word, lines) if one]
+    notes = []
+    for verb, file_format, found in (("start", "label-first", starts), ("end", "label-last", ends)):
+        words = present(word for word, _ in found)
+        are_set_apart = all(mark != " " for _, mark in found)
+        repeat = 2 * len(set(words)) <= len(words)
+        are_classes = are_few_words(words) and (are_set_apart or repeat)
+        are_labels = len(words) > 1 and all(map(is_label, words))
+        if _nearly_all(words, lines) and (are_classes or are_labels):
+            shown = ", ".join(list(dict.fromkeys(words))[:3])
+            notes.append(
+                f"read as unlabelled; if the lines {verb} with labels ({shown}), "
+                f"pass --format {file_format}"
+            )
+    return notes
+
+
+def _last_word(line: str) -> re.Match[str] | None:
+    return _LABEL_LAST.search(line, max(len(line) - 2 * MAX_LABEL_CHARS, 1))
+
+
+def _nearly_all(some: Sized, everything: Sized) -> bool:
+    return 10 * len(some) > 9 * len(everything)
 
 
 def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

@@ -1,14 +1,17 @@
 """Parquet, with every column turned into strings."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers import limits
 from snasa_core.readers.columns import Request
+from snasa_core.readers.formats.json_objects import dig
 from snasa_core.readers.formats.json_records import strings
 from snasa_core.readers.opening import open_bytes
 from snasa_core.readers.records import Chunk, Records
@@ -16,20 +19,52 @@ from snasa_core.readers.records import Chunk, Records
 
 def read_parquet(request: Request, head: list[str]) -> Records:
     with _open(request) as file:
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    if len(set(names)) < len(names):
+        schema = file.schema_arrow
+    stored = [name for name in schema.names if not name.startswith("__index_level_")]
+    if len(set(stored)) < len(stored):
         raise SnasaError("has two columns of the same name. Rename one.")
+    paths = [
+        path for path in request.dotted_names if path not in stored and path.split(".")[0] in stored
+    ]
+    classes = _class_labels(schema) if request.labels else {}
+    class_names = {column: f"{column} (names)" for column in classes}
 
     def chunks() -> Iterator[Chunk]:
         with _open(request) as file:
             line = 1
-            for batch in file.iter_batches(_batch_rows(file), columns=names, use_threads=False):
-                cells = {name: _strings(batch[name]) for name in names}
+            for batch in file.iter_batches(_batch_rows(file), columns=stored, use_threads=False):
+                typed = {name: batch[name] for name in stored}
+                cells = {name: _strings(column) for name, column in typed.items()}
+                for path in paths:
+                    column, *keys = path.split(".")
+                    cells[path] = strings([dig(value, keys) for value in typed[column].to_pylist()])
+                for column, names in classes.items():
+                    numbers = pa.arange(0, len(names)).cast(pa.string())
+                    cells[class_names[column]] = names.take(pc.index_in(cells[column], numbers))
                 lines = pa.arange(line, line + len(batch))
-                yield Chunk(lines, cells, pa.nulls(len(batch), pa.string()))
+                yield Chunk(lines, cells, pa.nulls(len(batch), pa.string()), typed)
                 line += len(batch)
 
-    return Records("parquet", names, chunks)
+    return Records(
+        "parquet",
+        [*stored, *paths, *class_names.values()],
+        chunks,
+        class_names=class_names,
+        types={name: schema.field(name).type for name in stored},
+    )
+
+
+def _class_labels(schema: pa.Schema) -> dict[str, pa.Array]:
+    """For each column that Hugging Face's metadata calls a ClassLabel, the names of its numbers."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            name: pa.array(map(str, feature["names"]), pa.string())
+            for name, feature in features.items()
+            if name in schema.names and dig(feature, ["_type"]) == "ClassLabel"
+        }
+    except (TypeError, KeyError, ValueError, AttributeError):
+        return {}
 
 
 def _batch_rows(file: pq.ParquetFile) -> int:

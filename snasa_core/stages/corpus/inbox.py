@@ -12,7 +12,7 @@ from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.project import Project
 from snasa_core.project.lake import fingerprint
-from snasa_core.readers.folders import is_litter
+from snasa_core.readers.folders import is_data
 
 FILES = pa.schema({"file": pa.string(), "sha256": pa.string(), "bytes": pa.int64()})
 
@@ -32,7 +32,7 @@ def listing(project: Project, name: str) -> dict[str, list[Any]]:
         # A name that is not valid text cannot be stored. Under this one, the file is set aside.
         file.encode(errors="replace").decode(): state
         for file, state in project.lake.files(inbox_path(name)).items()
-        if not is_litter(file.split("/"))
+        if is_data(file.split("/"))
     }
 
 
@@ -103,7 +103,7 @@ def changes(project: Project, name: str) -> set[str]:
 def strays(project: Project) -> list[str]:
     """A message for each entry of the inbox that belongs to no corpus."""
     paths = [file.split("/") for file in project.lake.files("inbox")]
-    entries = {path[0] for path in paths if not is_litter(path)} - project.config.corpora.keys()
+    entries = {path[0] for path in paths if is_data(path)} - project.config.corpora.keys()
     return [
         f"inbox/{entry} belongs to no corpus, and is not read. Move its data into a "
         "corpus's folder, or use `snasa add`"

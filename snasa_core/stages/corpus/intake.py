@@ -1,12 +1,14 @@
 """One inbox file on its way into `raw`: parsed if it is new, and refused if it is unusable."""
 
-from collections.abc import Callable, Collection, Iterator
+import logging
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from snasa_core.base.errors import DamagedError, SnasaError, WriteError
@@ -19,9 +21,13 @@ from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.engine.work import Parts, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Part, fingerprint
-from snasa_core.readers.options import Source
-from snasa_core.readers.reading import Reading, read
-from snasa_core.stages.corpus.inbox import inbox_path
+from snasa_core.readers.names import Neighbours
+from snasa_core.readers.options import Source, Surroundings
+from snasa_core.readers.reading import BYTES_LITERAL, Reading, read
+from snasa_core.stages.corpus.inbox import inbox_path, listing
+
+_NOTES_SHOWN = 10
+log = logging.getLogger(__name__)
 
 
 class RawFacts(BaseModel):
@@ -61,18 +67,30 @@ class Parsed:
 
 @contextmanager
 def open_file(
-    project: Project, name: str, file: str, path: Path | None = None
+    project: Project,
+    name: str,
+    file: str,
+    path: Path | None = None,
+    neighbours: Neighbours | None = None,
+    decodes_bytes: bool = True,
 ) -> Iterator[Reading]:
     """An inbox file, or its copy at `path`, read with its own options or else its corpus's."""
     corpus = project.corpus(name)
     own = corpus.file(file)
+    options = own.read or corpus.read
+    neighbours = neighbours or Neighbours(listing(project, name))
     with ExitStack() as stack:
-        path = path or stack.enter_context(project.lake.local(inbox_path(name, file)))
-        labels = None
-        if own.labels:
-            labels = stack.enter_context(project.lake.local(inbox_path(name, own.labels)))
+
+        def local(one: str) -> Path:
+            return stack.enter_context(project.lake.local(inbox_path(name, one)))
+
+        path = path or local(file)
+        labels = local(own.labels) if own.labels else None
+        long_posts = tuple(map(local, neighbours.long_posts(file)))
+        surroundings = Surroundings(neighbours.label(file, options), long_posts)
+        source = Source(path, options, labels, surroundings=surroundings)
         try:
-            yield read(Source(path, own.read or corpus.read, labels), strict_columns=False)
+            yield read(source, strict_columns=False, decodes_bytes=decodes_bytes)
         except (WriteError, DamagedError, FileChanged):
             raise
         except SnasaError as error:
@@ -80,13 +98,19 @@ def open_file(
             raise SnasaError(str(error).removeprefix(f"{path}: ")) from None
 
 
-def source_of(work: Work, file: str, hashes: dict[str, str]) -> str:
+def source_of(work: Work, file: str, hashes: dict[str, str], neighbours: Neighbours) -> str:
     """A hash of all that a file's rows depend on. While it stays, the file is not read again."""
     corpus = work.project.corpus(work.name)
     own = corpus.file(file)
-    options = (own.read or corpus.read).model_dump(exclude_defaults=True)
-    given = [file, hashes[file], hashes.get(own.labels or ""), options]
-    return fingerprint([work.rules, given])
+    options = own.read or corpus.read
+    long_posts = [hashes[one] for one in neighbours.long_posts(file)]
+    given = [
+        file,
+        hashes[file],
+        hashes.get(own.labels or ""),
+        options.model_dump(exclude_defaults=True),
+    ]
+    return fingerprint([work.rules, given, neighbours.label(file, options), long_posts])
 
 
 def last_versions(work: Work) -> dict[str, Parsed]:
@@ -100,19 +124,16 @@ def last_versions(work: Work) -> dict[str, Parsed]:
     }
 
 
-def parse(work: Work, file: str, digest: str, source: str, earlier: list[Part]) -> Parts:
+def parse(
+    work: Work, file: str, digest: str, source: str, earlier: list[Part], neighbours: Neighbours
+) -> Parts:
     """Read a file into stored parts. Rows without an id take one from the `earlier` posts."""
     if not digest:
         raise SnasaError("it cannot be opened. Check its permissions, its name, or where it links")
 
-    @cache
-    def ids() -> EarlierIds:
-        tables = (work.lake.read_part(part, identity.COLUMNS) for part in earlier)
-        return EarlierIds(pa.concat_tables(tables))
-
     with work.lake.local(inbox_path(work.name, file)) as path:
         try:
-            batches = _batches(work, file, path, digest, ids if earlier else None)
+            batches = _batches(work, file, path, digest, earlier, neighbours)
             return work.write_parts(source, batches)
         finally:
             if not path.is_file() or sha256(path) != digest:
@@ -141,19 +162,37 @@ def _as_added(file: str, digest: str) -> str:
 
 
 def _batches(
-    work: Work, file: str, path: Path, digest: str, earlier: Callable[[], EarlierIds] | None
+    work: Work, file: str, path: Path, digest: str, earlier: list[Part], neighbours: Neighbours
 ) -> Iterator[dict[str, pa.Table]]:
+    @cache
+    def ids() -> EarlierIds:
+        tables = (work.lake.read_part(part, identity.COLUMNS) for part in earlier)
+        return EarlierIds(pa.concat_tables(tables))
+
     project = work.project
     name = work.name
     answers = read_sheet(path, name, project.corpus(name).read, file)
     if answers is None:
-        with open_file(project, name, file, path) as reading:
+        decodes_bytes = not _were_bytes_literals(work, earlier)
+        with open_file(project, name, file, path, neighbours, decodes_bytes) as reading:
             refuse_damaged_sheet(reading)
-            yield from ingest(reading, file, digest, earlier)
+            for note in reading.notes[:_NOTES_SHOWN]:
+                log.info("%s: %s", inbox_path(name, file), note)
+            yield from ingest(reading, file, digest, ids if earlier else None)
     elif supplied_split(file) == "train":
         yield {"answers": answers}
     else:
         raise SnasaError("a review sheet is no dev or test set. Move it up, out of that folder")
+
+
+def _were_bytes_literals(work: Work, earlier: list[Part]) -> bool:
+    """Whether release 0.1.0 stored these posts as b'...'. Decoding would change their splits."""
+    if not earlier:
+        return False
+    texts = work.lake.read_part(earlier[0], ["text"])["text"]
+    return 2 * pc.match_substring_regex(texts, BYTES_LITERAL).combine_chunks().true_count > len(
+        texts
+    )
 
 
 def require_mostly_usable(work: Work, file: Parsed, before: RawFacts | None) -> None:

@@ -23,6 +23,7 @@ from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Jobs, Output, Parts, Work
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
+from snasa_core.readers.names import Neighbours
 from snasa_core.settings import libraries
 from snasa_core.stages.corpus import arrivals, superseded
 from snasa_core.stages.corpus.inbox import INBOX, inbox_path
@@ -60,11 +61,15 @@ class _Intake:
         self.corpus = work.project.corpus(work.name)
         self.hashes = {row["file"]: row["sha256"] for row in work.read("files").to_pylist()}
         label_files = {file.labels for file in self.corpus.files.values()}
-        self.names = [file for file in self.hashes if file not in label_files]
+        self.neighbours = Neighbours(self.hashes)
+        not_read = label_files | self.neighbours.companions
+        self.names = [file for file in self.hashes if file not in not_read]
         self.flagged = superseded.flagged_contents(work.lake, self.corpus, work.last, self.hashes)
         retired = superseded.superseded_files(self.corpus, self.flagged, self.hashes)
         self.sources = {
-            file: source_of(work, file, self.hashes) for file in self.names if file not in retired
+            file: source_of(work, file, self.hashes, self.neighbours)
+            for file in self.names
+            if file not in retired
         }
         self.last = last_versions(work)
         # These are the facts of the last run, unless it was stopped for too many unusable rows.
@@ -74,7 +79,7 @@ class _Intake:
     def parse(self, file: str) -> Parts:
         digest = self.hashes[file]
         earlier = earlier_posts(file, digest, self.last, self.sources)
-        return parse(self.work, file, digest, self.sources[file], earlier)
+        return parse(self.work, file, digest, self.sources[file], earlier, self.neighbours)
 
     def trusts(self, file: str, version: Parsed) -> bool:
         accepted = self.corpus.file(file).accepted == version.sha256
@@ -271,7 +276,7 @@ def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
 RAW: Stage[RawFacts] = Stage(
     name="raw",
     area="corpora",
-    version=2,
+    version=3,
     description="One row per post, as it was written. Unusable rows are in a table beside it.",
     build=build,
     needs=[tables_of(INBOX, "files")],

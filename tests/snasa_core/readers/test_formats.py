@@ -91,9 +91,12 @@ def test_tags_under_a_label_first_line(saved, rows_in):
     assert rows_in(path, "tags") == [["en", "en", "te"], None]
 
 
-def test_fasttext_with_two_labels_is_rejected(saved, rows_in):
-    path = saved("__label__pos __label__neg wah\n", "a.txt")
-    assert rows_in(path, "problem") == ["several labels on one line"]
+def test_fasttext_with_two_labels(saved, rows_in):
+    line = "__label__pos __label__neg wah\n"
+    with pytest.raises(SnasaError, match="several labels to one post, which is not supported"):
+        rows_in(saved(line, "a.txt"))
+    rare = saved(line + "__label__pos mast\n" * 30, "a.txt")
+    assert rows_in(rare, "problem")[:2] == ["a rare label that is not recognized: pos;neg", None]
 
 
 def test_bad_json_lines_are_rejected_one_by_one(saved, rows_in):

@@ -30,7 +30,8 @@ KEYS = st.sampled_from(
     [
         "text", "Text", "full_text", "label", "id", "id_str", "data", "includes", "tweets", "tweet",
         "columns", "meta", "user", "retweeted_status", "referenced_tweets", "note_tweet", "type",
-        "created_at",
+        "created_at", "replies", "annotations", "responses", "result", "value", "choices",
+        "user_id", "status", "message", "kind", "selftext", "note_post", "referenced_posts", "7",
     ]
 )  # fmt: skip
 JSON = st.recursive(
@@ -106,6 +107,26 @@ def test_any_json_is_read_or_refused(parse, values):
     with contextlib.suppress(SnasaError):
         lines = parse("\n".join(map(json.dumps, values)), "line", name="a.jsonl", labels=False)
         assert lines == sorted(lines)
+    with contextlib.suppress(SnasaError):
+        parse("\n".join(map(json.dumps, values)), name="a.jsonl")
+
+
+@pytest.mark.slow
+@seeded
+@given(
+    st.lists(TEXTS, min_size=1, max_size=4),
+    st.lists(st.sampled_from(["data", "result", "page", "node"]), max_size=3),
+    st.lists(st.sampled_from(["post", "record", "snippet"]), max_size=3, unique=True),
+)
+def test_posts_are_found_at_any_depth(parse, texts, around_list, around_text):
+    def wrapped(value, keys):
+        return wrapped({keys[-1]: value, "n": 1}, keys[:-1]) if keys else value
+
+    posts = [wrapped({"text": text, "tags": [{"text": "tag"}]}, around_text) for text in texts]
+    content = json.dumps(wrapped({"items": posts}, around_list))
+    assert parse(content, "text") == texts
+    path = ".".join([*around_list, "items", *around_text, "text"])
+    assert parse(content, "text", text_column=path) == texts
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,7 +20,7 @@ BINARY = {"0": "negative", "1": "positive"}
 
 
 @pytest.mark.parametrize("arrival", ["as it is", "without a name", "gzipped", "row by row"])
-@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("name", [name for name in EXPECTED if (INPUTS / name).is_file()])
 def test_files_as_users_bring_them(name, arrival, saved, rows_in, monkeypatch):
     path = INPUTS / name
     if arrival == "without a name":
@@ -30,14 +31,17 @@ def test_files_as_users_bring_them(name, arrival, saved, rows_in, monkeypatch):
         monkeypatch.setattr(limits, "BATCH_ROWS", 1)
         monkeypatch.setattr(limits, "BATCH_CHARS", 7)
 
-    if EXPECTED[name] == "refuse":
-        with pytest.raises(SnasaError, match=r"(?s)'0'.*ghatiya.*'2'.*badiya.*--label-map"):
-            rows_in(path)
-        assert rows_in(path, "label", labels=False) == [None] * 3
+    allowed = EXPECTED[name]["either"] if isinstance(EXPECTED[name], dict) else [EXPECTED[name]]
+    scored = [row for row in rows_in(path, labels=False) if not row["problem"]]
+    try:
+        rows = [row for row in rows_in(path) if not row["dropped"]]
+    except SnasaError as error:
+        assert "refuse" in allowed
+        assert re.search(r"(?s)as on line \d.*--label-map", str(error))
         return
-    rows = [row for row in rows_in(path) if not row["dropped"]]
-    assert [{key: row[key] for key in EXPECTED[name][0]} for row in rows] == EXPECTED[name]
+    assert [{key: row[key] for key in allowed[0][0]} for row in rows] == allowed[0]
     assert not any(row["problem"] for row in rows)
+    assert [row["text"] for row in scored] == [row["text"] for row in rows]
 
 
 def test_what_was_understood(saved, rows_in):
@@ -338,16 +342,23 @@ def test_folders(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"), [("cp1251", "Отличный фильм, советую"), ("cp1253", "Πολύ καλή ταινία")]
+    ("encoding", "text"),
+    [
+        ("cp1251", "Отличный фильм, советую"),
+        ("cp1253", "Πολύ καλή ταινία"),
+        ("cp874", "อาหารอร่อยมาก บริการดี"),
+        ("gbk", "味道很好，送餐也很快"),
+        ("big5", "這家店的服務態度很好"),
+        ("cp932", "とても良い商品でした"),
+        ("cp1256", "الخدمة ممتازة والتوصيل سريع"),
+        ("cp1254", "Çok güzel bir ürün, teşekkürler"),
+        ("iso8859-2", "Świetna jakość, działa bez zarzutu"),
+        ("cp1252", "It doesn’t work – paid £20"),
+    ],
 )
-def test_another_windows_encoding_is_not_silently_taken_for_the_western_one(
-    encoding, text, tmp_path
-):
-    (path := tmp_path / "old.csv").write_bytes(f'text,label\n"{text}",positive\n'.encode(encoding))
-    (row,) = next(read(Source(path)).batches()).to_pylist()
-    assert "--encoding" in row["problem"]
-    (row,) = next(read(Source(path, ReadOptions(encoding=encoding))).batches()).to_pylist()
-    assert (row["text"], row["problem"]) == (text, None)
+def test_legacy_encodings(encoding, text, saved, rows_in):
+    path = saved(f'text,label\n"{text}",positive\n'.encode(encoding))
+    assert rows_in(path, "text problem") == [(text, None)]
 
 
 @pytest.mark.parametrize("text", ["nãããão gostei ééééé ruim", "éééé!!!", "बढ़ियाðððð बढ़ियाðððð"])

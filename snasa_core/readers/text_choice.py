@@ -1,0 +1,69 @@
+"""Which columns could hold a table's texts."""
+
+from snasa_core.readers.cells import (
+    LETTER,
+    NUMBER,
+    Column,
+    are_few_words,
+    holding_mostly,
+    is_label,
+    is_nested,
+    is_phrase,
+    is_value,
+    mostly,
+    present,
+    word_count,
+)
+from snasa_core.readers.columns import GROUPS, Request, key, named_like
+from snasa_core.readers.labels import is_yes_or_no
+from snasa_core.readers.records import Sample
+
+# Names of products, people and places have no more words than this, on average.
+_WORDS_OF_A_NAME = 4
+
+
+def texts_by_name(free: Sample, request: Request) -> list[str]:
+    """The columns with the best names for texts, of those whose cells bear their names out."""
+    for names in named_like("text", free, request):
+        if borne_out := [name for name in names if _may_be_texts(name, free)]:
+            return borne_out
+    return []
+
+
+def _may_be_texts(name: str, free: Sample) -> bool:
+    """`comments` may be a count, `feedback` a flag, and `content` a kind such as photo."""
+    cells = free[name]
+    is_plainly_named = key(name) in GROUPS["text"][0] | GROUPS["text"][1]
+    if is_plainly_named:
+        is_doubtful = mostly(is_value, cells)
+    elif mostly(lambda cell: NUMBER.fullmatch(cell) or is_yes_or_no(cell), cells):
+        return False
+    else:
+        are_no_words = mostly(lambda cell: is_value(cell) or is_nested(cell), cells)
+        is_doubtful = are_no_words or are_few_words(cells) or mostly(is_label, cells)
+    # Short reviews repeat too, so they give way only to a column of real sentences.
+    return not is_doubtful or not any(map(_are_sentences, free.values()))
+
+
+def texts_by_content(free: Sample, headerless: bool) -> list[str]:
+    phrased = holding_mostly(is_phrase, free)
+    sentences = [name for name in phrased if _are_sentences(free[name])]
+    words = {name: sum(map(word_count, set(present(free[name])))) for name in phrased}
+    # Names of products and people are phrases too, but they have far fewer words than the texts.
+    if len(sentences) == 1 and 2 * sorted([0, *words.values()])[-2] <= words[sentences[0]]:
+        return sentences
+    # Under a header, a column of single words is more likely names or places than texts.
+    if phrased or not headerless:
+        return sorted(phrased, key=words.__getitem__, reverse=True)
+    worded = holding_mostly(lambda cell: LETTER.search(cell) and not is_value(cell), free)
+    worded = worded or holding_mostly(LETTER.search, free)
+    if worded or len(free) != 1:
+        return worded
+    return [name for name in free if not mostly(NUMBER.fullmatch, free[name])]
+
+
+def _are_sentences(cells: Column) -> bool:
+    """Whether the cells are phrases that are longer than names, and that seldom repeat."""
+    values = present(cells)
+    are_long = sum(map(word_count, values)) > _WORDS_OF_A_NAME * len(values)
+    return are_long and 2 * len(set(values)) > len(values) and mostly(is_phrase, values)
