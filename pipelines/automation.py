@@ -12,6 +12,7 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.engine.build import out_of_date
 from snasa_core.engine.stage import Step
 from snasa_core.project import Project
+from snasa_core.project.forgotten import is_erasing
 from snasa_core.project.lake import fingerprint
 from snasa_core.stages.graph import edges, steps
 from snasa_core.stages.model.trained import TRAINED
@@ -25,6 +26,7 @@ from snasa_core.workflows.triggers import (
 )
 
 _RELOAD = "snasa.toml now has other assets. Reload the definitions."
+_ERASING = "posts are being erased; if that was stopped, `snasa forget` finishes it"
 _TIDY_EVERY = 3600  # seconds
 _ASSET_JOB = "__ASSET_JOB"  # the job of the assets that a user materializes from the UI
 _TRAININGS_READ = 50
@@ -42,6 +44,9 @@ def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
         if project is None:
             record_tick(loaded, [_RELOAD.rstrip(".")])
             return dg.SensorResult(skip_reason=_RELOAD)
+        if is_erasing(project.lake):
+            record_tick(project, [_ERASING])
+            return dg.SensorResult(skip_reason=_ERASING)
         memory = Memory.model_validate_json(context.cursor or "{}")
         requests = _look(project, context.instance, memory)
         if time.time() - memory.tidied_at > _TIDY_EVERY and keep_house(project, context.instance):

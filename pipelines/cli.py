@@ -7,18 +7,34 @@ import sys
 
 import click
 
-from pipelines.commands import data, labels, models, pipeline, scoring
-from snasa_core.base.errors import SnasaError, UnreachableError
+from pipelines.commands import data, labels, models, pipeline, scoring, upkeep
+from snasa_core.base.errors import NotBuiltError, SnasaError, UnreachableError
 from snasa_core.base.terminal import escape_standard_streams
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> object:
+        try:
+            return super().invoke(context)
+        except NotBuiltError as error:
+            from snasa_core.project import Project
+            from snasa_core.workflows.advice import obstacle_to_run
+
+            if obstacle := obstacle_to_run(Project.open()):
+                raise SnasaError(f"{error.fact}\nNext: {obstacle}") from None
+            raise
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="snasa")
 def cli() -> None:
     """Sentiment models for languages with few labels, trained and kept current."""
 
 
-for module in (data, pipeline, scoring, models, labels):
+for module in (data, pipeline, scoring, models, labels, upkeep):
     for command in module.COMMANDS:
         cli.add_command(command)
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
+from pipelines.commands.results import next_step
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import Source, Split
 from snasa_core.settings.kinds import DEFAULT_KIND, KINDS
@@ -132,7 +133,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
             raise SnasaError("Name a FILE to add, or else only options of the model, like --kind.")
         corpus = {"language": language} if language else {}
         say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace)))
-    say("Next: snasa run")
+    say(next_step())
 
 
 @click.command()
@@ -156,7 +157,7 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
     # An unknown helper is refused before the download, not after it.
     for helper in (model or {}).get("helpers", []):
         project.corpus(helper)
-    say(*adding.fetch(project, name, mirror, model, name), "Next: snasa run")
+    say(*adding.fetch(project, name, mirror, model, name), next_step())
 
 
 @click.command()

@@ -12,8 +12,10 @@ from pipelines.commands.options import (
     output_option,
     say,
 )
-from pipelines.commands.results import bring_up_to_date
-from snasa_core.base.errors import SnasaError
+from pipelines.commands.results import bring_up_to_date, next_step
+from snasa_core.base.errors import NotBuiltError, SnasaError
+
+_MARKS = ("promoted", "held", "best", "retiring")
 
 
 @click.command()
@@ -42,7 +44,7 @@ def distill(teacher: str, name: str | None) -> None:
 
     name = name or f"{teacher}-fast"
     add_student(Project.open(), teacher, name)
-    say(f"{name} will learn from the unlabelled texts as {teacher} scores them.", "Next: snasa run")
+    say(f"{name} will learn from the unlabelled texts as {teacher} scores them.", next_step())
 
 
 @click.command()
@@ -72,7 +74,7 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
         return
     rows = [
         {name: one[name] for name in ("model", "version", "kind", "created")}
-        | {"status": ", ".join(mark for mark in ("promoted", "held", "best") if one[mark])}
+        | {"status": ", ".join(mark for mark in _MARKS if one[mark])}
         | {f"held-out {name}": one["dev"].get(name) for name in ("n", "macro_f1", "log_loss")}
         | {
             "files": len(one["inputs"]),
@@ -82,7 +84,7 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
         for one in found
     ]
     if not rows:
-        raise SnasaError("No model is trained yet. Use `snasa run` first.")
+        raise NotBuiltError("No model is trained yet.")
     click.echo(tabulate(rows, "keys", floatfmt=".3f", disable_numparse=[0, 1]))
 
 

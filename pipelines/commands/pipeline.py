@@ -8,7 +8,8 @@ import click
 
 from pipelines.commands.options import PATH, say
 from pipelines.commands.results import bring_up_to_date, show
-from snasa_core.base.errors import SnasaError, require_extra
+from pipelines.commands.upkeep import finish_erasure
+from snasa_core.base.errors import NotBuiltError, SnasaError, require_extra
 
 
 @click.command()
@@ -20,11 +21,14 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     from snasa_core.stages import graph
     from snasa_core.stages.corpus.inbox import strays
     from snasa_core.stages.corpus.outdated import is_outdated
-    from snasa_core.stages.corpus.raw import RAW, unused_files
+    from snasa_core.stages.corpus.raw import RAW, forgotten_notices, unused_files
     from snasa_core.stages.publish.results import results
+    from snasa_core.workflows.removing import set_aside_undeclared
     from snasa_core.workflows.reporting import out_of_date_notices
 
+    finish_erasure(Project.open())
     project = Project.open()
+    set_aside_undeclared(project)
     say(*(f"Warning: {stray}." for stray in strays(project)))
     steps = graph.steps(project.config)
     if not steps:
@@ -41,6 +45,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     for step in steps:
         raw = project.lake.manifest(step.path) if step.stage is RAW else None
         if raw:
+            say(*forgotten_notices(project, step.name, raw))
             unused = unused_files(project, step.name, raw)
             errors += [one for one in unused if not any(one in error for error in errors)]
     found = results(project)
@@ -98,7 +103,7 @@ def report(as_json: bool, output: Path | None) -> None:
     project = Project.open()
     found = results(project)
     if not found:
-        raise SnasaError("There are no results yet. Use `snasa run` first.")
+        raise NotBuiltError("There are no results yet.")
     if output:
         export_pages(project, output)
     if as_json:

@@ -11,13 +11,16 @@ if TYPE_CHECKING:
     from snasa_core.project import Project
 
 
-def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str], list[str]]:
+def bring_up_to_date(
+    project: "Project", steps: "list[Step]", quiet: bool = False
+) -> tuple[list[str], list[str]]:
     """Materialize those of the steps that are out of date, and give the errors and warnings."""
     from snasa_core.engine.build import damage, out_of_date
 
     stale = out_of_date(project, steps)
     if not stale:
-        say("Nothing has changed.")
+        if not quiet:
+            say("Nothing has changed.")
         return [], []
     from pipelines.running import materialize
 
@@ -37,6 +40,14 @@ def bring_up_to_date(project: "Project", steps: "list[Step]") -> tuple[list[str]
             more_errors, _ = materialize(project, [step for step in reports if step.path in stale])
             errors += more_errors
     return list(dict.fromkeys(errors)), warnings
+
+
+def next_step() -> str:
+    """The last line of a command that has given the pipeline more to do."""
+    from snasa_core.project import Project
+    from snasa_core.workflows.advice import RUN, obstacle_to_run
+
+    return f"Next: {obstacle_to_run(Project.open()) or RUN}"
 
 
 def show(project: "Project", found: list[dict[str, Any]]) -> None:

@@ -14,7 +14,6 @@ from pipelines.commands.choosing import (
     open_model,
     open_models,
     own_model,
-    registry_of,
     served_by,
 )
 from pipelines.commands.options import (
@@ -88,7 +87,9 @@ def serve(names: tuple[str, ...], language: str | None, host: str, port: int, de
     for module in ("fastapi", "uvicorn"):
         require_extra(module, "serve")
     from pipelines.serving import app
-    from pipelines.serving.scorer import Scorer
+    from pipelines.serving.scorer import Scorer, Withdrawn
+    from snasa_core.project import Project
+    from snasa_core.project.registry import Registry
 
     found = own_model(name)
     # Unless it was asked for, the ready model only stands in until a model is trained.
@@ -100,10 +101,13 @@ def serve(names: tuple[str, ...], language: str | None, host: str, port: int, de
             found = own_model(None)
         if found is None or isinstance(found, Path):
             return None
+        project = Project.open()  # It may have gained or lost a model.
+        if found.name not in project.config.models:
+            raise Withdrawn(f"Model {found.name} is no longer in snasa.toml.")
+        found = Registry(project, found.name)
         if is_stream(found):
             from snasa_core.stages.monitor.lineup import Lineup
 
-            found = registry_of(found.name)  # The project may have gained a model.
             version = Lineup.now(found.project, found.name).version
         else:
             version = found.resolve()

@@ -111,13 +111,18 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
     async def refuse(_: Request, error: RequestValidationError) -> JSONResponse:
         return JSONResponse({"detail": _refusal(error)}, 422)
 
+    def refuse_if_withdrawn() -> None:
+        if scorer.is_withdrawn:
+            raise HTTPException(503, "The model has been removed from its project.")
+
     @app.post(
         "/predict",
-        responses={code: {"model": Refusal} for code in (400, 413, 422)},
+        responses={code: {"model": Refusal} for code in (400, 413, 422, 503)},
         response_model_exclude_unset=True,
     )
     async def predict(question: Question) -> Single | Batch:
         """Label one text or a batch, in order. One version answers the whole request."""
+        refuse_if_withdrawn()
         model, rows = await scorer.score(question.all_texts())
         version = model.about.version
         for row in rows:
@@ -131,6 +136,7 @@ def application(scorer: Scorer, hosts: list[str]) -> FastAPI:
     @app.get("/health")
     async def health() -> Health:
         """Which model is being served."""
+        refuse_if_withdrawn()
         model = scorer.model
         return Health(
             status="stale" if scorer.problem else "ok",

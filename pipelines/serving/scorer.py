@@ -14,6 +14,10 @@ POLL_SECONDS = 1
 log = logging.getLogger("snasa_core.serving")
 
 
+class Withdrawn(Exception):
+    """The project no longer has the model that is in use, so it must not answer."""
+
+
 @dataclass(frozen=True)
 class Waiting:
     texts: list[str]
@@ -26,6 +30,7 @@ class Scorer:
     def __init__(self, model: Served, newer: Callable[[Served], Served | None]) -> None:
         self.model = model
         self.problem: str | None = None
+        self.is_withdrawn = False
         self._newer = newer
         self._waiting = asyncio.Queue[Waiting]()
 
@@ -69,6 +74,12 @@ class Scorer:
                     self.model = newer
                     log.info("Now serving version %s", newer.about.version)
                 self.problem = None
+                self.is_withdrawn = False
+            except Withdrawn as error:
+                if not self.is_withdrawn:
+                    log.warning("Nothing is served for now. %s", error)
+                self.problem = str(error)
+                self.is_withdrawn = True
             except Exception as error:
                 if self.problem != str(error):
                     log.warning("The version in use stays. %s", error)

@@ -18,6 +18,14 @@ class DamagedError(SnasaError):
     """A file that snasa stored no longer holds what was written. No input is at fault."""
 
 
+class NotBuiltError(SnasaError):
+    """What is asked for needs a run first. The command line checks that one could succeed."""
+
+    def __init__(self, fact: str, command: str = "snasa run") -> None:
+        super().__init__(f"{fact} Use `{command}` first.")
+        self.fact = fact
+
+
 class UnreachableError(Exception):
     """A server could not be used. This is no SnasaError, so it never passes for a bad file."""
 

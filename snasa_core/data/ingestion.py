@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 
 from snasa_core.data.identity import EarlierIds
 from snasa_core.data.keys import row_keys, text_keys
+from snasa_core.data.marks import Marks
 from snasa_core.data.posts import with_column
 from snasa_core.readers.ids import made_up_ids
 from snasa_core.readers.options import Split
 from snasa_core.readers.reading import ROWS, Reading
 from snasa_core.readers.times import TIME
 
+FORGOTTEN = "forgotten"  # the reason for which a post that was erased is rejected
 KEYS = ["row_key", "text_key", "near_key"]
 POSTS = pa.schema(
     [
@@ -44,7 +46,11 @@ def supplied_split(file: str) -> Split:
 
 
 def ingest(
-    reading: Reading, file: str, sha256: str, earlier: Callable[[], EarlierIds] | None = None
+    reading: Reading,
+    file: str,
+    sha256: str,
+    earlier: Callable[[], EarlierIds] | None = None,
+    forgotten: Marks | None = None,
 ) -> Iterator[dict[str, pa.Table]]:
     """Batches of `posts` and `rejected`. Every row of the file is in one of the two.
 
@@ -52,6 +58,8 @@ def ingest(
     """
     rows_before = 0
     for rows in reading.batches():
+        if forgotten:
+            rows = _without_forgotten(rows, forgotten)
         made_up = made_up_ids(rows_before, len(rows), prefix=f"{sha256[:12]}:")
         rows_before += len(rows)
         rows = rows.append_column("made_up_id", made_up)
@@ -72,3 +80,11 @@ def ingest(
         posts = posts.append_column("text_key", pa.array(text_key))
         posts = posts.append_column("near_key", pa.array(near_key))
         yield {"posts": posts.select(POSTS.names), "rejected": rejected.select(REJECTED.names)}
+
+
+def _without_forgotten(rows: pa.Table, forgotten: Marks) -> pa.Table:
+    """Such a row is rejected on purpose, and is counted without its text."""
+    found = forgotten.found_in(rows)
+    for name, value in {"problem": FORGOTTEN, "dropped": True, "text": ""}.items():
+        rows = with_column(rows, name, pc.if_else(found, value, rows[name]))
+    return rows

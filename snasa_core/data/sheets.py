@@ -7,6 +7,7 @@ A row is known by its ticket, not by its text, which a spreadsheet may cut, re-e
 """
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -104,7 +105,9 @@ def tickets(
     return [f"{ticket} t{key % 2**64:016x}" for ticket, key in zip(made, texts, strict=True)]
 
 
-def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.Table | None:
+def read_sheet(
+    path: Path, corpus: str, options: ReadOptions, file: str, formerly: Collection[str] = ()
+) -> pa.Table | None:
     """The rows that were filled in, or None if the file is no sheet. `options` are the corpus's."""
     reading = _open_sheet(path)
     if reading is None:
@@ -121,9 +124,10 @@ def read_sheet(path: Path, corpus: str, options: ReadOptions, file: str) -> pa.T
         ticket = _TICKET.fullmatch(row["text"].strip())
         if not ticket:
             raise SnasaError(f"line {row['line']} has a label, but its {TICKET} is changed or gone")
-        if ticket["corpus"] != corpus:
+        if ticket["corpus"] not in (corpus, *formerly):
             raise SnasaError(
-                f"it is a sheet of the corpus {ticket['corpus']}. Move it to that inbox"
+                f"it is a sheet of the corpus {ticket['corpus']}. Move it to that inbox; or if "
+                f"that was renamed, list its old name as `formerly` under [corpora.{corpus}]"
             )
         answers.append(
             {

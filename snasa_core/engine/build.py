@@ -11,6 +11,8 @@ from snasa_core.engine.fanout import Recruit, is_being_built, share_out, take_pa
 from snasa_core.engine.stage import Step
 from snasa_core.engine.work import Output, Work
 from snasa_core.project import Project
+from snasa_core.project.failures import noting_failure
+from snasa_core.project.forgotten import require_no_erasure
 from snasa_core.project.lake import Lake, Manifest
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ def materialize(
     """
     lake = project.lake
     with project.lock(step.path) as lock:
+        require_no_erasure(lake)
         stored = _manifests(lake, step.needs)
         _require_usable(step, stored)
         key = step.key(project, stored)
@@ -39,7 +42,8 @@ def materialize(
         start = time.process_time()
         if recruit:
             share_out(work, recruit)
-        manifest = work.manifest(key, step.stage.name, _build(step, work))
+        with noting_failure(project, step.path, key):
+            manifest = work.manifest(key, step.stage.name, _build(step, work))
         manifest.seconds = round(time.process_time() - start, 2)
         if last and last.fingerprint == manifest.fingerprint:
             manifest.seconds = last.seconds

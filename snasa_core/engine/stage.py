@@ -12,7 +12,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel
 
-from snasa_core.base.errors import SnasaError
+from snasa_core.base.errors import NotBuiltError
 from snasa_core.engine.work import Jobs, Output, Work
 from snasa_core.project import Project
 from snasa_core.project.config import Config
@@ -68,7 +68,7 @@ class Stage[Facts: BaseModel]:
     def required(self, lake: Lake, owner: str) -> Manifest:
         manifest = self.stored(lake, owner)
         if manifest is None:
-            raise SnasaError(f"{self.path(owner)} has not been built yet. Use `snasa run` first.")
+            raise NotBuiltError(f"{self.path(owner)} has not been built yet.")
         return manifest
 
     def facts_in(self, facts: Mapping[str, Mapping[str, Any]]) -> Facts:

@@ -61,6 +61,7 @@ class CorpusConfig(Settings):
     read: ReadOptions = ReadOptions()
     files: dict[str, FileConfig] = {}
     superseded: list[str] = []  # the SHA-256 of each content that is no longer used
+    formerly: list[Name] = []  # its earlier names, which the sheets of that time still have
 
     def file(self, name: str) -> FileConfig:
         return self.files.get(name, FileConfig())

@@ -221,6 +221,24 @@ class Lake:
             if name.startswith(root) and not name.endswith("/")
         }
 
+    def folders(self, folder: str) -> list[str]:
+        """The names of the folders directly in a folder."""
+        entries = []
+        with suppress(FileNotFoundError, NotADirectoryError), self._explaining_outage():
+            entries = self._fs.ls(self._full_path(folder), detail=True)
+        paths = (entry["name"].rstrip("/") for entry in entries if entry["type"] == "directory")
+        return sorted(path.rpartition("/")[2] for path in paths if path != self._full_path(folder))
+
+    def move(self, path: str, target: str) -> None:
+        """Give a file another path. If this is killed, the file is whole at one or both."""
+        with self._explaining_outage(missing_is_fine=False):
+            if self._is_local:
+                Path(self._full_path(target)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(self._full_path(path), self._full_path(target))
+                return
+            self._fs.cp_file(self._full_path(path), self._full_path(target))
+        self.remove(path)
+
     def write(self, path: str, content: bytes | Path) -> None:
         """Store bytes, or a copy of a local file, whole or not at all."""
         if self._is_local:

@@ -2,13 +2,14 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
-from snasa_core.base.errors import DamagedError, SnasaError, WriteError, choices
+from snasa_core.base.errors import DamagedError, NotBuiltError, SnasaError, WriteError, choices
+from snasa_core.base.files import sha256
 from snasa_core.models.about import About
 from snasa_core.project import Project
 from snasa_core.project.lake import FORMAT, Manifest
@@ -27,6 +28,8 @@ class Version(BaseModel):
     inputs: list[dict] = []
     dev: dict[str, int | float | str] = {}  # its scores as a candidate
     decision: str = "not judged yet"
+    # It learned from posts that have been erased or removed, and goes once another is served.
+    retiring: bool = False
 
 
 class Versions(BaseModel):
@@ -39,6 +42,11 @@ class Versions(BaseModel):
     # The user chose `promoted`, and no candidate replaces it.
     pinned: bool = Field(default=False, alias="held")
     turn: int = 0  # counts the user's choices, so that each one puts the gate out of date
+    undeclared: bool = False  # the model was seen to be missing from snasa.toml
+
+    @property
+    def serves_retiring(self) -> bool:
+        return any(version.retiring for version in self.versions if version.id == self.promoted)
 
     def serve(self, id: str) -> None:
         if id != self.promoted:
@@ -63,13 +71,27 @@ def _as_left_by(promoted: Manifest) -> Versions:
     return state
 
 
+def _list_path(name: str) -> str:
+    return f"models/{name}/versions.json"
+
+
+def note_undeclared(project: Project, name: str) -> None:
+    """If this model's name comes back, its versions are then served only for the same data."""
+    path = _list_path(name)
+    with project.lock(path), suppress(DamagedError):
+        state = project.lake.load(path, Versions)
+        if state and not state.undeclared:
+            state.undeclared = True
+            project.lake.write(path, state.model_dump_json(indent=1, by_alias=True).encode())
+
+
 class Registry:
     def __init__(self, project: Project, name: str) -> None:
         project.model(name)  # It refuses a name that the project does not have.
         self.project = project
         self.lake = project.lake
         self.name = name
-        self._path = f"models/{name}/versions.json"
+        self._path = _list_path(name)
 
     def folder(self, version: str) -> str:
         return f"models/{self.name}/versions/{version}"
@@ -96,8 +118,27 @@ class Registry:
 
     def _stored(self) -> Versions | None:
         with suppress(DamagedError):
-            return self.lake.load(self._path, Versions)
+            state = self.lake.load(self._path, Versions)
+            return self._declared_again(state) if state and state.undeclared else state
         return None
+
+    def _declared_again(self, state: Versions) -> Versions:
+        """With none of its files, the model is another one that only has the old one's name."""
+        state.undeclared = False
+        served = state.get(str(state.promoted))
+        if served and any(map(self._is_in_inbox, served.inputs)):
+            return state
+        retiring = [version.model_copy(update={"retiring": True}) for version in state.versions]
+        return Versions(versions=retiring, turn=state.turn + 1)
+
+    def _is_in_inbox(self, file: dict[str, Any]) -> bool:
+        for corpus in self.project.model(self.name).corpora:
+            path = f"inbox/{corpus}/{file['file']}"
+            if self.lake.exists(path):
+                with self.lake.local(path) as copy:
+                    if sha256(copy) == file["sha256"]:
+                        return True
+        return False
 
     def _write(self, state: Versions) -> None:
         self.lake.write(self._path, state.model_dump_json(indent=1, by_alias=True).encode())
@@ -131,7 +172,7 @@ class Registry:
         if version is None and state.promoted:
             return state.promoted
         if version is None:
-            raise SnasaError(f"Model {self.name} is not trained yet. Run `snasa run {self.name}`.")
+            raise NotBuiltError(f"Model {self.name} is not trained yet.", f"snasa run {self.name}")
         found = [one.id for one in state.versions if one.id.startswith(version)]
         if len(found) != 1:
             known = choices(version, [one.id for one in state.versions])
@@ -202,13 +243,47 @@ class Registry:
         """Serve this version until released; None releases."""
         with self.editing() as state:
             if version is not None:
+                chosen = self.resolve(version)
+                if any(one.retiring for one in state.versions if one.id == chosen):
+                    raise SnasaError(
+                        f"Version {chosen} learned from posts that have been erased or removed, "
+                        "so it cannot be chosen."
+                    )
                 self.load(version)  # never serve one that does not open
-                state.serve(self.resolve(version))
+                state.serve(chosen)
             state.pinned = version is not None
             state.turn += 1
 
+    def mark_retiring(self, ids: Collection[str]) -> None:
+        """These versions go: at once if another is served, and otherwise as soon as one is."""
+        if not ids:
+            return
+        with self.editing() as state:
+            for version in state.versions:
+                version.retiring |= version.id in ids
+        for unlisted in set(ids) - {version.id for version in state.versions}:
+            self.lake.remove_folder(self.folder(unlisted))
+        self._retire()
+
+    def _retire(self) -> None:
+        """The list changes last, so that a kill cannot leave a folder that nothing would remove."""
+        state = self.read()
+        retiring = {version.id for version in state.versions if version.retiring}
+        if not retiring or state.serves_retiring:
+            return
+        for version in retiring:
+            self.lake.remove_folder(self.folder(version))
+        with self.editing() as state:
+            state.versions = [version for version in state.versions if version.id not in retiring]
+            if state.previous in retiring:
+                state.previous = None
+            for role in ("best", "lowest_loss"):
+                if getattr(state, role) in retiring:
+                    setattr(state, role, state.promoted)
+
     def prune(self, spare: str) -> None:
         """Keep the newest few, the promoted one, the one before it, the best ones, and `spare`."""
+        self._retire()
         with self.editing() as state:
             newest = state.versions[-self.project.config.retrain.keep_versions :]
             keep = {state.promoted, state.previous, state.best, state.lowest_loss, spare}

@@ -19,6 +19,7 @@ from snasa_core.data.posts import class_counts
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.project import Project, section
 from snasa_core.project.config import CorpusConfig, validate
+from snasa_core.project.forgotten import require_no_erasure
 from snasa_core.readers.folders import is_data
 from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.readers.meanings import class_named
@@ -37,6 +38,8 @@ from snasa_core.stages.corpus.outdated import note_change
 from snasa_core.stages.corpus.raw import RAW
 from snasa_core.stages.corpus.superseded import flagged_contents, superseded_files
 from snasa_core.workflows import add_notes
+from snasa_core.workflows.forgetting.files import without_forgotten
+from snasa_core.workflows.removing import free_name
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
 # hold for files that are dropped into its inbox later.
@@ -67,6 +70,14 @@ def add(project: Project, addition: Addition) -> list[str]:
 
     Every file is read first, so a refusal leaves the project as it was.
     """
+    require_no_erasure(project.lake)
+    with without_forgotten(project, addition.name, addition.sources) as sources:
+        if "language" in addition.corpus or addition.name in project.config.corpora:
+            free_name(project, addition.name, sources)
+        return _add(project, replace(addition, sources=sources))
+
+
+def _add(project: Project, addition: Addition) -> list[str]:
     name = addition.name
     # Options are written first, then the files, and last what they supersede. So a sensor or a
     # crash never meets a file without its options, nor a superseded file without its successor.
@@ -205,7 +216,7 @@ def _place_all(
     sheets = {}
     has_training_folder = any(_split_in_path(source.path) == "train" for source in sources)
     for source in sources:
-        description = _describe_sheet(source, inbox.name, corpus.read)
+        description = _describe_sheet(source, inbox.name, corpus)
         if description:
             sheets[inbox.place(source.path, "train")] = description
             continue
@@ -302,11 +313,11 @@ def _record_superseded(
             section(table, "files", file)["restored"] = digest
 
 
-def _describe_sheet(source: Source, name: str, options: ReadOptions) -> str | None:
+def _describe_sheet(source: Source, name: str, corpus: CorpusConfig) -> str | None:
     """A line about a review or audit sheet, or None if the file is no sheet."""
     path = source.path
     with about(path):
-        answers = read_sheet(path, name, options, path.name)
+        answers = read_sheet(path, name, corpus.read, path.name, corpus.formerly)
     if answers is None:
         return None
     if source.split != "train":

@@ -51,7 +51,7 @@ def labelled_since_run(project: Project, corpus: str, clean: Manifest) -> np.nda
 def _labelled_texts(project: Project, corpus: str, file: str, digest: str) -> list[np.ndarray]:
     settings = project.corpus(corpus)
     with project.lake.local(inbox_path(corpus, file)) as path:
-        answers = read_sheet(path, corpus, settings.read, file)
+        answers = read_sheet(path, corpus, settings.read, file, settings.formerly)
         if answers is not None:
             return [answers["text_key"].drop_null().to_numpy()]
         with open_file(project, corpus, file, path) as reading:

@@ -143,3 +143,15 @@ def test_the_ready_model_serves_until_one_is_trained(workspace, starter, serve):
         workspace.build(until="promoted")
         server.until(lambda: health(server)["model"] == "en")
         assert "language" not in ask(server, {"text": "good"})[1]
+
+
+@pytest.mark.slow
+def test_a_removed_model_is_not_served_and_its_successor_is(server, trained, starter):
+    old = health(server)["version"]
+    trained.snasa("remove", "en", "--yes")
+    server.until(lambda: ask(server, {"text": "good"})[0] == 503)
+    trained.add("en", starter("spanish")[:90], "--kind", "linear", language="es")
+    assert ask(server, {"text": "good"})[0] == 503
+    trained.build(until="promoted")
+    server.until(lambda: ask(server, {"text": "bueno"})[0] == 200)
+    assert health(server)["version"] != old

@@ -131,6 +131,8 @@ def _check_labels(old: Source, new: Source, rows: pa.Table, removed: np.ndarray)
     try:
         before = table_of(read(old, strict_columns=False))
     except SnasaError:
+        if old.labels:
+            raise CannotCut(f"it does not fit its labels in {old.labels.name}") from None
         return None  # The file was set aside for its labels, and so it will be again.
     if len(before) != len(rows):
         # Blank lines are rows only when a file is read without its labels.

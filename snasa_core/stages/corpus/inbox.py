@@ -1,4 +1,4 @@
-"""inbox: which files a corpus has, by fingerprint. They are never changed or deleted."""
+"""inbox: which files a corpus has, by fingerprint. The pipeline never changes them."""
 
 import time
 from typing import Any
@@ -100,14 +100,19 @@ def changes(project: Project, name: str) -> set[str]:
     return {fingerprint([file, now.get(file)]) for file in changed}
 
 
-def strays(project: Project) -> list[str]:
-    """A message for each entry of the inbox that belongs to no corpus."""
+def stray_entries(project: Project) -> list[str]:
+    """The files and folders at the top of the inbox that belong to no corpus."""
     paths = [file.split("/") for file in project.lake.files("inbox")]
-    entries = {path[0] for path in paths if is_data(path)} - project.config.corpora.keys()
+    entries = {path[0] for path in paths if is_data(path)}
+    return sorted(entries - project.config.corpora.keys())
+
+
+def strays(project: Project) -> list[str]:
+    """A message for each of them."""
     return [
         f"inbox/{entry} belongs to no corpus, and is not read. Move its data into a "
         "corpus's folder, or use `snasa add`"
-        for entry in sorted(entries)
+        for entry in stray_entries(project)
     ]
 
 

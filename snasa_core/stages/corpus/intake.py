@@ -20,6 +20,7 @@ from snasa_core.data.rejections import RowCounts, must_set_aside
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.engine.work import Parts, Work
 from snasa_core.project import Project
+from snasa_core.project.forgotten import forgotten_marks
 from snasa_core.project.lake import Part, fingerprint
 from snasa_core.readers.names import Neighbours
 from snasa_core.readers.options import Source, Surroundings
@@ -171,14 +172,16 @@ def _batches(
 
     project = work.project
     name = work.name
-    answers = read_sheet(path, name, project.corpus(name).read, file)
+    corpus = project.corpus(name)
+    answers = read_sheet(path, name, corpus.read, file, corpus.formerly)
     if answers is None:
         decodes_bytes = not _were_bytes_literals(work, earlier)
         with open_file(project, name, file, path, neighbours, decodes_bytes) as reading:
             refuse_damaged_sheet(reading)
             for note in reading.notes[:_NOTES_SHOWN]:
                 log.info("%s: %s", inbox_path(name, file), note)
-            yield from ingest(reading, file, digest, ids if earlier else None)
+            forgotten = forgotten_marks(project.lake)
+            yield from ingest(reading, file, digest, ids if earlier else None, forgotten)
     elif supplied_split(file) == "train":
         yield {"answers": answers}
     else:

@@ -15,7 +15,10 @@ from snasa_core.project.lake import fingerprint
 def reading_settings(project: Project, name: str) -> object:
     """All the settings that decide which of a corpus's files are read, and how."""
     keys = {"read", "files", "superseded", "max_rejected"}
-    return project.corpus(name).model_dump(include=keys)
+    corpus = project.corpus(name)
+    if corpus.formerly:
+        keys.add("formerly")
+    return corpus.model_dump(include=keys)
 
 
 def note_change(before: Project, after: Project, name: str) -> None:

@@ -5,6 +5,7 @@ as the status "held": its posts are scored, but its labels are not used. In both
 last good version, if it has one, stays in use.
 """
 
+import shlex
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,13 +16,14 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.progress import progress
-from snasa_core.data.ingestion import POSTS, REJECTED, supplied_split
+from snasa_core.data.ingestion import FORGOTTEN, POSTS, REJECTED, supplied_split
 from snasa_core.data.posts import class_counts, count_conflicting_texts, first_of_each
 from snasa_core.data.sheets import ANSWERS
 from snasa_core.engine.needs import tables_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Jobs, Output, Parts, Work
 from snasa_core.project import Project
+from snasa_core.project.forgotten import RECORD
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.names import Neighbours
 from snasa_core.settings import libraries
@@ -267,10 +269,26 @@ def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
         more = len(quarantined) - _SHOWN
         if more > 0:
             message += f"{more:,} more files are held, and listed in the raw asset.\n"
-        which = f"'{quarantined[0]['file']}'" if len(quarantined) == 1 else "--all"
+        which = shlex.quote(quarantined[0]["file"]) if len(quarantined) == 1 else "--all"
         fix = f"If the labels are right, use them with: snasa accept {name} {which}"
         messages.append(message + fix)
     return messages
+
+
+def files_with_forgotten_posts(project: Project, raw: Manifest) -> list[str]:
+    """The files of a corpus's inbox in which forgotten posts have arrived again."""
+    if not project.lake.exists(RECORD):
+        return []
+    rejected = project.lake.read(raw, "rejected", ["file", "reason"])
+    return pc.unique(rejected.filter(pc.field("reason") == FORGOTTEN)["file"]).to_pylist()
+
+
+def forgotten_notices(project: Project, name: str, raw: Manifest) -> list[str]:
+    return [
+        f"Warning: {inbox_path(name, file)} has posts that were forgotten. They are not used, and "
+        "`snasa forget` erases them from it."
+        for file in files_with_forgotten_posts(project, raw)
+    ]
 
 
 RAW: Stage[RawFacts] = Stage(

@@ -48,6 +48,10 @@ def build(work: Work) -> PromotedFacts:
 def _decide(state: Versions, verdict: ValidationFacts, experiment: bool) -> str:
     """Serve the candidate or not, and say why."""
     candidate, reason = verdict.candidate, verdict.reason
+    if state.serves_retiring and state.promoted != candidate:
+        state.serve(candidate)
+        state.pinned = False
+        return "promoted: the version before it learned from posts that are erased or removed"
     if state.pinned and state.promoted != candidate:
         return f"not promoted: {state.promoted} is held until it is released"
     if experiment:  # Its figures must be those of its settings.

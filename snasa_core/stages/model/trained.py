@@ -67,6 +67,9 @@ def build(work: Work) -> TrainedFacts:
             created = datetime.now(UTC).isoformat(timespec="seconds")
             inputs = [file.model_dump() for file in about.inputs]
             state.versions.append(Version(id=version, created=created, kind=kind, inputs=inputs))
+        elif listed := state.get(version):
+            # Today's rows give this very version, so it learned nothing that has been erased.
+            listed.retiring = False
     work.write("history", about.history)
     return TrainedFacts(version=version, kind=kind, epochs=len(about.history), tried=about.tried)
 

@@ -4,6 +4,7 @@ import os
 import re
 import select
 import signal
+import subprocess
 import uuid
 from contextlib import closing
 from dataclasses import replace
@@ -22,6 +23,7 @@ from snasa_core.project.lake import Lake
 from snasa_core.project.locks import AdvisoryLocks
 from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
+from tests.traces import AUTHOR, has_trace, posts
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("servers")]
 
@@ -254,3 +256,38 @@ def test_wrong_credentials_are_a_clear_error_that_does_not_show_them(
     assert "no credentials" in (said := workspace.refused("run")) and "hunter2" not in said
     with pytest.raises(SnasaError, match="is gone"):
         Lake("s3://lakes/empty").content("nothing")
+
+
+def test_posts_are_forgotten_on_s3_and_in_postgres_though_the_command_is_killed(
+    new_workspace, starter, wait
+):
+    team = on_s3(new_workspace(), postgres=True)
+    team.add("shop", posts(starter("english")), "--kind", "linear", file="monday [1].csv")
+    (team.root / "monday [1].csv").unlink()
+    assert finish(team.spawn("run"))[0] == 0
+    lake = team.project.lake
+
+    def traces():
+        dump = ["pg_dump", "--data-only", os.environ["SNASA_POSTGRES_URL"]]
+        contents = {path: lake.content(path) for path in lake.files("")}
+        contents["history"] = subprocess.run(dump, capture_output=True, check=True).stdout
+        return {path for path, content in contents.items() if has_trace(content)}
+
+    assert {"history", "inbox/shop/monday [1].csv"} < traces()
+    command = "forget", "--where", f"author={AUTHOR}", "--yes"
+    process = team.spawn(*command)
+    wait(lambda: lake.exists("forgotten.json"))
+    process.kill()
+    finish(process)
+    assert team.json("status")["erasing"]
+    code, said = finish(team.spawn(*command))
+    assert code == 0, said
+    assert traces() == set()
+    assert len(team.versions("shop").versions) == 1
+
+    team.snasa("remove", "shop", "--yes")
+    assert {path.partition("/")[0] for path in lake.files("")} == {
+        "removed",
+        "forgotten.json",
+        "locks.txt",
+    }

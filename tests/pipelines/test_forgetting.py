@@ -1,0 +1,189 @@
+"""`snasa forget`, checked by searching every byte of the project."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+from snasa_core.project import Project
+from snasa_core.project.lake import Lake
+from snasa_core.workflows.forgetting.erasure import erase
+from snasa_core.workflows.forgetting.plan import plan
+from tests.traces import AUTHOR, THEIRS, posts, with_traces
+
+pytestmark = pytest.mark.slow
+FORGET = "forget", "--where", f"author={AUTHOR}", "--yes"
+
+
+def fill_in(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return [row | {"your_label": "neutral"} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="module")
+def _lived_in(new_workspace, starter):
+    """Two versions that have learned the posts, sheets, a superseded file and Dagster's history."""
+    made = new_workspace()
+    rows = posts(starter("english"))
+    made.add("en", rows[:250], "--kind", "linear")
+    made.snasa("run")
+    made.add("en", rows[:300], "--replace", "en.csv")
+    made.drop("en", "later.csv", rows[300:])
+    unlabelled = [
+        {"author": "fan", "text": f"RT @somebody: {THEIRS[0]}"},
+        {"author": AUTHOR, "text": "the Quixotic waiter ignored us for a whole hour last night"},
+        {"author": AUTHOR, "text": "very good"},
+        {"author": "bob", "text": "very good"},
+        {"author": "bob", "text": "what a lovely walk we had by the river this morning"},
+    ]
+    lines = "".join(json.dumps(row) + "\n" for row in unlabelled)
+    (made.root / "data_lake/inbox/en/new.jsonl").write_text(lines)
+    made.snasa("run")
+    made.snasa("review", "en", "-o", "away.xlsx", "--audit", 5)
+    made.snasa("review", "en", "-o", "back.csv", "--audit", 5)
+    made.drop("en", "audit.csv", fill_in(made.root / "back.csv"))
+    made.snasa("run")
+    (made.root / "en.csv").unlink()
+    return made
+
+
+@pytest.fixture
+def lived_in(_lived_in, tmp_path):
+    return _lived_in.copy(tmp_path / "project")
+
+
+def stored(workspace):
+    return {(row["id"], row["text"]) for row in workspace.table("models/en/predictions", "posts")}
+
+
+def snapshot(workspace):
+    files = (path for path in workspace.root.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if ".snasa" not in path.parts}
+
+
+def test_no_byte_is_left_and_all_else_is(lived_in):
+    before = with_traces(lived_in.root)
+    for place in ("inbox", "/raw/", "/dataset/", "examples.parquet", "dagster", "away.xlsx"):
+        assert any(place in path for path in before), place
+    old_versions = {version.id for version in lived_in.versions("en").versions}
+    oldest = lived_in.versions("en").versions[0].id
+    lived_in.snasa("promote", "en", oldest)
+    others = {row for row in stored(lived_in) if "Quixotic" not in row[1]}
+
+    said = lived_in.snasa(*FORGET).stderr
+    assert "retrain en" in said and "2 copy, quote or retweet" in said
+    assert with_traces(lived_in.root) == []
+    state = lived_in.versions("en")
+    assert state.promoted not in old_versions and not state.pinned
+    assert [version.id for version in state.versions] == [state.promoted]
+    assert lived_in.project.lake.folders("models/en/versions") == [state.promoted]
+    # Of two posts that say "very good", only theirs is gone. The others keep their ids.
+    assert [text for _, text in others - stored(lived_in)] == ["very good"]
+    assert stored(lived_in) < others
+    statuses = [row["status"] for row in lived_in.table("corpora/en/raw", "files")]
+    assert sorted(statuses) == ["superseded", "used", "used", "used", "used"]
+    assert "Nothing has changed" in lived_in.snasa("run").stderr
+    assert "Nothing is left" in lived_in.snasa(*FORGET).stderr
+
+
+def test_they_are_kept_out_when_they_arrive_again(lived_in, tmp_path):
+    lived_in.snasa(*FORGET)
+    kept = stored(lived_in)
+    again = [
+        {"author": AUTHOR, "text": "a Quixotic post that was never seen before"},
+        {"author": "copycat", "text": THEIRS[1].upper()},
+        {"author": "bob", "text": "a post by somebody else"},
+    ]
+    outside = shutil.move(lived_in.save("added.csv", again), tmp_path)
+    lived_in.snasa("add", "en", outside)
+    assert with_traces(lived_in.root) == []
+
+    dropped = lived_in.drop("en", "again.csv", again)
+    assert "again.csv has posts that were forgotten" in lived_in.snasa("run", "--no-train").stderr
+    assert {text for _, text in stored(lived_in) - kept} == {"a post by somebody else"}
+    assert with_traces(lived_in.root) == [str(dropped)]
+    assert lived_in.json("status")["next"]["command"] == "snasa forget"
+    lived_in.snasa("forget", "--yes")
+    assert with_traces(lived_in.root) == []
+    assert lived_in.json("status")["next"]["command"] != "snasa forget"
+
+
+def test_nothing_changes_without_consent_or_if_a_file_cannot_be_rewritten(lived_in):
+    before = snapshot(lived_in)
+    assert "add --yes" in lived_in.refused(*FORGET[:-1])
+    assert "Some have" in lived_in.refused("forget", "--where", f"author={AUTHOR.upper()}", "--yes")
+    assert "Did you mean 'author'" in lived_in.refused("forget", "--where", "autor=x", "--yes")
+    assert snapshot(lived_in) == before
+
+    (lived_in.root / "data_lake/inbox/en/broken.json").write_text(f'[{{"text": "{THEIRS[0]}", ')
+    before = snapshot(lived_in)
+    assert "inbox/en/broken.json: it may have the posts" in lived_in.refused(*FORGET)
+    assert snapshot(lived_in) == before
+
+
+def test_posts_whose_files_were_deleted_by_hand_are_erased_too(lived_in, starter):
+    inbox = lived_in.root / "data_lake/inbox/en"
+    for path in [*inbox.rglob("en.csv"), inbox / "new.jsonl", inbox / "audit.csv"]:
+        path.unlink()
+    lived_in.drop("en", "rest.csv", starter("english"))
+    lived_in.snasa("run")
+    lived_in.snasa(*FORGET)
+    assert with_traces(lived_in.root) == []
+
+
+def test_an_id_is_not_kept_out_of_later_files(workspace, starter):
+    rows = [row | {"id": number} for number, row in enumerate(starter("english")[:20])]
+    workspace.add("en", rows[:10], "--no-model")
+    workspace.snasa("forget", "--where", "id=3", "--yes")
+    workspace.drop("en", "more.csv", [rows[3], rows[15] | {"id": 3}])
+    workspace.build()
+    texts = [row["text"] for row in workspace.table("corpora/en/raw", "posts")]
+    assert sorted(texts) == sorted(row["text"] for row in [*rows[:3], *rows[4:10], rows[15]])
+
+
+def erase_without_dagster(workspace):
+    erase(workspace.project, plan(workspace.project, ("author", AUTHOR)).journal, lambda: None)
+
+
+def test_a_version_that_learned_them_goes_although_the_gate_prefers_it(workspace, starter):
+    rows = starter("english")
+    dev = workspace.save("dev.csv", rows[:90])
+    theirs = [row | {"author": AUTHOR} for row in rows[150:]]
+    swap = {"positive": "negative", "negative": "neutral", "neutral": "positive"}
+    careless = [row | {"author": "bob", "label": swap[row["label"]]} for row in rows[90:150]]
+    workspace.add("en", theirs + careless, "--kind", "linear", "--dev", dev)
+    workspace.build(until="promoted")
+    old = workspace.versions("en").promoted
+    erase_without_dagster(workspace)
+    assert workspace.versions("en").promoted == old
+    assert "cannot be chosen" in workspace.refused("promote", "en", old)
+    workspace.build(until="promoted")
+    assert not workspace.facts("models/en/validation")["accepted"]
+    assert [version.id for version in workspace.versions("en").versions] != [old]
+    assert workspace.versions("en").get(old) is None
+
+
+class Killed(BaseException):
+    """No handler of errors catches it, as none would run after SIGKILL."""
+
+
+@pytest.mark.parametrize("moment", ["inbox/en/later.csv", "/dataset/"])
+def test_the_next_run_finishes_an_erasure_that_was_killed(lived_in, monkeypatch, moment):
+    write = Lake.write
+
+    def dying(lake, path, content):
+        if moment in path:
+            raise Killed
+        write(lake, path, content)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Lake, "write", dying)
+        lived_in.snasa(*FORGET)
+    assert Project.open(lived_in.root).lake.exists("forgetting/erasure.json")
+    assert lived_in.lines("predict", "-", input="fine\n")[0]["label"]
+    with pytest.raises(Exception, match="being erased"):
+        lived_in.build()
+    lived_in.snasa("run")
+    assert with_traces(lived_in.root) == []
+    assert len(lived_in.versions("en").versions) == 1
