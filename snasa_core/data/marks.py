@@ -42,7 +42,7 @@ class Marks(BaseModel):
     def of_value(cls, column: str, value: str) -> Self:
         (cell,) = _hashes_of_cells(pa.array([value])).tolist()
         (handle,) = digest(pc.utf8_lower(pa.array([value.strip().removeprefix("@")]))).tolist()
-        return cls(cells={(column_key(column), cell)}, handles={handle})
+        return cls(cells={(column, cell)}, handles={handle})
 
     @classmethod
     def of_posts(cls, rows: pa.Table) -> Self:
@@ -64,6 +64,11 @@ class Marks(BaseModel):
     def __bool__(self) -> bool:
         return any(marks for _, marks in self)
 
+    @property
+    def nested_fields(self) -> tuple[str, ...]:
+        """The columns that may be paths into JSON records, such as `author.handle`."""
+        return tuple(sorted({column for column, _ in self.cells if "." in column}))
+
     def found_in(self, rows: pa.Table) -> np.ndarray:
         """A mask of the rows to forget: their own, and those that repeat a text in any column."""
         found = self.own(rows) | self.repeated_in(rows["text"])
@@ -79,7 +84,7 @@ class Marks(BaseModel):
             found |= np.isin(_row_keys(rows), list(self.posts))
         for column in {column for column, _ in self.cells}:
             wanted = [cell for name, cell in self.cells if name == column]
-            positions, values = column_of(rows, column)
+            positions, values = column_of(rows, column_key(column))
             found[positions[np.isin(_hashes_of_cells(values), wanted)]] = True
         if "problem" in rows.column_names:
             # The cells of a malformed row may be under the wrong names.

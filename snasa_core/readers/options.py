@@ -80,3 +80,5 @@ class Source:
     split: Split = "train"
     # Without these, they are looked up on the disk. That would be wrong for a temporary copy.
     surroundings: Surroundings | None = None
+    # These paths into JSON records, such as `author.handle`, are wanted as columns too.
+    fields: tuple[str, ...] = ()

@@ -221,7 +221,7 @@ def _place_all(
             sheets[inbox.place(source.path, "train")] = description
             continue
         options = _overridden(corpus.read, source.options)
-        surroundings = surroundings_on_disk(source.path, options)
+        surroundings = source.surroundings or surroundings_on_disk(source.path, options)
         split = source.split
         if split == "train" and surroundings.label and has_training_folder:
             split = _split_in_path(source.path) or split

@@ -142,6 +142,23 @@ def test_an_id_is_not_kept_out_of_later_files(workspace, starter):
     assert sorted(texts) == sorted(row["text"] for row in [*rows[:3], *rows[4:10], rows[15]])
 
 
+def test_a_copy_without_them_keeps_the_label_and_split_that_its_folders_give(workspace, starter):
+    workspace.add("en", posts(starter("english")[:9]), "--no-model", file="first.csv")
+    erase_without_dagster(workspace)
+    for split in ("train", "test"):
+        for label in ("positive", "negative"):
+            rows = [{"text": f"a {label} post for {split}"}, {"text": THEIRS[0]}]
+            workspace.save(f"new/{split}/{label}/posts.csv", rows)
+    workspace.snasa("add", "en", "new")
+    workspace.build(until="raw")
+    added = [row for row in workspace.table("corpora/en/raw", "posts") if "post for" in row["text"]]
+    assert len(added) == 4
+    for row in added:
+        assert row["label"] in row["text"]
+        assert row["file"].startswith("test/") == row["text"].endswith("test")
+    assert with_traces(workspace.root / "data_lake") == []
+
+
 def erase_without_dagster(workspace):
     erase(workspace.project, plan(workspace.project, ("author", AUTHOR)).journal, lambda: None)
 

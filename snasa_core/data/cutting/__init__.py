@@ -6,7 +6,8 @@ other rows, with the same labels and times. Anything else raises CannotCut.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
+from snasa_core.data.cutting.archive import cut_archive
 from snasa_core.data.cutting.json_text import cut_json
 from snasa_core.data.cutting.labels import cut_labels
 from snasa_core.data.cutting.parquet import cut_parquet
 from snasa_core.data.cutting.plain import cut_lines, cut_tass
-from snasa_core.data.cutting.rows import CannotCut, FileRows, Target, table_of
+from snasa_core.data.cutting.rows import CannotCut, Cut, FileRows, Target, table_of
 from snasa_core.data.cutting.workbook import cut_workbook
 from snasa_core.data.marks import Marks, cells_of, column_of
 from snasa_core.data.sheets import ANSWER
+from snasa_core.readers.names import surroundings_on_disk
 from snasa_core.readers.opening import open_bytes
 from snasa_core.readers.options import Source
 from snasa_core.readers.reading import read
@@ -30,7 +33,7 @@ from snasa_core.readers.reading import read
 # gives None if the file can stay as it is.
 type Cutter = Callable[[FileRows, np.ndarray, Target, Path], np.ndarray | None]
 
-_BY_LINES = ["csv", "tsv", "conll", "fasttext", "label-first", "lines"]
+_BY_LINES = ["csv", "tsv", "conll", "fasttext", "label-first", "label-last", "lines", "document"]
 CUTTERS: dict[str, Cutter] = dict.fromkeys(_BY_LINES, cut_lines) | {
     "json": cut_json,
     "jsonl": cut_json,
@@ -38,25 +41,17 @@ CUTTERS: dict[str, Cutter] = dict.fromkeys(_BY_LINES, cut_lines) | {
     "tass": cut_tass,
     "xlsx": cut_workbook,
 }
+# The reader adds these columns only while a workbook or archive has several parts.
+_NAMES_OF_PARTS = ("sheet", "file")
 # Files that start like this are compressed or encoded, so a search of their bytes finds nothing.
 _OPAQUE = (b"PK\x03\x04", b"PAR1", b"%PDF-", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc")
 
 
-@dataclass(frozen=True)
-class Cut:
-    """A file without the forgotten posts."""
-
-    path: Path
-    labels: Path | None  # its file of labels, if that had to change too
-    removed: pa.Table  # the rows that it lost
-    is_spent: bool  # whether it is left without a post, or a sheet without an answer
-
-    def count_own(self, marks: Marks) -> int:
-        return int(marks.own(self.removed).sum())
-
-
 def cut(source: Source, target: Target, folder: Path) -> Cut | None:
     """Write the new file into an empty folder, under its own name. None if it needs no change."""
+    # The new file is read as if it lay in the old one's place.
+    surroundings = source.surroundings or surroundings_on_disk(source.path, source.options)
+    source = replace(source, surroundings=surroundings, fields=target.marks.nested_fields)
     try:
         rows = FileRows.open(source)
         doomed = rows.doomed(target)
@@ -65,7 +60,8 @@ def cut(source: Source, target: Target, folder: Path) -> Cut | None:
         if may_hold(source.path, target.marks):
             raise CannotCut(f"it may have the posts, and cannot be read ({reason})") from None
         return None
-    cutter = CUTTERS.get(rows.reading.format, _refuse)
+    cutters = CUTTERS | {"zip": partial(cut_archive, cut_file=cut)}
+    cutter = cutters.get(rows.reading.format, _refuse)
     path = folder / source.path.name
     removed = cutter(rows, doomed, target, path)
     if removed is None:
@@ -123,7 +119,10 @@ def _cells(rows: pa.Table) -> list[tuple]:
     """Each row's content. Blank rows do not count, since a workbook keeps the emptied ones."""
     rows = rows.filter(_is_filled(rows))
     columns = (rows[name].to_pylist() for name in ("id", "text", "extra"))
-    return [(id, text, dict(extra)) for id, text, extra in zip(*columns, strict=True)]
+    return [
+        (id, text, {name: cell for name, cell in extra if name not in _NAMES_OF_PARTS})
+        for id, text, extra in zip(*columns, strict=True)
+    ]
 
 
 def _check_labels(old: Source, new: Source, rows: pa.Table, removed: np.ndarray) -> Path | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,19 @@ class Target:
     marks: Marks
     # A sheet does not say whose a row is, so there a text of any length is known by its ticket.
     text_keys: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A file without the forgotten posts."""
+
+    path: Path
+    labels: Path | None  # its file of labels, if that had to change too
+    removed: pa.Table  # the rows that it lost
+    is_spent: bool  # whether it is left without a post, or a sheet without an answer
+
+    def count_own(self, marks: Marks) -> int:
+        return int(marks.own(self.removed).sum())
 
 
 @dataclass(frozen=True)

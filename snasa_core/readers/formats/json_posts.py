@@ -38,10 +38,10 @@ class Finder:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._long_posts = tweets.long_posts(request)
-        self._paths = request.dotted_names
+        self._paths = [*request.dotted_names, *request.source.fields]
         self._text_path = tuple((request.named("text") or "").partition("+")[0].split("."))
         # An option like `--text-column review.body` opens the object `review`.
-        self._reached = {key(path.partition(".")[0]) for path in self._paths}
+        self._reached = {key(path.partition(".")[0]) for path in request.dotted_names}
         self._is_text_key = cache(lambda name: "text" in roles_named([name], request))
 
     def is_plain(self, value: Any) -> bool:

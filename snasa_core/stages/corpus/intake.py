@@ -74,6 +74,7 @@ def open_file(
     path: Path | None = None,
     neighbours: Neighbours | None = None,
     decodes_bytes: bool = True,
+    fields: tuple[str, ...] = (),
 ) -> Iterator[Reading]:
     """An inbox file, or its copy at `path`, read with its own options or else its corpus's."""
     corpus = project.corpus(name)
@@ -89,7 +90,7 @@ def open_file(
         labels = local(own.labels) if own.labels else None
         long_posts = tuple(map(local, neighbours.long_posts(file)))
         surroundings = Surroundings(neighbours.label(file, options), long_posts)
-        source = Source(path, options, labels, surroundings=surroundings)
+        source = Source(path, options, labels, surroundings=surroundings, fields=fields)
         try:
             yield read(source, strict_columns=False, decodes_bytes=decodes_bytes)
         except (WriteError, DamagedError, FileChanged):
@@ -176,11 +177,12 @@ def _batches(
     answers = read_sheet(path, name, corpus.read, file, corpus.formerly)
     if answers is None:
         decodes_bytes = not _were_bytes_literals(work, earlier)
-        with open_file(project, name, file, path, neighbours, decodes_bytes) as reading:
+        forgotten = forgotten_marks(project.lake)
+        fields = forgotten.nested_fields
+        with open_file(project, name, file, path, neighbours, decodes_bytes, fields) as reading:
             refuse_damaged_sheet(reading)
             for note in reading.notes[:_NOTES_SHOWN]:
                 log.info("%s: %s", inbox_path(name, file), note)
-            forgotten = forgotten_marks(project.lake)
             yield from ingest(reading, file, digest, ids if earlier else None, forgotten)
     elif supplied_split(file) == "train":
         yield {"answers": answers}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import sha256, write_atomically
-from snasa_core.data.cutting import Cut
+from snasa_core.data.cutting.rows import Cut
 from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.project.failures import clear_failures

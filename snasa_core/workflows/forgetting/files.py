@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,14 +13,15 @@ import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import is_temporary
-from snasa_core.data.cutting import Cut, cut, may_hold
-from snasa_core.data.cutting.rows import CannotCut, FileRows, Target
+from snasa_core.data.cutting import cut, may_hold
+from snasa_core.data.cutting.rows import CannotCut, Cut, FileRows, Target
 from snasa_core.project import Project
 from snasa_core.project.config import CorpusConfig
 from snasa_core.project.forgotten import forgotten_marks
 from snasa_core.project.lake import fingerprint
 from snasa_core.readers.folders import is_litter
-from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.names import Neighbours, surroundings_on_disk
+from snasa_core.readers.options import ReadOptions, Source, Surroundings
 from snasa_core.workflows.removed import REMOVED, SETTINGS, removed_corpora
 
 FOLDERS = ("inbox", REMOVED)
@@ -35,7 +37,9 @@ class UserFile:
     path: str  # in the lake
     state: str  # a hash that changes when the file does
     options: ReadOptions
-    labels: str | None = None  # the path of its file of labels
+    labels: str | None  # the path of its file of labels
+    label: str | None  # the one that its name or folder gives to all its posts
+    long_posts: list[str]  # the paths of the files that have the whole of its longer texts
 
     @property
     def is_read(self) -> bool:
@@ -44,9 +48,13 @@ class UserFile:
     @contextmanager
     def source(self, project: Project) -> Iterator[Source]:
         with ExitStack() as stack:
-            path = stack.enter_context(project.lake.local(self.path))
-            labels = stack.enter_context(project.lake.local(self.labels)) if self.labels else None
-            yield Source(path, self.options, labels)
+
+            def local(path: str) -> Path:
+                return stack.enter_context(project.lake.local(path))
+
+            labels = local(self.labels) if self.labels else None
+            surroundings = Surroundings(self.label, tuple(map(local, self.long_posts)))
+            yield Source(local(self.path), self.options, labels, surroundings=surroundings)
 
     def cut(self, project: Project, target: Target, scratch: Path) -> Cut | None:
         with self.source(project) as source:
@@ -71,13 +79,30 @@ def user_files(project: Project) -> list[UserFile]:
         for name, state in project.lake.files(folder).items()
         if not is_temporary(name.rpartition("/")[2]) and not name.endswith(f"/{SETTINGS}")
     }
+    by_folder = defaultdict(list)
+    for path in states:
+        area, top, *rest = path.split("/")
+        if rest:
+            by_folder[f"{area}/{top}"].append("/".join(rest))
+        else:
+            by_folder[area].append(top)
     files = []
-    for path, state in states.items():
-        folder = "/".join(path.split("/")[:2])
+    for folder, names in by_folder.items():
         corpus = corpora.get(folder, CorpusConfig(language="en"))
-        own = corpus.file(path.removeprefix(f"{folder}/"))
-        labels = f"{folder}/{own.labels}" if f"{folder}/{own.labels}" in states else None
-        files.append(UserFile(path, fingerprint([path, state]), own.read or corpus.read, labels))
+        neighbours = Neighbours(names)
+        for name in names:
+            path = f"{folder}/{name}"
+            own = corpus.file(name)
+            options = own.read or corpus.read
+            file = UserFile(
+                path=path,
+                state=fingerprint([path, states[path]]),
+                options=options,
+                labels=f"{folder}/{own.labels}" if f"{folder}/{own.labels}" in states else None,
+                label=neighbours.label(name, options),
+                long_posts=[f"{folder}/{one}" for one in neighbours.long_posts(name)],
+            )
+            files.append(file)
     label_files = {file.labels for file in files}
     return [file for file in files if file.path not in label_files]
 
@@ -166,15 +191,29 @@ def without_forgotten(project: Project, name: str, sources: list[Source]) -> Ite
 
 def _without(source: Source, inherited: ReadOptions, target: Target, scratch: str) -> Source | None:
     options = inherited.model_copy(update=source.options.model_dump(exclude_defaults=True))
+    found = _cut_copy(replace(source, options=options), target, scratch)
+    if found:
+        log.info("%s: %d forgotten posts are left out.", source.path.name, len(found.removed))
+        if found.is_spent:
+            return None
+    surroundings = surroundings_on_disk(source.path, options)
+    long_posts = {one: _cut_copy(Source(one), target, scratch) for one in surroundings.long_posts}
+    left = [
+        new.path if new else old for old, new in long_posts.items() if not (new and new.is_spent)
+    ]
+    source = replace(source, surroundings=replace(surroundings, long_posts=tuple(left)))
+    return (
+        replace(source, path=found.path, labels=found.labels or source.labels) if found else source
+    )
+
+
+def _cut_copy(source: Source, target: Target, scratch: str) -> Cut | None:
+    """The copy lies in folders with the names of the file's own, which may say its split."""
+    folder = Path(tempfile.mkdtemp(dir=scratch), *source.path.absolute().parent.parts[1:][-2:])
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        found = cut(replace(source, options=options), target, Path(tempfile.mkdtemp(dir=scratch)))
+        return cut(source, target, folder)
     except CannotCut as error:
         raise SnasaError(
             f"{source.path} cannot be copied without the posts that were forgotten: {error}."
         ) from None
-    if found is None:
-        return source
-    log.info("%s: %d forgotten posts are left out.", source.path.name, len(found.removed))
-    if found.is_spent:
-        return None
-    return replace(source, path=found.path, labels=found.labels or source.labels)

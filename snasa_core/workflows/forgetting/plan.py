@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -150,7 +150,7 @@ def _search(project: Project, column: str, value: str) -> _Search:
     """Look in the stored tables too, since a file may have left the inbox."""
     search = _Search(column, value, Marks.of_value(column, value))
     search.is_reused = column_key(column) == "id"
-    for source, rows in _readable_files(project):
+    for source, rows in _readable_files(project, search.own):
         mask = rows.own(search.own)
         search.add(rows.table, mask)
         search.columns.update(rows.reading.columns.values())
@@ -171,11 +171,11 @@ def _search(project: Project, column: str, value: str) -> _Search:
     return search
 
 
-def _readable_files(project: Project) -> Iterator[tuple[Source, FileRows]]:
+def _readable_files(project: Project, marks: Marks) -> Iterator[tuple[Source, FileRows]]:
     """The others are dealt with when the files are cut."""
     for file in progress([file for file in user_files(project) if file.is_read], "searching"):
         with suppress(SnasaError), file.source(project) as source:
-            rows = FileRows.open(source)
+            rows = FileRows.open(replace(source, fields=marks.nested_fields))
             if len(rows.table):
                 yield source, rows
 

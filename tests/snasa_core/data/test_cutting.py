@@ -123,6 +123,7 @@ AUTHORLESS = {
         + "\n"
         for row in rows
     ),
+    "last.txt": lambda rows: "".join(f"{row['text']};{row['label']}\n" for row in rows),
     "tass.xml": tass,
 }
 
@@ -146,6 +147,31 @@ def test_a_tweet_goes_with_the_one_that_it_quotes_and_so_does_a_broken_line(cutt
     quote = json.dumps(tweet(ROWS[1]) | {"quoted_status": tweet(ROWS[0])})
     found = cutting("v1.jsonl", f'{quote}\n{kept}{{"author": "ravi", "text": "cut sho\n')
     assert found.path.read_text() == kept
+
+
+def test_a_nested_field_names_the_posts(tmp_path):
+    def feed(rows):
+        posts = [
+            {"uri": row["id"], "author": {"handle": row["author"]}, "record": {"text": row["text"]}}
+            for row in rows
+        ]
+        return json.dumps({"feed": [{"post": post} for post in posts], "cursor": "a"}, indent=1)
+
+    (tmp_path / "new").mkdir()
+    (tmp_path / "feed.json").write_text(feed(ROWS[:5]))
+    target = Target(Marks.of_value("post.author.handle", "ravi"))
+    found = cut(Source(tmp_path / "feed.json"), target, tmp_path / "new")
+    assert found.path.read_text() == feed(OTHERS)
+
+
+def test_each_file_in_a_zip_is_cut(cutting, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("posts/monday.csv", table(ROWS))
+        archive.writestr("posts/theirs.csv", table(ROWS[:1]))
+        archive.writestr("logo.png", b"\x89PNG")
+    with zipfile.ZipFile(cutting("all.zip", None).path) as archive:
+        contents = {name: archive.read(name) for name in archive.namelist()}
+    assert contents == {"posts/monday.csv": table(OTHERS).encode(), "logo.png": b"\x89PNG"}
 
 
 def test_labels_in_a_file_apart_stay_in_step(cutting, tmp_path):
