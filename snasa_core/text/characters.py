@@ -105,7 +105,14 @@ def _new_characters(data: np.ndarray, table: np.ndarray) -> np.ndarray:
     new, at = {ord(" ")}, 0
     new.clear()
     while at < len(data):
+        if data[at] < 0x80:  # ASCII is looked up beforehand.
+            at += 1
+            continue
         code, at = decode(data, at)
         if table[code, TYPE] == NEW:
             new.add(code)
     return np.array(list(new))
+
+
+for _code in range(0x80):
+    _learn(chr(_code))

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 
 from snasa_core.text import unspaced
 from snasa_core.text.folding import FOLDING
-from snasa_core.text.index import Index
 from snasa_core.text.marks import with_sorted_marks
 from snasa_core.text.markup import ESCAPES, TAGS
 from snasa_core.text.repair import each, may_hold, repair, where
@@ -45,62 +44,64 @@ class Cleaner:
     version: int = field(default_factory=lambda: VERSION)
 
     def __call__(self, texts: pa.Array) -> Words:
-        words = self.uncut(texts)
+        words = self._tokens(texts)
+        standard = self._standard(words.table)
         if self.version > _FORMER:
-            words = self._cut(words)
+            standard = self._cut(standard)
+        if not standard.equals(words.table):
+            words = words.replace(standard)
         return stripped(words, self.stop_words) if self.stop_words else words
-
-    def uncut(self, texts: pa.Array) -> Words:
-        """The tokens, of which a run of letters in a script without spaces is still one."""
-        texts = repair(texts)
-        if self.version > _FORMER:
-            texts = with_markers(_composed(_rewrite(texts)), SPANS)
-        else:
-            texts = with_markers(_composed(texts), FORMER_SPANS)
-        for capital, lower in self.spelling.capitals.items():
-            texts = pc.replace_substring(texts, capital, lower)
-        words = tokenize(texts)
-        return _with_table(words, self.spelling.standard(_normalize(words.table)))
 
     def settings(self) -> dict[str, object]:
         """All that decides the output."""
         return asdict(self)
 
-    def _cut(self, words: Words) -> Words:
-        is_run = unspaced.is_unspaced(words.table)
-        if not is_run.true_count:
-            return words
-        runs = unspaced.cut(words.table.filter(is_run), self._dictionary)
-        return words.replace(pc.replace_with_mask(words.table, is_run, runs))
+    def _tokens(self, texts: pa.Array) -> Words:
+        texts = repair(texts)
+        if self.version > _FORMER:
+            texts = with_markers(_rewrite(texts), SPANS)
+        else:
+            texts = with_markers(_composed(texts), FORMER_SPANS)
+        for capital, lower in self.spelling.capitals.items():
+            texts = pc.replace_substring(texts, capital, lower)
+        return tokenize(texts)
+
+    def _standard(self, tokens: pa.Array) -> pa.Array:
+        return self.spelling.standard(_normalize(tokens))
+
+    def _cut(self, tokens: pa.Array) -> pa.Array:
+        is_run = unspaced.are_runs(tokens)
+        if not is_run.any():
+            return tokens
+        return pc.replace_with_mask(tokens, is_run, self._dictionary.cut(tokens.filter(is_run)))
 
     @cached_property
-    def _dictionary(self) -> Index:
-        return Index(self.uncut(pa.array([self.spelling.dictionary])).pieces.keys())
-
-
-def _with_table(words: Words, table: pa.Array) -> Words:
-    return words if table is words.table else words.replace(table)
+    def _dictionary(self) -> unspaced.Dictionary:
+        listed = self._tokens(pa.array([self.spelling.dictionary]))
+        return unspaced.Dictionary.of(self._standard(listed.table).to_pylist())
 
 
 def _composed(texts: pa.Array) -> pa.Array:
+    """The former version's way of putting accents on their letters."""
     if not may_hold(texts, rb"[\xcc\xcd]"):
         return texts
     return where(texts, _LOOSE_ACCENT, lambda some: each(_compose)(with_sorted_marks(some)))
 
 
 def _normalize(words: pa.Array) -> pa.Array:
-    """Give each letter one form. The libraries are called once, on all the words of a script."""
+    """Give each letter one form. An Indic normalizer is called once, on all its script's words."""
     non_ascii = pc.invert(pc.string_is_ascii(words))
     if not non_ascii.true_count:
         return words
-    text = _compose("\n".join(with_sorted_marks(words.filter(non_ascii)).to_pylist()))
-    codes = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    lines = np.array(text.split("\n"), object)
+    # Words are composed one by one, since most are seen at a glance to need nothing.
+    written = with_sorted_marks(words.filter(non_ascii)).to_pylist()
+    lines = np.array(list(map(_compose, written)), object)
+    codes = np.frombuffer("\n".join(lines).encode("utf-32-le"), np.uint32)
     # The Indic scripts have 128 code points each, from U+0900. Lower ones wrap around to be huge.
     blocks = (codes - 0x900) >> 7
-    line_of_code = np.cumsum(codes == ord("\n"))
-    for block in np.unique(blocks[blocks < len(_INDIC_BLOCKS)]):
-        in_script = np.unique(line_of_code[blocks == block])
+    line_ends = np.flatnonzero(codes == ord("\n"))
+    for block in np.flatnonzero(np.bincount(blocks[blocks < len(_INDIC_BLOCKS)])):
+        in_script = np.logical_or.reduceat(blocks == block, np.append(0, line_ends))
         normalizer = _indic_normalizer(_INDIC_BLOCKS[block])
         lines[in_script] = normalizer.normalize("\n".join(lines[in_script])).split("\n")
     return pc.replace_with_mask(words, non_ascii, pa.array(lines, pa.string()))

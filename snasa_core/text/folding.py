@@ -11,6 +11,10 @@ _FULL_STARS = "★⭐"
 _MOST_STARS = 10  # A longer row is an ornament.
 
 
+def _composed(letter: re.Match[str]) -> str:
+    return unicodedata.normalize("NFC", letter[0])
+
+
 def _plain(ligatures: re.Match[str]) -> str:
     return unicodedata.normalize("NFKC", ligatures[0])
 
@@ -23,6 +27,8 @@ def _rating(stars: re.Match[str]) -> str:
 
 _STAR = f"[{_FULL_STARS}]\ufe0f?"
 _COMPUTED: Rules = {
+    # This is a letter with loose accents. The limit keeps normalization's sorting cheap.
+    "[^\u0300-\u036f][\u0300-\u036f]{1,8}": _composed,
     # These are the Arabic script's joined forms and ligatures.
     "[\ufb50-\ufdff\ufe70-\ufefc]+": _plain,
     f"{_STAR}(?:(?: ?{_STAR})+(?: ?☆)*|(?: ?☆)+)": _rating,

@@ -16,6 +16,8 @@ _RUN = regex.compile(r"[\p{M}\uff9e\uff9f]{32,}")
 
 def with_sorted_marks(strings: pa.Array) -> pa.Array:
     """Strings that normalize to what these do, and in linear time."""
+    if strings.nbytes <= _LONG:
+        return strings
     is_long = pc.greater(pc.binary_length(strings), _LONG)
     if not pc.any(is_long).as_py():
         return strings

@@ -21,11 +21,13 @@ log = logging.getLogger(__name__)
 
 def kernel[F: Callable[..., Any]](function: F, **options: bool) -> F:
     """Compile a function at its first call, and keep the result on disk if that is possible."""
+    # A call between loops counts references to its arrays, which costs a quarter of the tokenizer.
+    options |= {"nogil": True, "forceinline": True}
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+        return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
         _warn_of_no_cache()
-        return cast(F, numba.njit(nogil=True, **options)(function))
+        return cast(F, numba.njit(**options)(function))
 
 
 @cache

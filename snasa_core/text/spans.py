@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text.repair import may_hold
+from snasa_core.text.pieces import Pieces
 from snasa_core.text.tokens import RETWEET, URL, USER
 
-# Each entry has a hint for `may_hold`, a pattern, and the pattern's replacement.
-type Spans = list[tuple[bytes, str, str]]
+# Each entry has strings of which any match holds one, a pattern, and the pattern's replacement.
+type Spans = list[tuple[list[bytes], str, str]]
 
 _IN_LINK = r"[\w#$%&*+/:;=?@~-]"
 # A link ends at punctuation, unless what follows shows that the address goes on.
@@ -28,11 +28,11 @@ def _spans(address: str, opening: str, split_handle: str) -> Spans:
     link = rf"(?i)\b(?:(?:https?://|www\.|pic\.twitter\.com/){address}|{_SPLIT_LINK})"
     handle = rf"(?:\B@ (?:{split_handle})|\B(?:@\w+)+(?::\s)?|{USER})"
     return [
-        (rb"/|[wW]\.", link, f" {URL} "),
-        (rb"RT", r"^\s*RT\s+@", f"{RETWEET} @"),
-        (rb"@ ", rf"^{opening}(?:{_SPLIT_NAME}(?: :\B)?(?: |$))+", rf"\1 {USER} "),
-        (rb"[@<]", rf"{handle}(?:\s*{handle})*", f" {USER} "),
-        (rb"# ", r"(^|\s)# ([^\s\d[:punct:]])", r"\1#\2"),
+        ([b"/", b"w.", b"W."], link, f" {URL} "),
+        ([b"RT"], r"^\s*RT\s+@", f"{RETWEET} @"),
+        ([b"@ "], rf"^{opening}(?:{_SPLIT_NAME}(?: :\B)?(?: |$))+", rf"\1 {USER} "),
+        ([b"@", b"<"], rf"{handle}(?:\s*{handle})*", f" {USER} "),
+        ([b"# "], r"(^|\s)# ([^\s\d[:punct:]])", r"\1#\2"),
     ]
 
 
@@ -42,7 +42,9 @@ FORMER_SPANS = _spans("[!-~]*", f"({RETWEET} )?", f"{_LIKE_A_HANDLE}|[A-Za-z]{{1
 
 
 def with_markers(texts: pa.Array, spans: Spans) -> pa.Array:
-    for hint, pattern, replacement in spans:
-        if may_hold(texts, hint):
+    # A search of the whole batch's bytes costs a small part of what a pattern does.
+    data = Pieces.whole(texts).data.tobytes()
+    for hints, pattern, replacement in spans:
+        if any(hint in data for hint in hints):
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts

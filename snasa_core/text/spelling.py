@@ -66,10 +66,12 @@ class Spelling:
             elided.update(data.get("elided", "").split())
             if code in _UNSPACED_LANGUAGES + _UNNAMED:
                 dictionary = bundled_dictionary()
+            if code in _UNNAMED:
+                letters = _by_written_form(_read("languages", "ar")["letters"])
         return cls(words, endings, letters, capitals, sorted(elided), dictionary)
 
     def standard(self, tokens: pa.Array) -> pa.Array:
-        """What each token becomes. If none changes, it is mostly the same array."""
+        """What each token becomes, with spaces between the words if that is several."""
         if self.letters and may_hold(tokens, "|".join(self.letters).encode()):
             tokens = where(tokens, "|".join(self.letters), self._standard_letters)
         if self.elided and may_hold(tokens, b"'"):
@@ -85,8 +87,8 @@ class Spelling:
 
     def _standard_words(self, tokens: pa.Array) -> pa.Array:
         listed = pc.is_in(tokens, self._listed)
-        if self.endings:
-            ending = "|".join(map(re.escape, self.endings))
+        ending = "|".join(map(re.escape, self.endings))
+        if ending and may_hold(tokens, ending.encode()):
             listed = pc.or_(listed, pc.match_substring_regex(tokens, f"(?:{ending})$"))
         if not listed.true_count:
             return tokens

@@ -42,6 +42,7 @@ MARKERS = (URL, USER, RETWEET, HASHTAG, STRETCHED)
 _MARKERS = np.array([list(marker.encode().ljust(8, b"\0")) for marker in MARKERS], np.uint8)
 _HASHTAG = MARKERS.index(HASHTAG)
 _STRETCHED = MARKERS.index(STRETCHED)
+_EYES = tuple(map(ord, ":;=<^-TxX"))  # what an emoticon may start with
 _AHEAD = 8  # how many spaces follow a text
 
 
@@ -74,7 +75,7 @@ def _scan(
             code, char_type, end, stretched = codes[at], types[at], at + 1, False
             if char_type < SIGN:
                 pass
-            elif _emoticon_end(codes, types, at) > at:
+            elif code in _EYES and _emoticon_end(codes, types, at) > at:
                 end = _emoticon_end(codes, types, at)
                 count, stretched = _put_signs(codes, at, end, table, out, edges, count)
             elif char_type >= DIGIT:
@@ -120,6 +121,11 @@ def _read(
     """
     length = 0
     while at < end:
+        if 0 < data[at] < 0x80 and data[at] != ord("`"):  # This is read as it is.
+            codes[length], types[length] = data[at], table[data[at], TYPE]
+            length += 1
+            at += 1
+            continue
         written, at = decode(data, at)
         for column in range(READ_AS, READ_AS + LONGEST_READING):
             code = table[written, column]

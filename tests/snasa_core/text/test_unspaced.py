@@ -12,6 +12,7 @@ from snasa_core.models.ready.tagging import Tag, Tagger
 from snasa_core.models.storage import load_model, model_files
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.mixing import mixing
+from snasa_core.text.unspaced import Dictionary
 
 
 def clean(language, *texts):
@@ -36,10 +37,10 @@ def test_a_run_is_cut_into_listed_words_and_syllables(language, text, tokens):
 
 @given(st.lists(st.text("好不吃很のーกเาั์่ក្ကာ်a1 ", max_size=12), max_size=4))
 def test_cutting_loses_nothing_and_does_not_depend_on_the_batch(texts):
-    cut = clean("zh-th", *texts)
-    uncut = cleaner_of("zh-th").uncut(pa.array(texts, pa.string())).join().to_pylist()
-    assert [one.replace(" ", "") for one in cut] == [one.replace(" ", "") for one in uncut]
-    assert cut == [clean("zh-th", one)[0] for one in texts]
+    assert clean("zh", *texts) == [clean("zh", one)[0] for one in texts]
+    dictionary = Dictionary.of(["好吃", "不好吃", "เก"])
+    cut = dictionary.cut(pa.array(texts, pa.string())).to_pylist()
+    assert [one.replace(" ", "") for one in cut] == [one.replace(" ", "") for one in texts]
 
 
 def test_japanese_is_not_a_mix_of_scripts():
