@@ -26,6 +26,7 @@ def _dataset(output: Output) -> dict[str, Any]:
     return {
         "class balance": records(splits),
         "labels from reviews": facts.reviewed,
+        "weak labels": facts.weak_labels,
         "left out": records([{"reason": why, "rows": n} for why, n in facts.left_out.items()]),
         "input files": records([file.model_dump() for file in facts.inputs]),
         "conflicting labels": records(output.read("conflicts"), 20),

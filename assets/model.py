@@ -80,7 +80,8 @@ def _trained(output: Output) -> dict[str, Any]:
 
 
 def _validation(output: Output) -> dict[str, Any]:
-    return figures(VALIDATION.facts_in(output.manifest.facts).scores)
+    scores = VALIDATION.facts_in(output.manifest.facts).scores
+    return figures(scores) if scores else {}
 
 
 def _evaluation(output: Output) -> dict[str, Any]:

@@ -73,6 +73,8 @@ def _vocabulary(output: Output) -> dict[str, Any]:
 def _pairs(output: Output) -> dict[str, Any]:
     pairs = output.read("pairs", ["left", "right", "y"])
     texts = output.read("train", ["text"])["text"]
+    if not len(pairs):
+        return {}
     some = pairs.take(np.random.default_rng(0).integers(len(pairs), size=8))
     examples = [
         {"y": row["y"], "left": texts[row["left"]].as_py(), "right": texts[row["right"]].as_py()}

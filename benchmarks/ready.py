@@ -20,15 +20,9 @@ from tasks import CORPORA, ENGLISH, OTHER_LANGUAGES, Task, load_task
 
 from snasa_core.models.ready.features import NAMES
 from snasa_core.models.ready.lists import WordLists, bundled_languages
-from snasa_core.models.ready.model import (
-    CLASSES,
-    WEIGHTS,
-    ReadyModel,
-    Weights,
-    bundled_reader,
-    ready_model,
-)
+from snasa_core.models.ready.model import ReadyModel, bundled_reader, ready_model
 from snasa_core.models.ready.reader import Reader
+from snasa_core.models.ready.weights import CLASSES, WEIGHTS, Weights, bundled_weights
 from snasa_core.stats.calibration import calibration_error
 from snasa_core.stats.metrics import confusion, scores_with_intervals
 
@@ -193,7 +187,7 @@ def show_english(tasks: list[Task], mirror: Path | None) -> None:
 
 def show_scope(tasks: list[Task]) -> None:
     """How many test rows are still in scope once their language's lists are taken away."""
-    weights, found = Weights(**json.loads(WEIGHTS.read_text("utf-8"))), {}
+    weights, found = bundled_weights(), {}
     for task in tasks:
         others = [code for code in bundled_languages() if family(code) != family(task.language)]
         model = ReadyModel.of(Reader.of(WordLists.of(others)), weights)

@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from snasa_core.base.files import export_files
 from snasa_core.data.groups import group_keys
 from snasa_core.data.posts import first_of_each
-from snasa_core.data.splits import FEWEST_DEV, FEWEST_OF_CLASS, TRAINING_ORDER
+from snasa_core.data.splits import FEWEST_DEV, FEWEST_OF_CLASS, TRAINING_ORDER, near
 from snasa_core.fitting.examples import examples, is_wanted, unlabelled_wanted
+from snasa_core.fitting.prior import sample_of_posts
 from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of
@@ -87,8 +88,8 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         helper_language : str, default="en"
             The code of that language.
         unlabelled : iterable of str, optional
-            More texts like those of `X`. Some kinds label them by their emoji, or learn word
-            vectors from them.
+            More texts like those of `X`. Some kinds label them by their emoji or by the ready
+            model, or learn word vectors from them.
         """
         codes = [self.language, helper_language] if helper else [self.language]
         settings, languages = self._settings(codes)
@@ -104,14 +105,16 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
         groups = group_keys(rows)
         rows = rows.set_column(rows.column_names.index("near_key"), "near_key", [groups])
         in_dev = _dev_rows(groups, labels, names, settings.seed)
-        others = [_unlabelled_rows(unlabelled, languages[0], settings)]
+        posts = _unlabelled_rows(unlabelled, languages[0])
+        others = [posts.filter(is_wanted(posts, unlabelled_wanted(settings)))]
         if helper:
             others.append(_helper_rows(*helper, languages[1], names))
         other = pa.concat_tables(others)
         other = other.filter(~np.isin(other["near_key"], groups))
         train = pa.concat_tables([rows.filter(~in_dev), other]).sort_by(TRAINING_ORDER)
         dev = rows.filter(in_dev).sort_by(TRAINING_ORDER)
-        self.model_ = fit_model(train, dev, names, languages, settings)
+        intended = sample_of_posts(posts.filter(~near(posts, rows)))
+        self.model_ = fit_model(train, dev, names, languages, settings, {"intended": intended})
         self.classes_ = classes
         return self
 
@@ -159,11 +162,10 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(explain(error)) from None
 
 
-def _unlabelled_rows(texts: Iterable[str], language: str, settings: ModelSettings) -> pa.Table:
+def _unlabelled_rows(texts: Iterable[str], language: str) -> pa.Table:
     array = strings(texts)
     rows = examples(array, [None] * len(array), language)
-    rows = rows.filter(first_of_each(rows["text_key"].to_numpy()))
-    return rows.filter(is_wanted(rows, unlabelled_wanted(settings)))
+    return rows.filter(first_of_each(rows["text_key"].to_numpy()))
 
 
 def _helper_rows(texts: Iterable[str], labels: Any, language: str, classes: list[str]) -> pa.Table:

@@ -100,9 +100,14 @@ def init(folder: Path, starter: bool) -> None:
     metavar="FILE",
     help="The earlier file to supersede. With no other FILE, this is its new version.",
 )
+@click.option(
+    "--weak",
+    is_flag=True,
+    help="The labels came from an LLM, a rule or another model. They teach, but never judge.",
+)
 @model_options
 @reading_options
-def add(name: str, language: str | None, replace: str | None, **given: Any) -> None:
+def add(name: str, language: str | None, replace: str | None, weak: bool, **given: Any) -> None:
     """Copy files into corpus NAME, and declare its model NAME."""
     from snasa_core.project import Project
     from snasa_core.workflows import adding
@@ -132,7 +137,7 @@ def add(name: str, language: str | None, replace: str | None, **given: Any) -> N
         if not sources and not only_changes_model:
             raise SnasaError("Name a FILE to add, or else only options of the model, like --kind.")
         corpus = {"language": language} if language else {}
-        say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace)))
+        say(*adding.add(project, adding.Addition(name, sources, corpus, model, replace, weak)))
     say(next_step())
 
 

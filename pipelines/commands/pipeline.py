@@ -22,7 +22,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
     from snasa_core.stages.corpus.inbox import strays
     from snasa_core.stages.corpus.outdated import is_outdated
     from snasa_core.stages.corpus.raw import RAW, forgotten_notices, unused_files
-    from snasa_core.stages.publish.results import results
+    from snasa_core.stages.publish.results import results, unmeasured
     from snasa_core.workflows.removing import set_aside_undeclared
     from snasa_core.workflows.reporting import out_of_date_notices
 
@@ -49,7 +49,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
             unused = unused_files(project, step.name, raw)
             errors += [one for one in unused if not any(one in error for error in errors)]
     found = results(project)
-    if found:
+    if found or unmeasured(project):
         show(project, found)
         say(*out_of_date_notices(project))
     if errors:
@@ -97,17 +97,18 @@ def worker(queues: tuple[str, ...], processes: int) -> None:
 def report(as_json: bool, output: Path | None) -> None:
     """Show the scores of the promoted versions."""
     from snasa_core.project import Project
-    from snasa_core.stages.publish.results import results
+    from snasa_core.stages.publish.results import results, unmeasured
     from snasa_core.workflows.reporting import export_pages, out_of_date_notices
 
     project = Project.open()
     found = results(project)
-    if not found:
+    if not found and not unmeasured(project):
         raise NotBuiltError("There are no results yet.")
     if output:
         export_pages(project, output)
     if as_json:
         click.echo(json.dumps(found, indent=1))
+        say(*(row["notice"] for row in unmeasured(project)))
     else:
         show(project, found)
     say(*out_of_date_notices(project))

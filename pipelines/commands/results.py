@@ -55,10 +55,15 @@ def show(project: "Project", found: list[dict[str, Any]]) -> None:
     from tabulate import tabulate
 
     from snasa_core.stages.publish.report import OVERVIEW_PAGE
-    from snasa_core.stages.publish.results import caveats, guessing_warnings
+    from snasa_core.stages.publish.results import caveats, guessing_warnings, unmeasured
 
-    click.echo(tabulate([_table_row(result) for result in found], "keys", disable_numparse=True))
-    for result in found:
+    if found:
+        rows = [_table_row(result) for result in found]
+        click.echo(tabulate(rows, "keys", disable_numparse=True))
+    unscored = unmeasured(project)
+    for result in unscored:
+        click.echo(result["notice"])
+    for result in [*found, *unscored]:
         for month in result["audit"]:
             click.echo(_audit_line(result, month))
     for caveat in [*guessing_warnings(found), *caveats(project, found)]:

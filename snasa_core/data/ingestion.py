@@ -25,6 +25,7 @@ POSTS = pa.schema(
         *((key, pa.int64()) for key in KEYS),
     ]
 )
+WEAK_LABELS = pa.schema({"text_key": pa.int64(), "label": pa.string()})
 REJECTED = pa.schema(
     {
         "file": pa.string(),
@@ -43,6 +44,13 @@ def supplied_split(file: str) -> Split:
     if file.startswith("test/"):
         return "test"
     return "train"
+
+
+def with_labels_apart(batch: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    """Move a batch's labels into a table `weak`, so that its posts are unlabelled to all others."""
+    posts = batch["posts"]
+    unlabelled = with_column(posts, "label", pa.nulls(len(posts), pa.string()))
+    return batch | {"posts": unlabelled, "weak": posts.select(WEAK_LABELS.names).drop_null()}
 
 
 def ingest(

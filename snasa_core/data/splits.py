@@ -123,11 +123,11 @@ def split(targets: list[pa.Table], helpers: list[pa.Table], audited: pa.Table) -
 
     train, dev, test, dropped = (pa.concat_tables(tables[name]) for name in _PLACES)
     held_out = pa.concat_tables([dev, test, dropped])
-    train = keep(train, ~_near(train, held_out), "duplicates a dev or test row")
+    train = keep(train, ~near(train, held_out), "duplicates a dev or test row")
     is_foldable = _is_labelled(train) & ~train["helper"].to_numpy()
-    train = keep(train, is_foldable | ~_near(train, foldable), "duplicate")
-    train = keep(train, ~_near(train, audited), "audited")
-    dev = keep(dev, ~_near(dev, test), "duplicates a dev or test row")
+    train = keep(train, is_foldable | ~near(train, foldable), "duplicate")
+    train = keep(train, ~near(train, audited), "audited")
+    dev = keep(dev, ~near(dev, test), "duplicates a dev or test row")
     # Across corpora, a labelled copy of a text comes before an unlabelled one, a target's first.
     train = take(train, np.argsort(train["label"].is_null().to_numpy(), kind="stable"))
     train = keep(train, first_of_each(train["text_key"].to_numpy()), "duplicate")
@@ -165,7 +165,7 @@ def supplied_splits(rows: pa.Table) -> np.ndarray:
     return names[pc.index_in(rows["file"], files).to_numpy()]
 
 
-def _near(rows: pa.Table, others: pa.Table) -> np.ndarray:
+def near(rows: pa.Table, others: pa.Table) -> np.ndarray:
     """A mask of the rows that share a group or a text with any of the others.
 
     The same text may have two groups, if only one of its corpora has it in a template.

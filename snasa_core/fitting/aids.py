@@ -19,6 +19,7 @@ from snasa_core.fitting.preparation import (
     prepare,
     training_data,
 )
+from snasa_core.fitting.sufficiency import shortage
 from snasa_core.models.inputs import OWN, TrainingData, sources_of
 from snasa_core.models.protocol import classifier_of
 from snasa_core.stats.calibration import balanced_log_loss
@@ -107,6 +108,8 @@ def choose_aids(
     aids = sorted(set(sources.tolist()) - {OWN})
     gains = {aid: Gain(aid=aid, rows=(sources == aid).sum()) for aid in aids}
     tried = [aid for aid in aids if gains[aid].rows >= FEWEST_OF_AID]
+    if shortage(tables):  # Nothing can be judged yet.
+        tried = []
     if tried:
         trial = _Trial(later, tables, setup)
         truth, without = trial.held_out(None)

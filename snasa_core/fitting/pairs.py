@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from snasa_core.fitting.preparation import Preparation, Setup, Tables, training_data
+from snasa_core.fitting.preparation import Preparation, Setup, Tables, classes_of, training_data
+from snasa_core.fitting.sufficiency import rare_classes
 from snasa_core.models import pairs as pairing
 from snasa_core.models.inputs import TrainingData
 from snasa_core.settings.kinds import KINDS
@@ -23,7 +24,9 @@ class PairsFacts(BaseModel):
 
 
 def pair_up(tables: Tables, setup: Setup) -> tuple[Tables, PairsFacts]:
-    pairs = pairs_of(training_data(tables, setup.with_settings(lexicons=[])), setup.settings)
+    pairs = pairing.PAIRS.empty_table()
+    if not rare_classes(tables["train"], classes_of(tables)):
+        pairs = pairs_of(training_data(tables, setup.with_settings(lexicons=[])), setup.settings)
     same = pairs.filter(pc.field("y") > 0)
     return {"pairs": pairs}, PairsFacts(
         same=len(same),

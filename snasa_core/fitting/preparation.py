@@ -30,6 +30,7 @@ class Setup:
     languages: list[str]  # the targets' first, then the helpers'
     cleaner: Cleaner
     root: Path = Path()  # the files that the settings name are found from here
+    targets: int = 1  # how many of the languages are the targets'
 
     def path(self, named: str) -> Path:
         return self.root / Path(named).expanduser()
@@ -59,6 +60,7 @@ class Setup:
             [settings.reads, settings.strict_cleaning, settings.whole_grid, settings.encoder_name],
             self.cleaner.settings(),
             self.lexicon_hashes(),
+            self.languages[: self.targets],
         ]
 
     def encoder_files(self) -> list[Path]:

@@ -8,16 +8,46 @@ from snasa_core.fitting.aids import trial_of_aids
 from snasa_core.fitting.emoji_labeled import EMOJI_LABELED
 from snasa_core.fitting.examples import cleaner_of
 from snasa_core.fitting.pairs import PAIRS
-from snasa_core.fitting.preparation import Preparation, Setup, classes_table, prepare, training_data
+from snasa_core.fitting.preparation import (
+    Preparation,
+    Setup,
+    Tables,
+    classes_table,
+    prepare,
+    training_data,
+)
+from snasa_core.fitting.prior import Sources
 from snasa_core.fitting.segmented import SEGMENTED
+from snasa_core.fitting.start import starting_model
+from snasa_core.fitting.sufficiency import shortage
 from snasa_core.fitting.vectors import VECTORS
 from snasa_core.fitting.vocabulary import VOCABULARY
+from snasa_core.models.inputs import TrainingData
 from snasa_core.models.model import Model
-from snasa_core.settings.model import ModelSettings
+from snasa_core.settings.model import EncoderSettings, ModelSettings
 
 # These depend on which rows train, so the trial of aids repeats them for each model that it tries.
 AFTER_AIDS: list[Preparation] = [VOCABULARY, PAIRS, VECTORS]
 RECIPE: list[Preparation] = [SEGMENTED, EMOJI_LABELED, trial_of_aids(AFTER_AIDS), *AFTER_AIDS]
+
+
+def fit_prepared(tables: Tables, data: TrainingData, setup: Setup) -> Model:
+    """The last step: a model from the tables that were made for training, which `data` holds."""
+    settings = setup.located
+    sources = Sources(tables, setup)
+    if shortage(tables):
+        model = starting_model(sources)
+    else:
+        members = sources.members_beside(data)
+        if any(member.kind == "encoder" for member in members):
+            # The prior has the transformer, and a second one would double the cost of scoring.
+            settings = settings.model_copy(update={"encoder": EncoderSettings()})
+        model = Model.fit(setup.cleaner, data, settings, members)
+    if (encoder := setup.located.encoder_name) and settings.takes_encoder:
+        from snasa_core.models.neural.pretrained import revision_of
+
+        model.about.encoder_revision = revision_of(encoder)
+    return model
 
 
 def fit_model(
@@ -26,15 +56,16 @@ def fit_model(
     classes: list[str],
     languages: list[str],
     settings: ModelSettings,
+    unjudged: Tables | None = None,
 ) -> Model:
     """Follow the recipe in memory. The first language is the target's, and the rest its helpers'.
 
     The rows are as `examples` gives them. Those of `train` may be unlabelled, if the kind has a
-    preparation that uses such rows.
+    preparation that uses such rows. `unjudged` has the tables that `prior` reads.
     """
     setup = Setup(settings, languages, cleaner_of(languages[0]))
-    rows = {"train": train, "dev": dev, "classes": classes_table(classes)}
+    rows = {"train": train, "dev": dev, "classes": classes_table(classes), **(unjudged or {})}
     tables, facts = prepare(RECIPE, rows, setup)
-    model = Model.fit(setup.cleaner, training_data(tables, setup), setup.located)
+    model = fit_prepared(tables, training_data(tables, setup), setup)
     stages = {name: found.model_dump() for name, found in facts.items()}
     return replace(model, about=model.about.model_copy(update={"stages": stages}))

@@ -12,11 +12,12 @@ class HeldOut(BaseModel):
 
 
 class Member(BaseModel):
-    """One model of a blend."""
+    """One model of a blend, or of a prior."""
 
     kind: str
-    share: float  # of the blend's decisions
-    macro_f1: float  # alone
+    name: str | None = None  # for a member of the prior: what it learned from
+    share: float  # of the model's decisions
+    macro_f1: float | None = None  # alone
 
 
 class InputFile(BaseModel):
@@ -50,3 +51,8 @@ class About(BaseModel):
     code: str | None = None
     libraries: dict[str, str | None] = {}
     inputs: list[InputFile] = []
+
+    @property
+    def measured(self) -> bool:
+        """Whether it had enough labels to hold some out. If not, its errors are unknown."""
+        return any(map(any, self.held_out.confusion))

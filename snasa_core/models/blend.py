@@ -9,11 +9,12 @@ from typing import Self
 
 import numpy as np
 
+from snasa_core.models.about import Member
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.protocol import Classifier, Fitted, Matcher, classifier_of
 from snasa_core.models.state import State
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stats.calibration import centred, fit_weights, logits_of, softmax
+from snasa_core.stats.calibration import fit_weights, logits_of, shares_of, softmax
 from snasa_core.stats.metrics import scores
 from snasa_core.text.words import Words
 
@@ -26,19 +27,17 @@ class Blend:
 
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
-        kinds = _member_kinds(data, settings)
+        kinds = ["linear", "snasa", "encoder"] if settings.encoder_name else ["linear", "snasa"]
         fitted = {kind: classifier_of(kind).fit(data, settings) for kind in kinds}
         held_out = [member.held_out for member in fitted.values()]
         weights, bias = fit_weights(data.truth, held_out)
         blend = cls({kind: member.classifier for kind, member in fitted.items()}, weights, bias)
 
-        # A weight alone would mislead, because some members give larger logits than others.
-        contributions = weights * [centred(logits_of(member)).std() for member in held_out]
-        shares = contributions / contributions.sum()
+        shares = shares_of([logits_of(member) for member in held_out], weights)
         members = []
         for kind, probabilities, share in zip(kinds, held_out, shares, strict=True):
             macro_f1 = scores(data.confusion(probabilities))["macro_f1"]
-            members.append({"kind": kind, "share": share, "macro_f1": macro_f1})
+            members.append(Member(kind=kind, share=share, macro_f1=macro_f1))
         history = next(member.history for member in fitted.values() if member.history)
         return Fitted(blend, blend._combine(held_out), history, members)
 
@@ -73,13 +72,3 @@ class Blend:
     def _combine(self, probabilities: list[np.ndarray]) -> np.ndarray:
         logits = logits_of(np.stack(probabilities, axis=2))  # (text, class, member)
         return softmax(logits @ self.weights + self.bias)
-
-
-def _member_kinds(data: TrainingData, settings: ModelSettings) -> list[str]:
-    labels_are_borrowed = data.intended is not None
-    if labels_are_borrowed:
-        # Only an encoder can carry labels into another language.
-        return ["encoder"]
-    if settings.encoder_name:
-        return ["linear", "snasa", "encoder"]
-    return ["linear", "snasa"]

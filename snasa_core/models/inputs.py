@@ -79,12 +79,6 @@ class TrainingData:
         return replace(self, words=words, prepared=prepared, **some)
 
     @cached_property
-    def intended(self) -> Words | None:
-        """If the labels are all borrowed from another language: texts like those to be scored."""
-        table = self.prepared.get("intended")
-        return None if table is None else Words.split(table["clean"])
-
-    @cached_property
     def morphs(self) -> dict[str, float]:
         return morph_costs(self.prepared["morphs"]) if "morphs" in self.prepared else {}
 
@@ -171,10 +165,13 @@ class TrainingData:
             return ~has_dev
         if held_out.sum() < SMALL_DEV or not self.dev_sample.any():
             return np.ones_like(held_out)
-        if self.intended is not None:  # The helpers' dev rows stand in for the targets'.
-            return np.zeros_like(held_out)
         counts = np.bincount(self.corpora, held_out)
         return ~has_dev | (counts[self.corpora] < FEWEST_HELD_OUT)
+
+    @property
+    def held_out_rows(self) -> np.ndarray:
+        """The positions of the held-out rows, mask by mask."""
+        return np.concatenate([np.flatnonzero(mask) for mask in self.held_out])
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -182,7 +179,7 @@ class TrainingData:
 
         A review corrects mostly the rows that a model got wrong, so its labels would flatter.
         """
-        return np.concatenate([self.file_labels[held] for held in self.held_out])
+        return self.file_labels[self.held_out_rows]
 
     @property
     def train_words(self) -> Words:

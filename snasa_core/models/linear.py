@@ -153,6 +153,15 @@ class Linear:
         return cls(vocabulary, lexicon, tables, **state.part("rest").arrays)
 
 
+def fit_once(data: TrainingData, c: float) -> Linear:
+    """Fit all the rows at this C. It is for labels that cannot be trusted to choose one."""
+    vocabulary = _vocabulary(data.words)
+    features = Features.of(data.words, vocabulary, data.lexicon)
+    with threadpool_limits(1, "blas"):
+        solution = _Solver(features, vocabulary, data, ~data.dev).solve(c)
+    return Linear(vocabulary, data.lexicon, *solution)
+
+
 def out_of_fold(data: TrainingData, folds: np.ndarray) -> np.ndarray:
     """Each row's probabilities, from a model of the other folds. `folds` numbers each row's."""
     vocabulary = _vocabulary(data.words)

@@ -4,7 +4,7 @@ It wraps a classifier of any kind. Texts are cleaned in batches, the classifier'
 calibrated, and a text that is unlike the training texts is marked as out of scope.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,12 +16,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.models.about import About, HeldOut, Member
+from snasa_core.models.about import About, HeldOut
 from snasa_core.models.inputs import TrainingData
+from snasa_core.models.prior import Prior, PriorMember
 from snasa_core.models.protocol import Classifier, Embedder, classifier_of
 from snasa_core.settings.kinds import KINDS, Kind
 from snasa_core.settings.model import ModelSettings
-from snasa_core.stats.calibration import Calibration, centred, fit_calibration, logits_of
+from snasa_core.stats.calibration import (
+    USUAL_SLOPE,
+    USUAL_SLOPE_WITH_PRIOR,
+    Calibration,
+    centred,
+    fit_calibration,
+    logits_of,
+)
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.scope import Scope
 from snasa_core.text.strict import stop_words, stripped
@@ -67,23 +75,34 @@ class Model:
     calibration: Calibration
     scope: Scope
     about: About
+    prior: Prior | None = None
     examples: bytes = b""  # This is a Parquet file of training texts, which `explain` shows.
     # These are its probabilities for the held-out rows. `fit` sets them, and they are not saved.
     held_out: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, cleaner: Cleaner, data: TrainingData, settings: ModelSettings) -> Self:
+    def fit(
+        cls,
+        cleaner: Cleaner,
+        data: TrainingData,
+        settings: ModelSettings,
+        prior_members: Sequence[PriorMember] = (),
+    ) -> Self:
         """Train and calibrate a classifier, on data that `cleaner` has already cleaned."""
         if settings.strict_cleaning:
             cleaner, data = _strictly_cleaned(cleaner, data)
         fitted = classifier_of(settings.kind).fit(data, settings)
-        calibration = fit_calibration(data.truth, fitted.held_out)
+        prior = None
+        if prior_members:
+            prior, fitted = Prior.fit(prior_members, fitted, data, settings.kind)
+        usual_slope = USUAL_SLOPE_WITH_PRIOR if prior else USUAL_SLOPE
+        calibration = fit_calibration(data.truth, fitted.held_out, usual_slope)
         held_out = calibration(fitted.held_out)
         predicted = fitted.held_out.argmax(axis=1)
         scope, out_of_scope = _fit_scope(data)
         about = About(
             history=fitted.history,
-            members=[Member(**member) for member in fitted.members],
+            members=fitted.members,
             tried=fitted.tried,
             held_out=HeldOut(
                 confusion=data.confusion(fitted.held_out).tolist(),
@@ -91,10 +110,6 @@ class Model:
                 out_of_scope=out_of_scope,
             ),
         )
-        if settings.encoder_name and settings.takes_encoder:
-            from snasa_core.models.neural.pretrained import revision_of
-
-            about.encoder_revision = revision_of(settings.encoder_name)
         return cls(
             kind=settings.kind,
             classes_=np.array(data.classes, object),
@@ -103,13 +118,15 @@ class Model:
             calibration=calibration,
             scope=scope,
             about=about,
+            prior=prior,
             held_out=held_out,
         )
 
     @property
     def kinds(self) -> list[Kind]:
         """The model's own kind, and those of its members."""
-        return [KINDS[self.kind], *(KINDS[member.kind] for member in self.about.members)]
+        names = [self.kind, *(member.kind for member in self.about.members)]
+        return [KINDS[name] for name in names if name in KINDS]
 
     def to(self, device: str) -> Self:
         """Move the model's networks, if it has any, to the device that is to score.
@@ -129,8 +146,10 @@ class Model:
         >>> import snasa_core
         >>> model = snasa_core.ready().to("auto")
         """
-        if isinstance(self.classifier, Embedder):
-            self.classifier.move(device)
+        members = self.prior.members if self.prior else []
+        for scorer in [self.classifier, *(member.scorer for member in members)]:
+            if isinstance(scorer, Embedder):
+                scorer.move(device)
         return self
 
     def predict(self, texts: Iterable[str]) -> np.ndarray:
@@ -362,7 +381,12 @@ class Model:
 
     def probabilities(self, words: Words) -> np.ndarray:
         """`predict_proba` for texts that are already cleaned."""
-        return self.calibration(self.classifier.predict_proba(words))
+        return self.calibration(self.uncalibrated(words))
+
+    def uncalibrated(self, words: Words) -> np.ndarray:
+        """The classifier's probabilities, joined with those of any prior."""
+        own = self.classifier.predict_proba(words)
+        return self.prior(words, own) if self.prior else own
 
     def _embeddings(self, words: Words) -> np.ndarray:
         if isinstance(self.classifier, Embedder):
@@ -426,9 +450,8 @@ def _strictly_cleaned(cleaner: Cleaner, data: TrainingData) -> tuple[Cleaner, Tr
 
 def _fit_scope(data: TrainingData) -> tuple[Scope, float]:
     """Learn which texts the model is meant for, and what share of new ones will fall outside."""
-    # If the labels are all borrowed from another language, their texts say nothing of the scope.
-    known = data.intended or data.words.take(np.flatnonzero(~data.dev & data.native))
-    checked = data.intended or data.words.take(np.flatnonzero(data.dev_sample))
+    known = data.words.take(np.flatnonzero(~data.dev & data.native))
+    checked = data.words.take(np.flatnonzero(data.dev_sample))
     scope = Scope.fit(known)
     if len(checked) == 0:
         return scope, scope.missed(known)

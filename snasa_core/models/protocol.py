@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from snasa_core.models.about import Member
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.state import State
 from snasa_core.settings.kinds import KINDS
@@ -44,7 +45,7 @@ class Fitted:
     classifier: Classifier
     held_out: np.ndarray
     history: History
-    members: list[dict[str, Any]] = field(default_factory=list)  # A blend lists its members.
+    members: list[Member] = field(default_factory=list)  # A blend lists its members.
     tried: list[dict[str, Any]] = field(default_factory=list)  # A baseline lists its grid.
 
 

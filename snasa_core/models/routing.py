@@ -20,7 +20,8 @@ from snasa_core.models.blend import Blend
 from snasa_core.models.linear import NGRAM_SIZES, Linear
 from snasa_core.models.model import Model, strings
 from snasa_core.models.ready.coverage import KnownLanguages, LanguageEvidence
-from snasa_core.models.ready.model import CLASSES, NAME, ReadyModel, bundled_reader, ready_model
+from snasa_core.models.ready.model import NAME, ReadyModel, bundled_reader, ready_model
+from snasa_core.models.ready.weights import CLASSES
 from snasa_core.text.index import Index
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.scope import NGRAM_SIZE

@@ -17,6 +17,7 @@ import numpy as np
 from snasa_core.base.errors import SnasaError, check_format
 from snasa_core.models.about import About
 from snasa_core.models.model import Model, strings
+from snasa_core.models.prior import Prior
 from snasa_core.models.protocol import classifier_of
 from snasa_core.models.state import State
 from snasa_core.settings.kinds import KINDS
@@ -51,7 +52,8 @@ PROBES = [
 def model_files(model: Model) -> dict[str, bytes]:
     """The contents of FILES, by name and in that order."""
     scope = State({"threshold": model.scope.threshold}, {"keys": model.scope.known.keys})
-    state = State.of(classifier=model.classifier.save(), scope=scope)
+    prior = {"prior": model.prior.save()} if model.prior else {}
+    state = State.of(classifier=model.classifier.save(), scope=scope, **prior)
     arrays = BytesIO()
     np.savez(arrays, allow_pickle=False, **state.arrays)
     summary = {
@@ -132,10 +134,11 @@ def _assembled(summary: dict[str, Any], state: State) -> Model:
         calibration=Calibration(summary["temperature"], offsets),
         scope=Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
         about=About.model_validate(summary["about"]),
+        prior=Prior.load(state.part("prior")) if "prior" in state.values else None,
     )
 
 
 def _probe(model: Model, texts: list[str]) -> dict[str, list]:
     words = model.cleaner(strings(texts))
-    probabilities = model.classifier.predict_proba(words)
+    probabilities = model.uncalibrated(words)
     return {"tokens": words.join().to_pylist(), "probabilities": probabilities.tolist()}

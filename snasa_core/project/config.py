@@ -39,6 +39,7 @@ class FileConfig(Settings):
 
     read: ReadOptions | None = None  # in place of the corpus's
     labels: str | None = None  # the inbox file with this one's labels
+    weak: bool = False  # its labels came from an LLM, a rule or another model
     # This retires the content that the file had when the key was first seen.
     superseded: bool = False
     # Content with this SHA-256 is used under this name, although the corpus lists it as superseded.

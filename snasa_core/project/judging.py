@@ -73,14 +73,14 @@ def held_out_content(model: Model, data: TrainingData, rows: pa.Table) -> bytes:
     A row is judged by the label that it came with. A review corrects only the rows that a model
     got wrong, so corrected labels would flatter it.
     """
-    assert model.held_out is not None
-    positions = np.concatenate([np.flatnonzero(mask) for mask in data.held_out])
+    positions = data.held_out_rows if model.about.measured else np.empty(0, np.int64)
+    probabilities = [] if model.held_out is None else list(model.held_out)
     rows = take(rows, positions)
     table = (
         rows.select(_KEPT)
         .append_column("label", rows["given_label"])
         .append_column("in_fold", pa.array(~data.dev[positions]))
-        .append_column("probabilities", pa.array(list(model.held_out), pa.list_(pa.float64())))
+        .append_column("probabilities", pa.array(probabilities, pa.list_(pa.float64())))
     )
     file = BytesIO()
     pq.write_table(table, file)
@@ -111,14 +111,14 @@ class Judge:
     def probabilities(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
         """A mask of the rows that it can be judged on, and (row, class) probabilities for all.
 
-        A row that it never saw is scored now. One that it trained on gets the probabilities of the
-        fold that left it out. Where there was no such fold, the probabilities are NaN.
+        A row whose label it never saw is scored now. One that it trained on gets the probabilities
+        of the fold that left it out. Where there was no such fold, the probabilities are NaN.
         """
         found = np.full((len(rows), len(self.model.classes_)), np.nan)
         if "probabilities" in self.held_out.column_names:
             at = pc.index_in(rows["text_key"], self.held_out["text_key"].combine_chunks())
             stored = pc.list_flatten(self.held_out["probabilities"].take(at.drop_null()))
             found[at.is_valid().to_numpy()] = stored.to_numpy().reshape(-1, found.shape[1])
-        new = np.isnan(found[:, 0]) & ~self.seen.includes(rows)
+        new = np.isnan(found[:, 0]) & ~self.seen.includes_labels_of(rows)
         found[new] = self.model.predict_proba(rows["text"].filter(new))
         return ~np.isnan(found[:, 0]), found

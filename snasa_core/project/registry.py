@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+STARTING = "ready"  # the `kind` of a version that had too few labels to be measured
+
+
 class Version(BaseModel):
     id: str
     created: str

@@ -1,5 +1,6 @@
 """The table of kinds of model."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,6 +14,9 @@ VECTOR_METHODS = ("word2vec", "fasttext", "glove")
 class Kind:
     path: str  # of its class, below `snasa_core.models`
     stages: tuple[str, ...] = ()  # those between `dataset` and `trained`
+    # With fewer labels than these, its prior has the ready model, and a model of the posts too.
+    ready_below: float = 0
+    self_trained_below: int = 0
     trigrams_only: bool = False
     pairs_within: bool = False  # needed where the contrastive loss is the only one
     own_threads: bool = False  # it keeps the cores busy, so batches are scored one at a time
@@ -33,8 +37,13 @@ _lstm = partial(
     _network, "baselines.lstm.Lstm", dimensions=256, grid={"layers": [1, 2], "rate": [1e-3, 3e-3]}
 )
 KINDS = {
-    "blend": Kind("blend.Blend", ("segmented", "emoji_labeled", "aids", "vocabulary", "pairs")),
-    "linear": Kind("linear.Linear", largest_batch=4_000_000),
+    "blend": Kind(
+        "blend.Blend",
+        ("segmented", "emoji_labeled", "aids", "vocabulary", "pairs"),
+        ready_below=math.inf,
+        self_trained_below=500,
+    ),
+    "linear": Kind("linear.Linear", ready_below=2000, largest_batch=4_000_000),
     "encoder": Kind("neural.encoder.Encoder", ("pairs",), own_threads=True),
     "snasa": Kind("neural.snasa.Snasa", _SIAMESE),
     "emoji-snasa": Kind(

@@ -44,7 +44,9 @@ def stage_of[Facts: BaseModel](preparation: Preparation[Facts]) -> Stage[Facts]:
 def setup_of(project: Project, name: str) -> Setup:
     model = project.model(name)
     languages = [project.corpus(corpus).language for corpus in model.corpora + model.helpers]
-    return Setup(model, languages, cleaner_for(project, model.corpora), project.root)
+    return Setup(
+        model, languages, cleaner_for(project, model.corpora), project.root, len(model.corpora)
+    )
 
 
 def model_libraries(project: Project, name: str) -> dict[str, str | None]:

@@ -21,6 +21,7 @@ BLEND_PENALTY = 10.0
 # A hundred held-out rows can look far better or worse than the model is, so `fit_calibration` is
 # pulled towards a usual slope. That slope is for logits with a standard deviation of 1.
 USUAL_SLOPE = 0.3
+USUAL_SLOPE_WITH_PRIOR = 0.7  # Such a model is good from its first labels on.
 SLOPE_PENALTY = 20.0
 OFFSET_PENALTY = 0.3
 
@@ -67,13 +68,15 @@ class Calibration:
         return odds / odds.sum(axis=1, keepdims=True)
 
 
-def fit_calibration(truth: np.ndarray, probabilities: np.ndarray) -> Calibration:
+def fit_calibration(
+    truth: np.ndarray, probabilities: np.ndarray, usual_slope: float = USUAL_SLOPE
+) -> Calibration:
     """Bias-corrected temperature scaling, by log loss on held-out rows as they occur."""
     classes = probabilities.shape[1]
     logits = centred(logits_of(probabilities))
     deviation = max(logits.std(), 1e-6)
     targets = np.eye(classes)[truth]
-    prior = np.append(USUAL_SLOPE, np.log(smoothed_shares(targets.sum(axis=0))))
+    prior = np.append(usual_slope, np.log(smoothed_shares(targets.sum(axis=0))))
     penalty = np.append(SLOPE_PENALTY, np.full(classes, OFFSET_PENALTY))
     slopes, offsets = _fit_softmax(logits[:, :, None] / deviation, targets, prior, penalty)
     return Calibration(temperature=float(deviation / slopes[0]), offsets=offsets)
@@ -107,13 +110,34 @@ def fit_weights(
     Returns a weight for each member's logits, and a bias for each class.
     """
     temperatures = np.array([fit_temperature(truth, member) for member in probabilities])
-    logits = logits_of(np.stack(probabilities, axis=2)) / temperatures  # (row, class, member)
-    classes, members = logits.shape[1:]
+    logits = logits_of(np.stack(probabilities, axis=2)) / temperatures
+    equal = np.full(len(probabilities), 1 / len(probabilities))
+    weights, bias = fit_mixture(truth, logits, equal, BLEND_PENALTY, balance)
+    return weights / temperatures, bias
+
+
+def fit_mixture(
+    truth: np.ndarray,
+    logits: np.ndarray,
+    usual: np.ndarray,
+    penalty: float,
+    balance: float = BALANCE,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A weight for each member of (row, class, member) logits, and a bias for each class.
+
+    The `penalty` pulls them towards the `usual` weights, and towards no bias.
+    """
+    classes = logits.shape[1]
     row_weights = np.bincount(truth)[truth] ** -float(balance)
     targets = np.eye(classes)[truth] * (row_weights / row_weights.mean())[:, None]
-    prior = np.concatenate([np.full(members, 1 / members), np.zeros(classes)])
-    weights, bias = _fit_softmax(logits, targets, prior, np.full(len(prior), BLEND_PENALTY))
-    return weights / temperatures, bias
+    prior = np.concatenate([usual, np.zeros(classes)])
+    return _fit_softmax(logits, targets, prior, np.full(len(prior), penalty))
+
+
+def shares_of(logits: list[np.ndarray], weights: np.ndarray) -> list[float]:
+    """Each member's share of a mixture. Its weight alone would mislead: logits differ in size."""
+    contributions = weights * [centred(member).std() for member in logits]
+    return (contributions / max(contributions.sum(), 1e-9)).tolist()
 
 
 def _fit_softmax(

@@ -15,7 +15,7 @@ from snasa_core.text.repair import may_hold, where
 
 # These have a lexicon, and are written without spaces.
 _UNSPACED_LANGUAGES = ("ja", "km", "my", "th", "zh")
-_UNNAMED = ("auto", "und")
+UNNAMED = ("auto", "und")
 _OTHER_NAMES = {"nb": "no", "nn": "no", "fil": "tl", "iw": "he"}
 # Where a language is spoken in a region whose code is also that of some other language.
 _REGIONS = {
@@ -64,7 +64,7 @@ class Spelling:
             letters = _by_written_form(data.get("letters", {})) or letters
             capitals |= data.get("capitals", {})
             elided.update(data.get("elided", "").split())
-            if code in _UNSPACED_LANGUAGES + _UNNAMED:
+            if code in _UNSPACED_LANGUAGES + UNNAMED:
                 dictionary = bundled_dictionary()
             if code in _UNNAMED:
                 letters = _by_written_form(_read("languages", "ar")["letters"])

@@ -55,6 +55,7 @@ class Addition:
     corpus: dict[str, Any] = field(default_factory=dict)  # keys of [corpora.NAME]
     model: dict[str, Any] | None = None  # keys of [models.NAME]; None declares no model
     replaces: str | None = None  # the earlier file to supersede
+    weak: bool = False  # the labels teach, but never judge
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class _Placed:
 
     source: Source
     labels: str | None
+    weak: bool
 
 
 def add(project: Project, addition: Addition) -> list[str]:
@@ -126,7 +128,7 @@ def _admit(
     name = addition.name
     corpus = project.corpus(name)
     old = _earlier_file(inbox, addition.replaces) if addition.replaces else None
-    placed, sheets = _place_all(addition.sources, corpus, inbox, old)
+    placed, sheets = _place_all(addition, corpus, inbox, old)
     lines = list(sheets.values())
     if not placed:
         if old and sheets and old not in sheets:
@@ -144,6 +146,8 @@ def _admit(
     options = {file: _overridden(inherited, one.source.options) for file, one in placed.items()}
     tables, descriptions, date_order = _read_all(placed, options, corpus, old)
     for file, one in placed.items():
+        if addition.weak and tables[file]["label"].null_count == len(tables[file]):
+            raise SnasaError(f"--weak: {one.source.path} has no labels. --label-column names them.")
         if not old:
             descriptions[file] += add_notes.placing(name, one.source, file, inbox.current)
     lines += add_notes.abridged(list(descriptions.values()))
@@ -154,6 +158,8 @@ def _admit(
         successor = tables.get(file, posts)
         lines += add_notes.changed_labels(project, name, file, successor, replaced=file == old)
     lines.append(add_notes.summary(posts))
+    if any(one.weak for one in placed.values()):
+        lines.append("These labels are weak: they teach the model, but never score it.")
 
     # The classes so far are recorded, so that a later file with another is noticed and set aside.
     named_classes = [one for source in addition.sources for one in source.options.classes]
@@ -209,14 +215,20 @@ def _read_all(
 
 
 def _place_all(
-    sources: list[Source], corpus: CorpusConfig, inbox: "_Inbox", old: str | None
+    addition: Addition, corpus: CorpusConfig, inbox: "_Inbox", old: str | None
 ) -> tuple[dict[str, _Placed], dict[str, str]]:
     """By their places in the inbox: the files of posts, and a line about each review sheet."""
     placed = {}
     sheets = {}
+    sources = addition.sources
     has_training_folder = any(_split_in_path(source.path) == "train" for source in sources)
     for source in sources:
         description = _describe_sheet(source, inbox.name, corpus)
+        if description and addition.weak:
+            raise SnasaError(
+                f"{source.path} is a sheet for people's labels. Add it without --weak, or save its "
+                "texts and labels as a plain file."
+            )
         if description:
             sheets[inbox.place(source.path, "train")] = description
             continue
@@ -231,7 +243,13 @@ def _place_all(
         for path in surroundings.long_posts:
             inbox.place(path, split)
         file = inbox.place(source.path, split, surroundings.label, options)
-        placed[file] = _Placed(replace(source, split=split, surroundings=surroundings), labels)
+        # A new version of a weak file is weak, and so is one that is added again.
+        weak = addition.weak or corpus.file(old or file).weak
+        if weak and split != "train":
+            raise SnasaError(f"Weak labels never judge, so they cannot be a {split} set.")
+        placed[file] = _Placed(
+            replace(source, split=split, surroundings=surroundings), labels, weak
+        )
     return placed, sheets
 
 
@@ -284,7 +302,7 @@ def _record_options(
     for file, one in placed.items():
         date_order = options[file].date_order or shared.date_order
         own = options[file].model_copy(update={"classes": shared.classes, "date_order": date_order})
-        changes = {"read": None if own == shared else own, "labels": one.labels}
+        changes = {"read": None if own == shared else own, "labels": one.labels, "weak": one.weak}
         settings = corpus.file(file).model_copy(update=changes)
         if settings != corpus.file(file):
             values = settings.model_dump(exclude_defaults=True)

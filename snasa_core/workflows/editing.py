@@ -57,11 +57,10 @@ def add_student(project: Project, teacher: str, name: str) -> None:
         include={"corpora", "lexicons"}, exclude_defaults=True
     )
     stored = DATASET.stored(project.lake, teacher)
-    if stored and DATASET.facts_in(stored.facts).borrowed_from:
+    if stored and DATASET.facts_in(stored.facts).shortage:
         raise SnasaError(
-            f"Model {teacher} borrows its labels, and a student needs about 100 in its own "
-            f"language. Add some with `snasa add {inherited['corpora'][0]} FILE`, and use "
-            "`snasa run` first."
+            f"Model {teacher} has too few labels to teach a student. Get posts to label with "
+            f"`snasa review {teacher} -o sheet.xlsx`, add the sheet, and use `snasa run` first."
         )
     with project.editing() as document:
         if name in document["models"]:

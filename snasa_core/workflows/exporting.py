@@ -15,7 +15,7 @@ from snasa_core.project.config import ModelConfig
 from snasa_core.project.registry import Registry
 from snasa_core.reports.pages import render
 from snasa_core.stages.dataset.rows import DATASET
-from snasa_core.stages.publish.results import caveats, guessing_warnings, results
+from snasa_core.stages.publish.results import caveats, guessing_warnings, results, unmeasured
 
 _Files = Iterable[tuple[str, bytes | IO[bytes]]]
 
@@ -61,11 +61,16 @@ def _card(registry: Registry, version: str, with_examples: bool) -> str:
         for row in results(project)
         if row["model"] == registry.name and row["version"] == version
     ]
+    unscored = [
+        f"Its errors on {row['corpus']} are unmeasured: it had too few labels."
+        for row in unmeasured(project)
+        if row["model"] == registry.name
+    ]
     corpora = project.config.corpora
     return render(
         "card.md",
         name=registry.name,
-        kind=config.kind,
+        kind=record.kind,
         created=record.created,
         languages=dict.fromkeys(
             corpora[name].language for name in config.corpora if name in corpora
@@ -76,6 +81,6 @@ def _card(registry: Registry, version: str, with_examples: bool) -> str:
         results=own,
         corpora=corpora,
         encoder=config.encoder_name and Path(config.encoder_name).name,
-        warnings=guessing_warnings(own),
+        warnings=[*guessing_warnings(own), *unscored],
         caveats=caveats(project, own),
     )

@@ -71,7 +71,7 @@ def export_pages(project: Project, target: Path) -> None:
             table = project.lake.manifest(step.path)
             if table:
                 tables.append(table)
-    if scores:
+    if pages:
         pages[report.OVERVIEW_PAGE] = report.overview_page(project, scores, notices)
     if tables:
         pages |= papers.page_files(project.lake, tables)

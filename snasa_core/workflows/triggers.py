@@ -26,6 +26,7 @@ from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.corpus.inbox import changes, strays
 from snasa_core.stages.corpus.raw import RAW
 from snasa_core.stages.dataset.rows import DATASET, draw_of, settings_mark
+from snasa_core.stages.dataset.unjudged import settled_weak_labels, weak_keys
 from snasa_core.stages.prepare import stage_of
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
 from snasa_core.text.words import Words
@@ -254,6 +255,8 @@ def _reason(
         f"{labelled:,} of {limits.labelled_rows:,} new labelled rows and {by_emoji:,} of "
         f"{limits.emoji_rows:,} new emoji-labelled rows have gathered"
     )
+    if labelled and DATASET.facts_in(last.facts).shortage:
+        return "it had too few labels, and has new ones"
     if labelled >= limits.labelled_rows or by_emoji >= limits.emoji_rows:
         return counts
     plan.notes.append(f"{name}: {counts}; the schedule settles for fewer")
@@ -261,7 +264,7 @@ def _reason(
 
 
 def new_rows(project: Project, step: Step) -> tuple[int, int]:
-    """Labelled and emoji-labelled rows that a model's stored dataset has not seen."""
+    """Labelled rows, weak ones included, and emoji-labelled rows that a model's dataset lacks."""
     lake = project.lake
     last = DATASET.required(lake, step.name)
     uses_emoji = EMOJI_LABELED.name in project.model(step.name).stages
@@ -275,9 +278,13 @@ def new_rows(project: Project, step: Step) -> tuple[int, int]:
     known = lake.read(last, "known")["label_key"].to_numpy()
     new = posts.filter(first_of_each(keys) & ~np.isin(keys, known))
     unlabelled = new.filter(new["label"].is_null())
+    weak = settled_weak_labels(
+        lake, [CLEAN.required(lake, one) for one in project.model(step.name).corpora]
+    )
+    labelled = len(new) - len(unlabelled) + int(np.sum(~np.isin(weak_keys(weak), known)))
     mapped = stage_of(EMOJI_LABELED).stored(lake, step.name)
     if not mapped or not len(unlabelled):
-        return len(new) - len(unlabelled), 0
+        return labelled, 0
     meaning = {row["emoji"]: row["label"] for row in lake.read(mapped, "emoji_map").to_pylist()}
     labels = label_by_emoji(only_emoji(Words.split(unlabelled["clean"])), meaning)["label"]
-    return len(new) - len(unlabelled), len(labels.drop_null())
+    return labelled, len(labels.drop_null())

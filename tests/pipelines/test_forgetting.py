@@ -204,3 +204,18 @@ def test_the_next_run_finishes_an_erasure_that_was_killed(lived_in, monkeypatch,
     lived_in.snasa("run")
     assert with_traces(lived_in.root) == []
     assert len(lived_in.versions("en").versions) == 1
+
+
+@pytest.mark.parametrize("options", [["--weak"], []])
+def test_posts_that_only_a_prior_learned_from_are_erased(workspace, starter, options):
+    rows = posts(starter("english"))
+    if not options:
+        rows = [{name: row[name] for name in row if name != "label"} for row in rows]
+    workspace.add("en", rows, *options)
+    workspace.build()
+    before = workspace.versions("en").promoted
+    assert any("dataset/intended" in str(path) for path in with_traces(workspace.root))
+    (workspace.root / "en.csv").unlink()
+    workspace.snasa(*FORGET)
+    assert not with_traces(workspace.root)
+    assert workspace.versions("en").get(before) is None

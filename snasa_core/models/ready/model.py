@@ -1,10 +1,8 @@
 """The ready model: logistic regression on what the word lists say of a text."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from typing import Self
 
 import numpy as np
@@ -13,37 +11,26 @@ import pyarrow as pa
 from snasa_core.base.errors import SnasaError
 from snasa_core.models.about import About
 from snasa_core.models.model import Model
-from snasa_core.models.ready.features import NAMES, Features
 from snasa_core.models.ready.languages import Identified
 from snasa_core.models.ready.lists import ENGLISH, WordLists, bundled_languages
 from snasa_core.models.ready.reader import Reader
+from snasa_core.models.ready.weights import CLASSES, Regression, Weights, bundled_weights
 from snasa_core.settings.kinds import KINDS, Kind
 from snasa_core.stats.calibration import Calibration, softmax
 from snasa_core.text.spelling import language_codes
 from snasa_core.text.words import Words
 
 NAME = "ready"
-CLASSES = ["negative", "neutral", "positive"]
-WEIGHTS = files("snasa_core.models.ready") / "weights.json"  # written by benchmarks/ready.py
 UNDETERMINED = "und"
 # How much of its leaning an unreadable text keeps. Its emoji or a stray word may still be right.
 UNREAD_TRUST = 0.2
 
 
 @dataclass(frozen=True)
-class Weights:
-    """Each name's contribution to the logits of CLASSES."""
-
-    features: dict[str, list[float]]
-    entries: dict[str, list[float]]  # corrections for single English words and signs
-
-
-@dataclass(frozen=True)
 class ReadyClassifier:
     reader: Reader
     among: list[str]  # the languages that a text may be in
-    dense: np.ndarray  # (feature, class)
-    shared: np.ndarray  # (shared entry, class)
+    regression: Regression
 
     def predict_proba(self, texts: Words) -> np.ndarray:
         return self.score(texts)[0]
@@ -56,14 +43,11 @@ class ReadyClassifier:
         found = self.reader.identifier(texts, self.among)
         logits, in_scope = np.zeros((len(texts), len(CLASSES))), found.readable.copy()
         for rows, features in self.reader.features(texts, found):
-            logits[rows] = self._logits(features)
+            logits[rows] = self.regression.logits(features)
             in_scope[rows] |= ~found.has_words[rows] & (features.shared.lengths > 0)  # only emoji
         probabilities, even = softmax(logits), 1 / len(CLASSES)
         probabilities[~in_scope] = even + UNREAD_TRUST * (probabilities[~in_scope] - even)
         return probabilities, in_scope, self._codes(found)
-
-    def _logits(self, features: Features) -> np.ndarray:
-        return features.dense @ self.dense + features.shared.sums(self.shared)
 
     def _codes(self, found: Identified) -> np.ndarray:
         codes = np.array(self.reader.identifier.codes, object)
@@ -78,19 +62,14 @@ class ReadyModel(Model):
 
     @classmethod
     def of(cls, reader: Reader, weights: Weights, language: str | None = None) -> Self:
-        nothing = [0.0] * len(CLASSES)
-        classifier = ReadyClassifier(
-            reader,
-            _named(language, reader.lists.names),
-            np.array([weights.features[name] for name in NAMES]),
-            np.array([weights.entries.get(entry, nothing) for entry in reader.shared], np.float32),
-        )
+        regression = Regression.of(weights, reader.shared)
+        classifier = ReadyClassifier(reader, _named(language, reader.lists.names), regression)
         return cls(
             kind=NAME,
             classes_=np.array(CLASSES, object),
             cleaner=reader.lists.cleaner,
             classifier=classifier,
-            calibration=Calibration(1.0, np.array(nothing)),
+            calibration=Calibration(1.0, np.zeros(len(CLASSES))),
             scope=classifier.in_scope,  # type: ignore[arg-type]
             about=About(name=NAME),
         )
@@ -110,8 +89,7 @@ class ReadyModel(Model):
 
 
 def ready_model(language: str | None = None) -> ReadyModel:
-    weights = Weights(**json.loads(WEIGHTS.read_text("utf-8")))
-    return ReadyModel.of(bundled_reader(), weights, language)
+    return ReadyModel.of(bundled_reader(), bundled_weights(), language)
 
 
 @cache

@@ -30,5 +30,5 @@ class Reader:
             rows = np.flatnonzero(found.languages == language)
             code = self.identifier.codes[language]
             if code not in self._taggers:
-                self._taggers[code] = Tagger.of(self.lists, code, self.shared)
+                self._taggers[code] = Tagger.of(self.lists, [code], self.shared)
             yield rows, Features.of(self._taggers[code](texts.take(rows)), len(self.shared))

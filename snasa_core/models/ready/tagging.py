@@ -1,7 +1,7 @@
 """What the lists of one language say of each token of a text."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import IntEnum
 from typing import Self
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.models.ready.lists import ENGLISH, LETTERS, SIGNS, WordLists
+from snasa_core.models.state import State
 from snasa_core.text.index import Index
 from snasa_core.text.lexicon import (
     LISTS,
@@ -63,6 +64,7 @@ _ROMANIZED = [
         (r"([a-z])(?=\1)", ""),
     ]
 ]  # fmt: skip
+_INDEXES = ("entries", "openings", "loose")
 
 
 @dataclass(frozen=True)
@@ -88,10 +90,9 @@ class Tagger:
     verb_last: bool
 
     @classmethod
-    def of(cls, lists: WordLists, code: str, shared_entries: list[str]) -> Self:
-        """For posts in a language. Its lists come before its neighbours', and English ones last."""
-        related = [code, *NEIGHBOURS.get(code, [])]
-        own = [one for one in related if one in lists.names and one != ENGLISH]
+    def of(cls, lists: WordLists, codes: list[str], shared_entries: list[str]) -> Self:
+        """For posts in these languages, the main one first. English lists come last."""
+        own = [one for one in related(codes) if one in lists.names and one != ENGLISH]
         spelling = _spelling(lists, own)
         native: dict[str, Tag] = {}
         for one in reversed(own):
@@ -113,9 +114,25 @@ class Tagger:
             openings_of(tags),
             index_of(loose),
             np.array([*loose.values(), -1], np.int32),
-            lists.affixes[code],
-            code in VERB_LAST,
+            lists.affixes[codes[0]],
+            codes[0] in VERB_LAST,
         )
+
+    def save(self) -> State:
+        values = {
+            "spelling": asdict(self.spelling),
+            "affixes": self.affixes,
+            "verb_last": self.verb_last,
+        }
+        keys = {name: getattr(self, name).keys for name in _INDEXES}
+        arrays = {"tags": self.tags, "shared": self.shared, "loose_entries": self.loose_entries}
+        return State(values, keys | arrays)
+
+    @classmethod
+    def load(cls, state: State) -> Self:
+        indexes = {name: Index(state.arrays[name]) for name in _INDEXES}
+        spelling = Spelling(**state.values["spelling"])
+        return cls(**(state.values | state.arrays | indexes | {"spelling": spelling}))
 
     def __call__(self, texts: Words) -> Tagged:
         if (standard := self.spelling.standard(texts.table)) is not texts.table:
@@ -165,6 +182,12 @@ class Tagger:
         roots = pc.replace_substring_regex(words.take(rows), affix, "", max_replacements=1)
         long = _at_least(roots, shortest)
         return rows[long], matches(Pieces.whole(roots), self.entries)[long]
+
+
+def related(codes: list[str]) -> list[str]:
+    """These languages, and then their neighbours."""
+    neighbours = [one for code in codes for one in NEIGHBOURS.get(code, [])]
+    return list(dict.fromkeys([*codes, *neighbours]))
 
 
 def shared_entries(lists: WordLists) -> list[str]:

@@ -139,7 +139,9 @@ def _screening_model(work: Work) -> Model | None:
             model = Registry(work.project, name).load()
         except SnasaError:  # It is not trained yet, or no longer opens.
             continue
-        learned = any(file.corpus == work.name for file in model.about.inputs)
+        learned = model.about.measured and any(
+            file.corpus == work.name for file in model.about.inputs
+        )
         if learned and (name in targeting or "pairs" in model.about.stages):
             return model
     return None

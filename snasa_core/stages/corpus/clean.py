@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from snasa_core.data import corrections
-from snasa_core.data.ingestion import POSTS
+from snasa_core.data.ingestion import POSTS, WEAK_LABELS
 from snasa_core.data.posts import with_column
 from snasa_core.data.sheets import settled
 from snasa_core.engine.needs import output_of
@@ -69,7 +69,9 @@ def build(work: Work) -> CleanFacts:
     # Later stages find all that they need of a corpus in this one manifest.
     raw = work.source_of("posts")
     work.carried = raw.facts
-    work.tables = {name: raw.tables[name] for name in ("files", "answers")}
+    work.tables = {
+        name: raw.tables[name] for name in ("files", "answers", "weak") if name in raw.tables
+    }
     work.do_jobs("cleaning")
     work.ensure("posts")
     measured = work.read_own("posts", ["mixing", "mixing_of"])
@@ -99,6 +101,11 @@ def _add_sampled_labels(work: Work, raw: Manifest) -> None:
         copies = with_column(copies, name, answers[name].filter(found.is_valid()))
     if len(copies):
         work.tables["posts"] = [*parts, work.write_part("posts", copies)]
+
+
+def weak_labels(lake: Lake, clean: Manifest) -> pa.Table:
+    """The labels that teach but never judge. Release 0.1.0 stored none."""
+    return lake.read(clean, "weak") if "weak" in clean.tables else WEAK_LABELS.empty_table()
 
 
 def overruled_labels(lake: Lake, clean: Manifest) -> pa.Table:
@@ -147,6 +154,7 @@ CLEAN = Stage(
         "posts": CLEANED,
         "files": RAW.tables["files"],
         "answers": RAW.tables["answers"],
+        "weak": WEAK_LABELS,
         "overruled": corrections.LABELS,
     },
     facts=CleanFacts,

@@ -15,11 +15,12 @@ from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.files import sha256
 from snasa_core.data import identity
 from snasa_core.data.identity import EarlierIds
-from snasa_core.data.ingestion import ingest, supplied_split
+from snasa_core.data.ingestion import ingest, supplied_split, with_labels_apart
 from snasa_core.data.rejections import RowCounts, must_set_aside
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.engine.work import Parts, Work
 from snasa_core.project import Project
+from snasa_core.project.config import CorpusConfig
 from snasa_core.project.forgotten import forgotten_marks
 from snasa_core.project.lake import Part, fingerprint
 from snasa_core.readers.names import Neighbours
@@ -39,6 +40,7 @@ class RawFacts(BaseModel):
     faulty: int  # of the rejected rows, those that were not dropped on purpose
     conflicting_texts: int
     answers: int
+    weak_labels: int = 0
     unlabelled: int
     classes: dict[str, int]
     held: list[str] = []  # files whose posts are scored, but whose labels are not used
@@ -100,6 +102,11 @@ def open_file(
             raise SnasaError(str(error).removeprefix(f"{path}: ")) from None
 
 
+def is_weak(corpus: CorpusConfig, file: str) -> bool:
+    """Whether a file's labels only teach: it was added with --weak, or lies in `weak/`."""
+    return corpus.file(file).weak or file.startswith("weak/")
+
+
 def source_of(work: Work, file: str, hashes: dict[str, str], neighbours: Neighbours) -> str:
     """A hash of all that a file's rows depend on. While it stays, the file is not read again."""
     corpus = work.project.corpus(work.name)
@@ -111,6 +118,7 @@ def source_of(work: Work, file: str, hashes: dict[str, str], neighbours: Neighbo
         hashes[file],
         hashes.get(own.labels or ""),
         options.model_dump(exclude_defaults=True),
+        is_weak(corpus, file),
     ]
     return fingerprint([work.rules, given, neighbours.label(file, options), long_posts])
 
@@ -183,7 +191,8 @@ def _batches(
             refuse_damaged_sheet(reading)
             for note in reading.notes[:_NOTES_SHOWN]:
                 log.info("%s: %s", inbox_path(name, file), note)
-            yield from ingest(reading, file, digest, ids if earlier else None, forgotten)
+            batches = ingest(reading, file, digest, ids if earlier else None, forgotten)
+            yield from map(with_labels_apart, batches) if is_weak(corpus, file) else batches
     elif supplied_split(file) == "train":
         yield {"answers": answers}
     else:

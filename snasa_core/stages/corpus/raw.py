@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.progress import progress
-from snasa_core.data.ingestion import FORGOTTEN, POSTS, REJECTED, supplied_split
+from snasa_core.data.ingestion import FORGOTTEN, POSTS, REJECTED, WEAK_LABELS, supplied_split
 from snasa_core.data.posts import class_counts, count_conflicting_texts, first_of_each
 from snasa_core.data.sheets import ANSWERS
 from snasa_core.engine.needs import tables_of
@@ -196,7 +196,7 @@ def _take_in(work: Work) -> list[str]:
                 "reason": reason,
                 "sha256": used.sha256 if used.parts else intake.hashes[file],
                 "split": supplied_split(file),
-                "rows": sum(used.rows(table) for table in used.parts),
+                "rows": sum(used.rows(table) for table in used.parts if table != "weak"),
                 "rejected": used.rows("rejected"),
             }
         )
@@ -207,7 +207,7 @@ def _take_in(work: Work) -> list[str]:
 def build(work: Work) -> RawFacts:
     require_current(work.project, work.name)
     quarantined = _take_in(work)
-    work.ensure("posts", "rejected", "answers")
+    work.ensure("posts", "rejected", "answers", "weak")
     posts = work.read_own("posts", ["row_key", "text_key", "label"])
     kept = int(first_of_each(posts["text_key"].to_numpy()).sum())
     dropped = work.read_own("rejected", ["dropped"])["dropped"]
@@ -219,6 +219,7 @@ def build(work: Work) -> RawFacts:
         faulty=len(dropped) - pc.sum(dropped, min_count=0).as_py(),
         conflicting_texts=count_conflicting_texts(posts),
         answers=sum(part.rows for part in work.tables["answers"]),
+        weak_labels=sum(part.rows for part in work.tables["weak"]),
         unlabelled=posts["label"].null_count,
         classes=class_counts(posts["label"]),
         held=quarantined,
@@ -300,7 +301,13 @@ RAW: Stage[RawFacts] = Stage(
     needs=[tables_of(INBOX, "files")],
     settings=reading_settings,
     libraries=lambda project, name: libraries.for_reading(),
-    tables={"posts": POSTS, "rejected": REJECTED, "files": FILES, "answers": ANSWERS},
+    tables={
+        "posts": POSTS,
+        "rejected": REJECTED,
+        "files": FILES,
+        "answers": ANSWERS,
+        "weak": WEAK_LABELS,
+    },
     facts=RawFacts,
     blocking=[few_rows_are_rejected],
     on_arrival=True,

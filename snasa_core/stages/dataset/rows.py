@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,18 +12,20 @@ from pydantic import BaseModel
 
 from snasa_core.data.keys import digest
 from snasa_core.data.posts import class_counts, extra_column, label_keys
-from snasa_core.data.splits import SPLITS, Draw, sampled, split, supplied_splits
+from snasa_core.data.splits import SPLITS, Dataset, Draw, sampled, split, supplied_splits
 from snasa_core.engine.needs import output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Output, Work
+from snasa_core.fitting import prior
 from snasa_core.fitting.examples import EXAMPLES, Unlabelled, unlabelled_wanted
 from snasa_core.fitting.preparation import classes_table
+from snasa_core.fitting.sufficiency import FEWEST_JUDGED, judged_rows, own_labels, shortage
 from snasa_core.models.about import InputFile
 from snasa_core.project import Project
 from snasa_core.project.config import Config, ModelConfig
 from snasa_core.project.lake import Lake, Manifest, fingerprint
-from snasa_core.readers.labels import ordered
 from snasa_core.settings import libraries
+from snasa_core.settings.kinds import KINDS
 from snasa_core.stages.corpus.answered import (
     audited,
     corrected,
@@ -31,8 +34,7 @@ from snasa_core.stages.corpus.answered import (
 )
 from snasa_core.stages.corpus.clean import CLEAN, cleaner_for
 from snasa_core.stages.corpus.raw import quarantined_files
-from snasa_core.stages.dataset.borrowing import borrowed, may_borrow, must_borrow
-from snasa_core.stages.dataset.sufficiency import require_enough, require_labels
+from snasa_core.stages.dataset import sufficiency, unjudged
 
 CONFLICTS = ["corpus", "file", "line", "id", "text", "label", "outcome", "split", "text_key"]
 GROWTH = 0.1  # of the rows; so many new unlabelled texts are worth a training
@@ -45,7 +47,9 @@ log = logging.getLogger(__name__)
 
 class DatasetFacts(BaseModel):
     classes: list[str]
-    borrowed_from: list[str] = []  # helpers whose labels stand in for the targets'
+    shortage: str | None = None  # what its labels lack, if they are too few to hold any out
+    weak_labels: int = 0
+    borrowed_from: list[str] = []  # In release 0.1.0, these helpers' rows stood in as its own.
     balance: dict[str, dict[str, int]]  # the rows of each class, in each split and the helpers
     unused_answers: list[str]  # places in review sheets
     reviewed: int
@@ -63,12 +67,17 @@ def corpora_of(config: Config, name: str) -> list[str]:
 
 def settings(project: Project, name: str) -> object:
     model = project.model(name)
-    divided = model.corpora + model.helpers if may_borrow(model) else model.corpora
     return [
         model.model_dump(include={"corpora", "helpers", "parallel", "sample"}),
-        [project.corpus(one).model_dump(include={"dev_share", "test_share"}) for one in divided],
+        [
+            project.corpus(one).model_dump(include={"dev_share", "test_share"})
+            for one in model.corpora
+        ],
         cleaner_for(project, model.corpora).settings(),
-        [_wanted(model), may_borrow(model), bool(model.teacher)],
+        [_wanted(model), bool(model.teacher), "bundled" in model.lexicons],
+        [KINDS[model.kind].ready_below > 0, KINDS[model.kind].self_trained_below],
+        unjudged.lenders(project, name),
+        sufficiency.own_classes(project, name),
     ]
 
 
@@ -80,39 +89,56 @@ def settings_mark(project: Project, name: str) -> str:
 def build(work: Work) -> DatasetFacts:
     model = work.project.model(work.name)
     cleaned = work.inputs_from(CLEAN.name)
-    labelled = (usable_posts(work.lake, cleaned[name], "none") for name in model.corpora)
-    borrows = must_borrow(model, labelled)
-    rows = {name: _examples(work, name, clean, borrows) for name, clean in cleaned.items()}
-    known = np.unique(np.concatenate([label_keys(table) for table in rows.values()]))
+    sufficiency.require_posts(work, cleaned)
+    rows = {
+        name: _examples(work, name, clean, _wanted_of(model, name))
+        for name, clean in cleaned.items()
+    }
+    weak = unjudged.settled_weak_labels(work.lake, [cleaned[name] for name in model.corpora])
+    known = np.unique(np.concatenate([*map(label_keys, rows.values()), unjudged.weak_keys(weak)]))
     work.memo = {
         "settings": settings_mark(work.project, work.name),
         "test_shares": {name: work.project.corpus(name).test_share for name in cleaned},
         "labelled": fingerprint([work.rules, *map(_labelled_hash, rows.values())]),
         "quarantined": [quarantined_files(one).to_pylist() for one in cleaned.values()],
+        "weak": fingerprint(np.sort(label_keys(weak)).tolist()),
         "answers": [part.path for one in cleaned.values() for part in one.tables["answers"]],
     }
     if work.last and _little_is_new(work, work.last, known):
         work.tables = work.last.tables
         return DATASET.facts_in(work.last.facts)
 
-    # The labels of these corpora set the classes, and give the dev and test rows.
-    leading = model.helpers if borrows else model.corpora
-    classes = ordered(label for name in leading for label in class_counts(rows[name]["label"]))
-    require_labels(work, cleaned, rows, classes, leading)
-    in_classes = pc.field("label").isin(classes) | pc.field("label").is_null()
+    lenders = unjudged.lenders(work.project, work.name)
+    classes = sufficiency.classes_for(
+        work,
+        pa.concat_tables(rows[name].select(["label"]) for name in model.corpora)["label"],
+        weak=list(class_counts(weak["label"])),
+        lent=[label for name in lenders for label in class_counts(rows[name]["label"])],
+    )
+    sufficiency.require_shared_classes(work, rows, classes)
+    in_classes = (
+        pc.field("label").isin(pa.array(classes, pa.string())) | pc.field("label").is_null()
+    )
     usable = {name: table.filter(in_classes) for name, table in rows.items()}
     audits = pa.concat_tables(audited(work.lake, cleaned[name]) for name in model.corpora)
-    if borrows:
-        dataset = borrowed(work, split(list(usable.values()), [], audits))
-    else:
-        targets = [usable[name] for name in model.corpora]
-        dataset = split(targets, [usable[name] for name in model.helpers], audits)
+    targets = [usable[name] for name in model.corpora]
+    dataset = split(targets, [usable[name] for name in model.helpers], audits)
     if model.sample:
         dataset = sampled(dataset, model.sample, keep_texts=bool(model.vector_method))
-    require_enough(work, dataset, classes, leading)
+    lack = _shortage(model, dataset, classes)
+    teaching = _unjudged_tables(work, dataset, audits, weak, classes, bool(lack))
+    if lack:
+        if len(classes) < 2 or model.teacher or not prior.can_start(model, classes, teaching):
+            raise sufficiency.no_start(work, cleaned, classes, lack)
+        # Until a trial can judge them, helpers and unlabelled posts teach only through the prior.
+        wanted = pc.field("label").is_valid() | bool(model.vector_method)
+        own = dataset.splits["train"].filter(~pc.field("helper") & wanted)
+        dataset = replace(dataset, splits=dataset.splits | {"train": own})
 
     for name in SPLITS:
         work.write(name, dataset.splits[name])
+    for name, table in teaching.items():
+        work.write(name, table)
     work.write("dropped", dataset.dropped)
     work.write("classes", classes_table(classes))
     work.write("conflicts", dataset.conflicts.select(CONFLICTS))
@@ -120,10 +146,13 @@ def build(work: Work) -> DatasetFacts:
     if tied := dataset.left_out["tied labels"]:
         log.info(_TIED, work.name, tied)
     train = dataset.splits["train"]
+    learned = prior.rows_learned_from(dataset.splits | teaching)
+    by_machine = pc.field("label_source") == prior.WEAK
     other_class = sum(len(rows[name]) - len(usable[name]) for name in rows)
     return DatasetFacts(
         classes=classes,
-        borrowed_from=model.helpers if borrows else [],
+        shortage=lack,
+        weak_labels=len(teaching["weak"].filter(by_machine)) if "weak" in teaching else 0,
         balance=_balance(dataset.splits),
         unused_answers=[
             place
@@ -132,8 +161,43 @@ def build(work: Work) -> DatasetFacts:
         ],
         reviewed=len(train.filter(pc.field("label_source") == "review")),
         left_out=dataset.left_out + Counter({"a class that the target lacks": other_class}),
-        inputs=with_counts(_files(work.lake, cleaned), dataset.splits),
+        inputs=with_counts(_files(work.lake, cleaned), dataset.splits | {"train": learned}),
     )
+
+
+def _shortage(model: ModelConfig, dataset: Dataset, classes: list[str]) -> str | None:
+    tables = dataset.splits | {"classes": classes_table(classes)}
+    if model.parallel:  # Its training rows are labelled later, by its teacher.
+        judged = judged_rows(tables)
+        return (
+            f"{judged} labelled rows, and needs {FEWEST_JUDGED}" if judged < FEWEST_JUDGED else None
+        )
+    if len(classes) == 1:
+        return f"a single class, {classes[0]}, and needs two"
+    return shortage(tables)
+
+
+def _unjudged_tables(
+    work: Work, dataset: Dataset, audits: pa.Table, weak: pa.Table, classes: list[str], starts: bool
+) -> dict[str, pa.Table]:
+    """Those of the tables `intended` and `weak` that the model has a use for."""
+    model = work.project.model(work.name)
+    train = dataset.splits["train"]
+    wants_posts = starts or prior.learns_from_posts(model, len(own_labels(train)))
+    if model.teacher or not (wants_posts or len(weak)):
+        return {}
+    cleaned = work.inputs_from(CLEAN.name)
+    everything = pa.concat_tables(
+        _examples(work, name, cleaned[name], "all") for name in model.corpora
+    )
+    posts = unjudged.free_posts(everything, dataset, audits)
+    taught = [unjudged.weak_rows(posts, weak, classes)]
+    if starts:
+        taught += unjudged.lent_rows(train, unjudged.lenders(work.project, work.name))
+    tables = {"intended": unjudged.steady_sample(work, posts)} if wants_posts else {}
+    if any(map(len, taught)):
+        tables["weak"] = pa.concat_tables(taught)
+    return tables
 
 
 def draw_of(project: Project, corpus: str) -> Draw:
@@ -172,6 +236,11 @@ def _wanted(model: ModelConfig) -> Unlabelled:
     return "all" if model.teacher else unlabelled_wanted(model)
 
 
+def _wanted_of(model: ModelConfig, corpus: str) -> Unlabelled:
+    """A teacher labels only the targets' posts."""
+    return "none" if model.teacher and corpus not in model.corpora else _wanted(model)
+
+
 def _labelled_hash(rows: pa.Table) -> str:
     rows = rows.filter(rows["label"].is_valid())
     keys = [
@@ -187,23 +256,23 @@ def _little_is_new(work: Work, last: Manifest, known: np.ndarray) -> bool:
     """Whether only unlabelled texts have been added, and too few to be worth a training."""
     if last.memo != work.memo or not work.lake.has_all(last.paths()):
         return False
+    if "intended" in last.tables and DATASET.facts_in(last.facts).shortage:
+        return False  # Such a model learns from all its posts.
     before = work.lake.read(last, "known")["label_key"].to_numpy()
     few = min(work.project.config.retrain.emoji_rows, GROWTH * len(before))
     return 0 < len(known) - len(before) < few and bool(np.isin(before, known).all())
 
 
-def _examples(work: Work, corpus: str, clean: Manifest, borrows: bool) -> pa.Table:
+def _examples(work: Work, corpus: str, clean: Manifest, wanted: Unlabelled) -> pa.Table:
     project, model = work.project, work.project.model(work.name)
-    targets, wanted = model.corpora, _wanted(model)
-    if borrows or model.teacher:
-        wanted = "all" if corpus in targets else "none"
+    targets = model.corpora
     parallel = model.parallel if corpus in targets else None
     posts = usable_posts(work.lake, clean, wanted, *(["extra"] if parallel else []))
     posts = corrected(project, clean, posts, draw_of(project, corpus))
     columns = dict(zip(posts.column_names, posts.columns, strict=True)) | {
         "weight": pa.repeat(1.0, len(posts)),
         "corpus": pa.repeat(corpus, len(posts)),
-        "helper": pa.repeat(corpus not in targets and not borrows, len(posts)),
+        "helper": pa.repeat(corpus not in targets, len(posts)),
         "translation": extra_column(posts, parallel) if parallel else pa.nulls(len(posts)),
     }
     # A model has one cleaner for all its targets, and must train on what that one gives.
@@ -250,7 +319,7 @@ def train_shares_no_text_with_dev_or_test(dataset: Output) -> str | None:
 DATASET: Stage[DatasetFacts] = Stage(
     name="dataset",
     area="models",
-    version=5,
+    version=6,
     description=(
         "One row per distinct training text; dev and test are tables beside it. Duplicates are "
         "collapsed, and conflicting labels settled by majority."
@@ -265,9 +334,11 @@ DATASET: Stage[DatasetFacts] = Stage(
         "classes": pa.schema({"label": pa.string()}),
         "conflicts": None,
         "known": pa.schema({"label_key": pa.int64()}),
-        "intended": pa.schema({"clean": pa.string()}),  # only where the labels are borrowed
+        # These two are for the prior, and are there only if it has a use for them.
+        "intended": EXAMPLES,
+        "weak": EXAMPLES,
     },
     facts=DatasetFacts,
-    for_training=["train", "dev", "dropped", "classes", "intended"],
+    for_training=["train", "dev", "dropped", "classes", "intended", "weak"],
     blocking=[train_shares_no_text_with_dev_or_test],
 )

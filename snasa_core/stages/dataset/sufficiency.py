@@ -1,80 +1,90 @@
-"""Whether a model's rows are enough to learn from, and what to do if they are not."""
+"""Which classes a model has, and whether its rows allow any model at all."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import class_counts
-from snasa_core.data.splits import FEWEST_OF_CLASS, Dataset
 from snasa_core.engine.work import Work
+from snasa_core.fitting.prior import has_ready_model
+from snasa_core.project import Project
 from snasa_core.project.lake import Manifest
+from snasa_core.readers.labels import THREE_CLASSES, ordered
+from snasa_core.settings.kinds import KINDS
 from snasa_core.stages.corpus.raw import RAW, unused_files
 
-FEWEST_JUDGED = 5  # rows of each target corpus that can be held out
+# So many labels without some expected class show that the user has no such class. Many people use
+# no neutral class, while a missing negative one is more likely only rare.
+SETTLES_NEUTRAL = 30
+SETTLES_ANY = 100
 
 
-def require_labels(
-    work: Work,
-    cleaned: dict[str, Manifest],
-    rows: dict[str, pa.Table],
-    classes: list[str],
-    targets: list[str],
-) -> None:
+def require_posts(work: Work, cleaned: dict[str, Manifest]) -> None:
     for name, clean in cleaned.items():
-        found = class_counts(rows[name]["label"])
-        unused = "".join(f"\n{message}" for message in unused_files(work.project, name, clean))
         if not RAW.facts_in(clean.facts).kept:
             raise SnasaError(
-                f"Corpus {name} is empty. Add files with `snasa add {name} FILE`.{unused}"
+                f"Corpus {name} is empty. Add files with `snasa add {name} FILE`."
+                + _unused(work, {name: clean})
             )
-        if name in targets and not found and work.project.model(work.name).parallel:
-            raise SnasaError(
-                f"Model {work.name} needs a few labelled texts in its own language, to choose on "
-                f"and to be tested on. Add them: snasa add {name} --dev FILE --test FILE{unused}"
-            )
-        if name in targets and not found:
-            raise SnasaError(
-                f"Corpus {name} has no labelled rows, so model {work.name} has nothing to learn "
-                f"from. Add a labelled file (--label-column names its labels), borrow another "
-                f"language's with `snasa add {work.name} --with CORPUS --encoder default`, or "
-                f"remove [models.{work.name}] from snasa.toml.{unused}"
-            )
+
+
+def own_classes(project: Project, name: str) -> list[str]:
+    """The classes that a model's targets declare, beyond those of the ready model."""
+    corpora = map(project.corpus, project.model(name).corpora)
+    return ordered({one for corpus in corpora for one in corpus.read.classes} - set(THREE_CLASSES))
+
+
+def classes_for(work: Work, labels: pa.ChunkedArray, weak: list[str], lent: list[str]) -> list[str]:
+    """The classes of the targets' `labels`, and while those are few, any others to be expected.
+
+    `weak` are the classes of weak labels, and `lent` those of helpers that could stand in for them.
+    """
+    model = work.project.model(work.name)
+    given = class_counts(labels)
+    declared = own_classes(work.project, work.name)
+    expected = weak
+    if len(given) < 2 and len(weak) < 2:
+        expected = [*weak, *lent]
+    is_sentiment = {*given, *declared, *weak} <= set(THREE_CLASSES)
+    has_prior = len(given) < 2 or KINDS[model.kind].ready_below > 0
+    if len(set(expected)) < 2 and is_sentiment and has_prior and has_ready_model(model, []):
+        expected = THREE_CLASSES
+    enough = SETTLES_NEUTRAL if set(expected) - set(given) == {"neutral"} else SETTLES_ANY
+    if len(given) >= 2 and sum(given.values()) >= enough:
+        return list(given)
+    return ordered([*given, *expected]) or ordered(declared)
+
+
+def require_shared_classes(work: Work, rows: dict[str, pa.Table], classes: list[str]) -> None:
+    for name, table in rows.items():
+        found = class_counts(table["label"])
         if len(classes) > 1 and found and not found.keys() & set(classes):
             raise SnasaError(
                 f"Corpus {name} cannot help model {work.name}: its classes ({', '.join(found)}) "
                 f"are none of {', '.join(classes)}. Rename them with a label_map, or remove it "
                 "from the model's helpers."
             )
-    if len(classes) < 2:
-        raise SnasaError(
-            f"Model {work.name} has a single class, {classes[0]}. Add rows of at least one other "
-            f"with `snasa add {targets[0]} FILE`."
+
+
+def no_start(work: Work, cleaned: dict[str, Manifest], classes: list[str], lack: str) -> SnasaError:
+    """The error of a model that has too few labels, and nothing to stand in for them."""
+    name = work.name
+    model = work.project.model(name)
+    if model.teacher:
+        cause = "A student needs a few in its own language, to choose on and to be tested on"
+    elif "bundled" not in model.lexicons:
+        cause = "Without the bundled lexicons, the ready model cannot stand in"
+    else:
+        cause = (
+            f"Its classes ({', '.join(classes)}) are your own, so the ready model cannot stand in"
         )
+    return SnasaError(
+        f"Model {name} cannot be trained yet: it has {lack}. {cause}. Get posts to label with "
+        f"`snasa review {name} -o sheet.xlsx`, or add labelled ones with `snasa add "
+        f"{model.corpora[0]} FILE`; there, --label-map CLASS=drop leaves a class out."
+        f"{_unused(work, cleaned)}"
+    )
 
 
-def require_enough(work: Work, dataset: Dataset, classes: list[str], targets: list[str]) -> None:
-    left_out = "".join(f" Left out: {n:,} ({why})." for why, n in dataset.left_out.items())
-    taught = bool(work.project.model(work.name).parallel)  # its training rows are labelled later
-    for corpus in targets:
-        own = (pc.field("corpus") == corpus) & pc.field("given_label").is_valid()
-        judged = sum(len(dataset.splits[name].filter(own)) for name in ("train", "dev"))
-        if judged < FEWEST_JUDGED:
-            raise SnasaError(
-                f"Corpus {corpus} has too few labelled rows: {judged} apart from its test rows, "
-                f"and it needs {FEWEST_JUDGED}.{left_out} Add more with `snasa add {corpus} FILE`."
-            )
-    if not taught and (rare := rare_classes(dataset.splits["train"], classes)):
-        label, count = next(iter(rare.items()))
-        raise SnasaError(
-            f"Model {work.name} has too few distinct training rows of class {label}: "
-            f"{count}, and it needs {FEWEST_OF_CLASS}. Add more, or merge or drop the "
-            f"class: add the file again with --label-map {label}=drop."
-        )
-
-
-def rare_classes(train: pa.Table, classes: list[str]) -> dict[str, int]:
-    """Those of which the targets have too few rows."""
-    own = train.filter(~pc.field("helper"))
-    counts = class_counts(own.group_by(["label", "near_key"]).aggregate([])["label"])
-    counts = {label: counts.get(label, 0) for label in classes}
-    return {label: count for label, count in counts.items() if count < FEWEST_OF_CLASS}
+def _unused(work: Work, cleaned: dict[str, Manifest]) -> str:
+    files = (unused_files(work.project, name, clean) for name, clean in cleaned.items())
+    return "".join(f"\n{message}" for messages in files for message in messages)

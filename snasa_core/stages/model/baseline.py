@@ -6,14 +6,14 @@ from pydantic import BaseModel
 from snasa_core.engine.needs import tables_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
-from snasa_core.fitting.preparation import Setup, classes_of
+from snasa_core.fitting.preparation import Setup
+from snasa_core.fitting.sufficiency import shortage
 from snasa_core.project import Project
 from snasa_core.project.config import Config
 from snasa_core.project.judging import Seen
 from snasa_core.settings import libraries
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stages.dataset.rows import DATASET
-from snasa_core.stages.dataset.sufficiency import rare_classes
 from snasa_core.stages.model.fit import STORED, fit, store, version_id
 from snasa_core.stages.prepare import read_tables, setup_of
 
@@ -38,7 +38,7 @@ def build(work: Work) -> BaselineFacts:
     tables = dict(read_tables(work.lake, work.inputs))
     train = tables["train"].filter(~pc.field("helper") & pc.field("label").is_valid())
     tables["train"] = train
-    if rare_classes(train, classes_of(tables)):
+    if shortage(tables):
         return BaselineFacts()
     version = version_id(work, tables, settings(work.project, work.name))
     folder = f"{work.path}/{version}"
@@ -52,16 +52,16 @@ def build(work: Work) -> BaselineFacts:
 def _setup(project: Project, name: str) -> Setup:
     model, setup = project.model(name), setup_of(project, name)
     plain = ModelSettings(kind="linear", seed=model.seed, lexicons=model.lexicons)
-    return Setup(plain, setup.languages, setup.cleaner, setup.root)
+    return Setup(plain, setup.languages, setup.cleaner, setup.root, setup.targets)
 
 
 BASELINE = Stage(
     name="baseline",
     area="models",
-    version=4,
+    version=5,
     description="The linear model that the report compares with, trained on the target's own rows.",
     build=build,
-    needs=[tables_of(DATASET, *DATASET.for_training)],
+    needs=[tables_of(DATASET, "train", "dev", "dropped", "classes")],
     settings=settings,
     libraries=lambda project, name: libraries.for_model(),
     facts=BaselineFacts,

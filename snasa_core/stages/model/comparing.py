@@ -103,13 +103,10 @@ def _all_and_each_corpus(rows: pa.Table) -> Iterator[tuple[str | None, np.ndarra
 def _still_relevant(rival: Judge, candidate: Judge) -> pa.Table:
     """The rival's held-out rows, less those of corpora that the model is no longer judged on."""
     rows = rival.held_out
-    theirs, ours = (DATASET.facts_in(one.model.about.stages) for one in (rival, candidate))
     if "corpus" in rows.column_names:
-        corpora = [*candidate.model.about.config["corpora"], *ours.borrowed_from]
-        return rows.filter(pc.field("corpus").isin(corpora))
-    # Release 0.1.0 did not store each row's corpus.
-    has_stopped_borrowing = theirs.borrowed_from and not ours.borrowed_from
-    return rows[:0] if has_stopped_borrowing else rows
+        return rows.filter(pc.field("corpus").isin(candidate.model.about.config["corpora"]))
+    # Release 0.1.0 did not store each row's corpus, and could hold out a helper's rows instead.
+    return rows[:0] if DATASET.facts_in(rival.model.about.stages).borrowed_from else rows
 
 
 def _without_corrections(earlier: pa.Table, current: pa.Table, classes: list[str]) -> pa.Table:

@@ -3,7 +3,6 @@
 A few drawn test rows say little, so a small corpus is also scored on the rows of its folds.
 """
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -19,16 +18,16 @@ from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.evaluation import diagnosis
 from snasa_core.evaluation.measuring import Records, measure, pair_accuracy
+from snasa_core.fitting.sufficiency import FEWEST_JUDGED
 from snasa_core.models.about import InputFile, Member
 from snasa_core.models.explaining import read_examples
 from snasa_core.models.model import Model
 from snasa_core.models.storage import load_model
 from snasa_core.project import Project
 from snasa_core.project.judging import CROSS_VALIDATION, SEEN, TEST_ROWS, Judge, method_of
-from snasa_core.project.registry import Registry
+from snasa_core.project.registry import STARTING, Registry
 from snasa_core.readers.labels import ordered
 from snasa_core.stages.dataset.rows import DATASET, corpora_of, rows_fingerprint
-from snasa_core.stages.dataset.sufficiency import FEWEST_JUDGED
 from snasa_core.stages.model.baseline import BASELINE
 from snasa_core.stages.model.evaluation_tables import TABLES
 from snasa_core.stages.model.promoted import PROMOTED
@@ -37,6 +36,7 @@ from snasa_core.stages.prepare import model_libraries
 from snasa_core.stats.calibration import calibration_error
 
 ENOUGH_TEST_ROWS = 150
+FEWEST_TO_MEASURE_A_START = 20  # test rows, for a version that has no held-out rows
 PLOTTED = 250  # texts of each corpus
 _READ = ["corpus", "id", "text", "clean", "mixing", "label", "text_key", "near_key"]
 
@@ -67,18 +67,22 @@ def build(work: Work) -> EvaluationFacts:
     model, baseline = judge.model, _baseline(work)
     test = work.read("test")
 
-    tables: Records = defaultdict(list)
-    for corpus in work.project.model(work.name).corpora + dataset.borrowed_from:
+    tables: Records = {name: [] for name in TABLES if name not in ("history", "space", "inputs")}
+    for corpus in work.project.model(work.name).corpora:
         rows = test.filter(pc.field("corpus") == corpus)
         for name, records in _evaluate(work, judge, baseline, corpus, rows).items():
             tables[name] += [{"corpus": corpus} | record for record in records]
     for name, records in tables.items():
         work.write(name, records)
     work.write("history", model.about.history)
-    work.write("space", _space(work.project, model, test.filter(~judge.seen.includes(test))))
+    work.write(
+        "space", _space(work.project, model, test.filter(~judge.seen.includes_labels_of(test)))
+    )
     work.write("inputs", _inputs(model.about.inputs, dataset.inputs))
     lineage = model.about.model_dump() | promoted.model_dump()
-    return EvaluationFacts(model=work.name, kind=model.kind, **lineage)
+    return EvaluationFacts(
+        model=work.name, kind=model.kind if model.about.measured else STARTING, **lineage
+    )
 
 
 def _baseline(work: Work) -> Judge | None:
@@ -96,10 +100,11 @@ def _evaluate(
 ) -> Records:
     model, dataset = judge.model, DATASET.facts_in(work.facts)
     # Only a version from before a change of the splits can have trained on a test row.
-    unseen = test.filter(~judge.seen.includes(test))
+    unseen = test.filter(~judge.seen.includes_labels_of(test))
     folds = _fold_rows(judge, corpus, unseen)
-    if dataset.borrowed_from and len(test) + len(folds) < FEWEST_JUDGED:
-        return {}  # A target that borrows its labels may have none to be tested on.
+    fewest = FEWEST_JUDGED if model.about.measured else FEWEST_TO_MEASURE_A_START
+    if len(test) + len(folds) < fewest and not _has_labels_to_spare(work, judge, corpus):
+        return {}
     rows = pa.concat_tables([unseen.select(_READ), folds])
     if not len(rows):
         raise SnasaError(
@@ -114,13 +119,13 @@ def _evaluate(
         fair, theirs = baseline.probabilities(rows)
         if fair.all():
             guesses["linear"] = _labels(baseline.model, theirs)
-    guesses["majority"] = pa.repeat(_majority(work, [corpus, *dataset.borrowed_from]), len(rows))
+    guesses["majority"] = pa.repeat(_majority(work, corpus, rows), len(rows))
 
     folded = bool(len(folds))
     found = measure(rows["label"], guesses, ordered([*model.classes_, *dataset.classes]), folded)
     for record in found["scores"]:
         record |= {
-            "stands_in": corpus in dataset.borrowed_from,
+            "stands_in": False,
             "language": work.project.corpus(corpus).language,
             "n": len(rows),
             "rows": rows_fingerprint(rows),
@@ -144,12 +149,19 @@ def _evaluate(
     }
 
 
-def _majority(work: Work, corpora: list[str]) -> str:
+def _has_labels_to_spare(work: Work, judge: Judge, corpus: str) -> bool:
+    """Whether a corpus should have a score. Another target may have all the model's labels."""
+    labelled = (pc.field("corpus") == corpus) & pc.field("label").is_valid()
+    return judge.model.about.measured and len(work.read("train").filter(labelled)) >= FEWEST_JUDGED
+
+
+def _majority(work: Work, corpus: str, scored: pa.Table) -> str:
     """The commonest class in the files. Rows that were picked for a review would skew it."""
     tables = [work.read(name) for name in ("train", "dev")]
-    rows = pa.concat_tables(tables).filter(pc.field("corpus").isin(corpora))
+    rows = pa.concat_tables(tables).filter(pc.field("corpus") == corpus)
     # The datasets of release 0.1.0 have no `given_label`.
     counts = class_counts(rows["given_label" if "given_label" in rows.column_names else "label"])
+    counts = counts or class_counts(scored["label"])
     return max(counts, key=counts.__getitem__)
 
 
@@ -186,6 +198,8 @@ def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
         rows = pa.concat_tables(
             [rows, known[0].filter(pc.field("corpus").isin(pa.array(others, "string")))]
         )
+    if len(rows) < FEWEST_JUDGED:
+        return TABLES["space"].empty_table()
     corpora = rows["corpus"].to_numpy()
     sampled = [
         rng.permutation(np.flatnonzero(corpora == one))[:PLOTTED] for one in dict.fromkeys(corpora)
@@ -199,7 +213,7 @@ def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
 EVALUATION = Stage(
     name="evaluation",
     area="models",
-    version=4,
+    version=5,
     description=(
         "One row per target corpus and system (the promoted version, the linear baseline, the "
         "majority class): scores with 95% intervals. `method` says whether they are of test "

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from snasa_core.engine.work import Work
 from snasa_core.fitting.preparation import Setup, Tables, never_trained, training_data
+from snasa_core.fitting.recipe import fit_prepared
 from snasa_core.models.model import Model
 from snasa_core.models.storage import FILES, model_files
 from snasa_core.project.judging import HELD_OUT, SEEN, Seen, held_out_content
@@ -19,7 +20,7 @@ from snasa_core.project.lake import fingerprint
 from snasa_core.settings import libraries
 
 STORED = (SEEN, HELD_OUT, *FILES)
-_ROWS = ("train", "dev", "dropped")
+_ROWS = ("train", "dev", "dropped", "weak", "intended")
 # These columns say where a row came from. No model learns from them.
 _PROVENANCE = ["id", "text", "file", "line", "mixing", "translation", "row_key"]
 log = logging.getLogger(__name__)
@@ -36,7 +37,9 @@ def version_id(work: Work, tables: Tables, settings: object) -> str:
 def _content_hash(rows: pa.Table) -> str:
     """Renaming a file, or moving a row to another, leaves it as it is."""
     found = hashlib.sha256()
-    for name in rows.drop_columns(_PROVENANCE).column_names:
+    for name in rows.column_names:
+        if name in _PROVENANCE:
+            continue
         found.update(json.dumps([name, rows[name].to_pylist()]).encode())
     return found.hexdigest()
 
@@ -47,7 +50,7 @@ def fit(work: Work, tables: Tables, setup: Setup, version: str) -> tuple[Model, 
     log.info("%s: training %s on %s rows", work.name, settings.kind, f"{len(tables['train']):,}")
     start = time.process_time()
     data = training_data(tables, setup)
-    model = Model.fit(setup.cleaner, data, setup.located)
+    model = fit_prepared(tables, data, setup)
     lineage = {
         "name": work.name,
         "version": version,

@@ -32,7 +32,7 @@ def build(work: Work) -> PromotedFacts:
     with registry.editing() as state:
         decision = _decide(state, verdict, work.project.model(work.name).experiment)
         if version := state.get(candidate):
-            version.dev = verdict.scores.model_dump()
+            version.dev = verdict.scores.model_dump() if verdict.scores else {}
             # A rollback does not undo that a version once passed.
             if state.promoted == candidate or not version.decision.startswith("promoted"):
                 version.decision = decision

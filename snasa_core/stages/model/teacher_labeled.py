@@ -10,8 +10,8 @@ from snasa_core.engine.needs import facts_of, latest
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.fitting.distillation import taught
+from snasa_core.fitting.sufficiency import rare_classes
 from snasa_core.project.registry import Registry
-from snasa_core.stages.dataset.sufficiency import rare_classes
 from snasa_core.stages.model.promoted import PROMOTED
 from snasa_core.stages.model.teaching import STAGE, TeacherFacts
 from snasa_core.stages.prepare import model_libraries

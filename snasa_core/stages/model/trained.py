@@ -12,12 +12,13 @@ from snasa_core.engine.needs import training_facts, training_tables
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.fitting.preparation import Tables
+from snasa_core.fitting.prior import rows_learned_from
 from snasa_core.models.explaining import examples_file
 from snasa_core.models.inputs import BY_PEOPLE
 from snasa_core.models.storage import EXAMPLES
 from snasa_core.project import Project
 from snasa_core.project.judging import Seen
-from snasa_core.project.registry import Registry, Version
+from snasa_core.project.registry import STARTING, Registry, Version
 from snasa_core.stages.dataset.rows import DATASET, with_counts
 from snasa_core.stages.model.fit import STORED, fit, store, version_id
 from snasa_core.stages.model.teaching import teacher_in
@@ -62,6 +63,8 @@ def build(work: Work) -> TrainedFacts:
         _train(work, tables, version, folder)
 
     about = registry.about(version)
+    if not about.measured:
+        kind = STARTING
     with registry.editing() as state:
         if not state.get(version):
             created = datetime.now(UTC).isoformat(timespec="seconds")
@@ -78,16 +81,17 @@ def _train(work: Work, tables: Tables, version: str, folder: str) -> None:
     with work.project.lock(TRAINING_LOCK):
         model, held_out = fit(work, tables, setup_of(work.project, work.name), version)
     train = tables["train"]
+    learned = rows_learned_from(tables)
     lineage = {
         "stages": work.facts,
         # The dataset counts rows that a later stage may have left out.
-        "inputs": with_counts(DATASET.facts_in(work.facts).inputs, {"train": train}),
+        "inputs": with_counts(DATASET.facts_in(work.facts).inputs, {"train": learned}),
         "preparation_seconds": sum({one.step: one.seconds for one in work.inputs}.values()),
     }
     model = replace(model, about=model.about.model_copy(update=lineage))
     by_people = train.filter(pc.field("label_source").isin(BY_PEOPLE))
     work.lake.write(f"{folder}/{EXAMPLES}", examples_file(model, by_people))
-    store(work, folder, model, Seen.of(train, _seen_by_teacher(work)), held_out)
+    store(work, folder, model, Seen.of(learned, _seen_by_teacher(work)), held_out)
 
 
 def _seen_by_teacher(work: Work) -> Seen | None:
@@ -100,7 +104,7 @@ def _seen_by_teacher(work: Work) -> Seen | None:
 TRAINED = Stage(
     name="trained",
     area="models",
-    version=4,
+    version=5,
     description="A candidate version of the model. Its table has one row per epoch.",
     build=build,
     needs=[training_tables, training_facts],

@@ -14,7 +14,7 @@ from snasa_core.project.judging import (
     DEV_ROWS,
     method_of,
 )
-from snasa_core.project.registry import Registry
+from snasa_core.project.registry import STARTING, Registry
 from snasa_core.stages.dataset.rows import rows_fingerprint
 from snasa_core.stages.model.comparing import CURRENT, Contest, contest, scores_of
 from snasa_core.stages.model.trained import TRAINED
@@ -44,7 +44,7 @@ class ValidationFacts(BaseModel):
     reason: str
     best: bool  # whether it has the best macro-F1 so far
     lowest_loss: bool
-    scores: CandidateScores
+    scores: CandidateScores | None  # None if its labels are too few to hold any out
     never_right: list[str]  # classes
 
 
@@ -56,13 +56,19 @@ def build(work: Work) -> ValidationFacts:
     registry = Registry(work.project, work.name)
     state = registry.read()
     version = TRAINED.facts_in(work.facts).version
+    roles = {"promoted": state.promoted, "best": state.best, "lowest-loss": state.lowest_loss}
+    # A version that was never measured has no score to defend.
+    unmeasured = {one.id for one in state.versions if one.kind == STARTING}
+    rivals = {role: one for role, one in roles.items() if one and one not in {version, *unmeasured}}
+    if version in unmeasured:
+        work.write("scores", [])
+        return _unmeasured(version, has_rival="promoted" in rivals)
+
     candidate = registry.judge(version)
     held_out = candidate.held_out
     _, probabilities = candidate.probabilities(held_out)
     own = scores_of(candidate, held_out, probabilities)
 
-    roles = {"promoted": state.promoted, "best": state.best, "lowest-loss": state.lowest_loss}
-    rivals = {role: rival for role, rival in roles.items() if rival and rival != version}
     contests: dict[str, Contest] = {}  # One version can have several roles.
     for role, rival in rivals.items():
         if rival not in contests:
@@ -89,6 +95,19 @@ def build(work: Work) -> ValidationFacts:
         lowest_loss="lowest-loss" not in rivals or contests[rivals["lowest-loss"]].as_good_by_loss,
         scores=CandidateScores(**records[0], method=method_of(held_out)),
         never_right=[label for label, right in own.right.items() if not right and label in labels],
+    )
+
+
+def _unmeasured(version: str, has_rival: bool) -> ValidationFacts:
+    reason = "its labels are too few to measure it"
+    return ValidationFacts(
+        candidate=version,
+        accepted=not has_rival,
+        reason=f"{reason}, and the promoted version's were enough" if has_rival else reason,
+        best=False,
+        lowest_loss=False,
+        scores=None,
+        never_right=[],
     )
 
 

@@ -9,10 +9,10 @@ from snasa_core.engine.needs import tables_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.fitting.doubts import doubtful, second_opinion
+from snasa_core.fitting.sufficiency import rare_classes
 from snasa_core.models.inputs import TrainingData
 from snasa_core.project.config import Config
 from snasa_core.stages.dataset.rows import DATASET
-from snasa_core.stages.dataset.sufficiency import rare_classes
 from snasa_core.stages.prepare import model_libraries, setup_of
 
 ROWS = pa.schema(

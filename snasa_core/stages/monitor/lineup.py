@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -51,7 +50,7 @@ class Served:
     @property
     def is_measured(self) -> bool:
         """Whether it was scored on any held-out rows."""
-        return bool(np.sum(self.about.held_out.confusion))
+        return self.about.measured
 
     def load(self, device: str | None = None) -> Model:
         """Without a `device`, it scores where the pipeline does."""

@@ -27,6 +27,7 @@ from snasa_core.stages.publish.results import (
     guessing_warnings,
     scores_of,
     still_declared,
+    unmeasured,
     with_baselines,
 )
 from snasa_core.stats import metrics
@@ -94,22 +95,39 @@ def language_page(
     notices: Sequence[str] = (),
 ) -> str:
     by_step = {one.step: one for one in inputs}
+    starts = unmeasured(project, [one for one in inputs if one.stage == EVALUATION.name])
     return render(
         "language.html",
         language=language,
         charts=charts,
         sections=[_section(project, by_step, row) for row in with_baselines(project.lake, scores)],
+        unmeasured=[
+            _short_section(project, by_step, row) for row in starts if row["language"] == language
+        ],
         caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
     )
 
 
+def _short_section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
+    """What the page can show of a model even without a score: its makings, and its new posts."""
+    evaluation = inputs[EVALUATION.path(result["model"])]
+    section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
+    scored = inputs.get(PREDICTIONS.path(result["model"]))
+    if scored and PREDICTIONS.facts_in(scored.facts).version == result["version"]:
+        section |= {
+            name: project.lake.read(scored, name).to_pylist() for name in ("drift", "trend")
+        }
+        section["every"] = PREDICTIONS.facts_in(scored.facts).every
+    return section
+
+
 def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
-    """All that the page shows of one model on one corpus."""
+    """All that the page shows of one model on a corpus where it has a score."""
     lake = project.lake
     corpora = project.config.corpora
     model = result["model"]
     evaluation = inputs[EVALUATION.path(model)]
-    section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
+    section = _short_section(project, inputs, result)
     # The first three tables are about the whole model, and the others have rows for each corpus.
     for name in ("history", "inputs", "space"):
         section[name] = lake.read(evaluation, name).to_pylist()
@@ -125,10 +143,6 @@ def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict
     wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))
     errors = lake.read(evaluation, "test_predictions").filter(wrong)
     section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS_SHOWN].to_pylist()
-    scored = inputs.get(PREDICTIONS.path(model))
-    if scored and PREDICTIONS.facts_in(scored.facts).version == result["version"]:
-        section |= {name: lake.read(scored, name).to_pylist() for name in ("drift", "trend")}
-        section["every"] = PREDICTIONS.facts_in(scored.facts).every
     doubts = inputs.get(DOUBTS.path(model))
     if doubts:
         section["doubts"] = DOUBTS.facts_in(doubts.facts)
@@ -148,6 +162,7 @@ def overview_page(project: Project, scores: list[Row], notices: Sequence[str] = 
     found = with_baselines(project.lake, scores)
     return render(
         "overview.html",
+        unmeasured=unmeasured(project),
         results=[row | {"page": _page_language(project, row)} for row in found],
         caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
     )
@@ -168,7 +183,7 @@ def _publish(work: Work, path: str, page: str) -> PageFacts:
 REPORT = Stage(
     name="report",
     area="reports",
-    version=2,
+    version=3,
     description="A language's HTML report. Its table has one row per model, corpus and system.",
     build=build,
     needs=[output_of(stage, models_of) for stage in (EVALUATION, DOUBTS, PREDICTIONS, AUDIT)],
@@ -181,7 +196,7 @@ REPORT = Stage(
 OVERVIEW = Stage(
     name="overview",
     area="reports",
-    version=2,
+    version=3,
     description="One HTML page, and one table, over all the reports.",
     build=build_overview,
     needs=[output_of(REPORT, lambda config, name: languages(config))],

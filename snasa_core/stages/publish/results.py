@@ -1,5 +1,6 @@
 """Stored scores, as the reports, the command line, Dagster and model cards show them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import pyarrow.compute as pc
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.reports.pages import percent, scored_rows
-from snasa_core.stages.model.evaluation import EVALUATION
+from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.stages.model.evaluation import EVALUATION, EvaluationFacts
 from snasa_core.stages.model.evaluation_tables import SCORES
 from snasa_core.stages.monitor.audit import AUDIT
 from snasa_core.stats.metrics import against_guessing
@@ -51,6 +53,46 @@ def caveats(project: Project, scores: list[Row]) -> list[str]:
         if row["stands_in"] and row["model"] in models
     ]
     return list(filter(None, dict.fromkeys(found)))
+
+
+def unmeasured(project: Project, evaluations: Iterable[Manifest] | None = None) -> list[Row]:
+    """A row for each target corpus on which a served model has no score, with a `notice` of why.
+
+    The evaluations are those of all the models in use, unless some are given.
+    """
+    config = project.config
+    if evaluations is None:
+        stored = (
+            EVALUATION.stored(project.lake, name)
+            for name in filter(config.is_in_use, config.models)
+        )
+        evaluations = filter(None, stored)
+    found = []
+    for evaluation in evaluations:
+        facts = EVALUATION.facts_in(evaluation.facts)
+        scored = project.lake.read(evaluation, "scores", ["corpus"])["corpus"].to_pylist()
+        for corpus in config.models[facts.model].corpora:
+            if corpus in facts.config["corpora"] and corpus not in scored:
+                row = facts.model_dump(include=set(_NAMES))
+                row |= {"corpus": corpus, "language": config.corpora[corpus].language}
+                row["audit"] = _audit(project.lake, row)
+                found.append(row | {"notice": _why_unmeasured(facts, corpus)})
+    return found
+
+
+def _why_unmeasured(facts: EvaluationFacts, corpus: str) -> str:
+    shortage = DATASET.facts_in(facts.stages).shortage
+    sources = ", and ".join(
+        dict.fromkeys(one.name for one in facts.members if one.name and one.share)
+    )
+    cause = f"Model {facts.model} has too few labels of {corpus} to be scored on it."
+    if shortage:
+        cause = f"Model {facts.model} has {shortage}, so it goes by {sources}."
+    choice = f" --corpus {corpus}" if len(facts.config["corpora"]) > 1 else ""
+    return (
+        f"{cause} Its errors are unmeasured. To measure and improve it, label the posts of "
+        f"`snasa review {facts.model}{choice} -o sheet.xlsx`."
+    )
 
 
 def guessing_warnings(scores: list[Row]) -> list[str]:

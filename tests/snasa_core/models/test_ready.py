@@ -9,8 +9,9 @@ import pytest
 from snasa_core.base.errors import SnasaError
 from snasa_core.models.ready.features import NAMES
 from snasa_core.models.ready.lists import AFFIXES, bundled_languages
-from snasa_core.models.ready.model import WEIGHTS, bundled_reader, ready_model
+from snasa_core.models.ready.model import bundled_reader, ready_model
 from snasa_core.models.ready.tagging import Tagger
+from snasa_core.models.ready.weights import WEIGHTS
 from snasa_core.text.lexicon import GRAMMAR, LISTS
 from snasa_core.text.words import Words
 
@@ -136,7 +137,9 @@ def test_every_phrase_is_read_as_one_token():
     phrases = rows[rows.text.str.contains(" ") & rows.list.isin(LISTS[:4])]
     missed = []
     for code, own in phrases.groupby("language"):
-        tagged = Tagger.of(reader.lists, code, reader.shared)(Words.split(pa.array(list(own.text))))
+        tagged = Tagger.of(reader.lists, [code], reader.shared)(
+            Words.split(pa.array(list(own.text)))
+        )
         missed += list(own.text[tagged.tags.lengths != 1])
     assert len(phrases) > 2000 and not missed
 

@@ -69,19 +69,22 @@ def test_a_helpers_extra_class_is_left_out(workspace, starter):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (lambda rows: [r for r in rows if r["label"] == "positive"], "single class, positive"),
-        (lambda rows: rows[:4], "too few labelled rows"),
-        (lambda rows: [{"text": r["text"]} for r in rows], "no labelled rows"),
+        (lambda rows: [r for r in rows if r["label"] == "positive"], "a single class"),
+        (lambda rows: rows[:4], "too few distinct training rows"),
+        (lambda rows: [{"text": r["text"]} for r in rows], "no labels to train on"),
         (
             lambda rows: (
                 [r for r in rows if r["label"] != "neutral"] + [{"text": "x y", "label": "neutral"}]
             ),
-            "too few distinct training rows of class neutral",
+            "1 of neutral; each class needs 3",
         ),
     ],
 )
-def test_unusable_data_stops_before_any_training(workspace, starter, change, said):
+def test_too_few_labels_stop_a_model_that_may_not_use_the_ready_one(
+    workspace, starter, change, said
+):
     workspace.add("en", change(starter("english")))
+    workspace.set("models.en", lexicons=[])
     with pytest.raises(SnasaError, match=said):
         workspace.build()
     assert workspace.manifest(DATASET) is None

@@ -31,6 +31,7 @@ def test_cross_validation_gives_no_credit_for_memorized_labels(workspace, starte
     classes = ["negative", "neutral", "positive"]
     rows = [row | {"label": shuffle.choice(classes)} for row in starter("english")]
     workspace.add("en", rows, "--kind", "linear")
+    workspace.set("models.en", lexicons=[])  # With a prior, it would not learn them by heart.
     workspace.build(until="evaluation")
     labels = Registry(workspace.project, "en").load().predict([row["text"] for row in rows])
     assert (labels == [row["label"] for row in rows]).mean() > 0.6

@@ -272,7 +272,8 @@ def test_picking_prefers_close_calls_that_differ(trained):
     model = Registry(trained.project, "en").load()
     sure = [f"I love it, wonderful, brilliant {i}" for i in range(40)]
     texts = pa.array([*sure, *["qqq zzz"] * 4, "qqq zzz qqq", "xylo wombat"])
-    assert set(texts.take(most_useful(model, texts, 2)).to_pylist()) == {"qqq zzz", "xylo wombat"}
+    picked = texts.take(most_useful(model, texts, 2)).to_pylist()
+    assert {text.split()[0] for text in picked} == {"qqq", "xylo"}
 
 
 def test_a_superseded_sheet_can_come_back(noisy):

@@ -1,4 +1,4 @@
-"""Helpers, emoji labels, teachers and borrowed labels, through the pipeline."""
+"""Helpers, emoji labels and teachers, through the pipeline."""
 
 import numpy as np
 import pytest
@@ -94,28 +94,6 @@ def test_the_estimator_gives_the_pipelines_model(workspace, starter, kind):
         assert facts == stored.about.stages[stage]
     texts = columns(test)[0]
     np.testing.assert_array_equal(estimator.predict_proba(texts), stored.predict_proba(texts))
-
-
-@pytest.mark.slow
-def test_with_no_labels_an_encoder_borrows_its_helpers(workspace, starter, tiny_encoder):
-    rows = starter("hindi")
-    workspace.add("en", starter("english"), "--no-model")
-    workspace.add(
-        "hi", [{"text": row["text"]} for row in rows[120:]], "--with", "en", language="hi"
-    )
-    with pytest.raises(SnasaError, match=r"no labelled rows.*--encoder"):
-        workspace.build()
-    workspace.snasa("add", "hi", "--encoder", tiny_encoder)
-    workspace.hurry("hi")
-    assert "Its score on en is not its score in its own language" in workspace.snasa("run").stdout
-    assert [row["corpus"] for row in workspace.json("report")] == ["en"]
-    assert "encoder" in (workspace.root / "data_lake/reports/hi.html").read_text("utf-8")
-    posts = workspace.table("models/hi/predictions", "posts")
-    assert len(posts) == len(rows) - 120 and np.mean([post["in_scope"] for post in posts]) > 0.9
-
-    workspace.snasa("add", "hi", "--test", workspace.save("gold.csv", rows[:120]))
-    workspace.build()
-    assert [(row["corpus"], row["n"]) for row in workspace.json("report")[:1]] == [("hi", 120)]
 
 
 @pytest.mark.slow
