@@ -66,7 +66,7 @@ class Spelling:
             elided.update(data.get("elided", "").split())
             if code in _UNSPACED_LANGUAGES + UNNAMED:
                 dictionary = bundled_dictionary()
-            if code in _UNNAMED:
+            if code in UNNAMED:
                 letters = _by_written_form(_read("languages", "ar")["letters"])
         return cls(words, endings, letters, capitals, sorted(elided), dictionary)
 
