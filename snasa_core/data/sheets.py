@@ -163,6 +163,12 @@ def _open_sheet(path: Path) -> Reading | None:
     return reading if reading.columns["text"].casefold() == TICKET else None
 
 
+def keys_in_ticket(ticket: str) -> list[int]:
+    """The keys of the post or text that a row stands for. A damaged ticket has none."""
+    found = _TICKET.fullmatch(ticket.strip())
+    return [_key(key) for key in found.group("key", "text_key") if key] if found else []
+
+
 def _key(digits: str) -> int:
     return int.from_bytes(bytes.fromhex(digits), signed=True)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.marks import Marks, cells_of, column_key, column_of
-from snasa_core.data.sheets import SUFFIXES, TICKET
+from snasa_core.data.sheets import SUFFIXES, TICKET, keys_in_ticket
 from snasa_core.readers.options import ReadOptions, Source
 from snasa_core.readers.reading import ROWS, Reading, read
 
@@ -80,12 +80,13 @@ class FileRows:
 
     def doomed(self, target: Target) -> np.ndarray:
         """A mask of the rows to cut."""
+        known = target.text_keys | target.marks.posts
         masks = [np.zeros(0, bool)]
         for rows in self._batches():
             found = target.marks.found_in(rows)
             positions, tickets = column_of(rows, TICKET)
             for position, ticket in zip(positions, tickets.to_pylist(), strict=True):
-                found[position] |= _text_key_of(ticket) in target.text_keys
+                found[position] |= not known.isdisjoint(keys_in_ticket(ticket))
             masks.append(found)
         return np.concatenate(masks)
 
@@ -115,11 +116,3 @@ def _with_cells(rows: pa.Table, columns: dict[str, str]) -> pa.Table:
     offsets = np.searchsorted(row_of_cell[order], np.arange(len(rows) + 1)).astype(np.int32)
     extra = pa.MapArray.from_arrays(offsets, names.take(order), values.take(order))
     return rows.drop_columns("extra").append_column("extra", extra)
-
-
-def _text_key_of(ticket: str) -> int | None:
-    """A ticket ends with the key of its text."""
-    try:
-        return int.from_bytes(bytes.fromhex(ticket.strip()[-16:]), signed=True)
-    except ValueError:
-        return None
