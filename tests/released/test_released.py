@@ -6,10 +6,14 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import snasa_core
 from snasa_core.models.about import About
+from snasa_core.workflows.forgetting.erasure import erase
+from snasa_core.workflows.forgetting.plan import plan
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +108,20 @@ def test_its_models_share_a_mixed_stream(old):
     file = old.save("mixed.csv", [{"text": text} for text in [*texts, "el servicio fue horrible"]])
     rows = old.lines("predict", file, "--model", "hinglish", "--model", "english")
     assert [row["model"] for row in rows] == ["english", "hinglish", "ready"]
+
+
+@pytest.mark.slow
+def test_posts_can_be_forgotten_before_any_run(old):
+    posts = old.table("corpora/hinglish/raw", "posts")
+    theirs = {row["text"] for row in posts if ("brand", "chai") in row["extra"]}
+    erase(old.project, plan(old.project, ("brand", "chai")).journal, lambda: None)
+
+    lake = old.project.lake
+    for path in lake.files(""):
+        content = lake.content(path)
+        if path.endswith(".parquet"):
+            content = str(pq.read_table(pa.py_buffer(content)).to_pylist()).encode()
+        assert not [text for text in theirs if text.encode() in content], path
+    assert len(old.table("corpora/hinglish/raw", "posts")) == len(posts) - len(theirs)
+    assert all(version.retiring for version in old.versions("hinglish").versions)
+    assert not any(version.retiring for version in old.versions("english").versions)

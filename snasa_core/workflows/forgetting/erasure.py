@@ -96,6 +96,7 @@ def _erase_from_files(project: Project, journal: Journal) -> None:
         # A file of texts and its file of labels must change together, so all are stored first.
         for file, found in cuts.items():
             journal.note_texts(found.removed)
+            journal.files.add(file.path)
             journal.rewrites += _stage(project, file, found)
         _save(lake, journal)
         _put_in_place(project, journal)
@@ -174,7 +175,7 @@ def _digest(lake: Lake, path: str) -> str:
 
 def _erase_from_tables(project: Project, journal: Journal) -> None:
     lake = project.lake
-    traces = tables.find_traces(lake, journal.target, journal.near_keys)
+    traces = tables.find_traces(lake, journal.target, journal.files)
     journal.corpora |= traces.corpora
     journal.models |= traces.models
     # What is recorded here could not be found out again once the tables are scrubbed.

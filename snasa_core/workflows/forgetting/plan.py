@@ -21,6 +21,7 @@ from snasa_core.project.forgotten import Request, forgotten_marks
 from snasa_core.project.lake import FORMAT
 from snasa_core.readers.options import Source
 from snasa_core.readers.reading import read
+from snasa_core.stages.corpus.inbox import inbox_path
 from snasa_core.workflows.forgetting import tables
 from snasa_core.workflows.forgetting.files import cut_all, search_project_folder, user_files
 
@@ -38,13 +39,13 @@ class Rewrite(BaseModel):
 
 
 class Journal(BaseModel):
-    """All that is needed to finish an erasure. It has hashes, and no text or value."""
+    """All that is needed to finish an erasure. It has no text, and no value."""
 
     format: int = FORMAT
     request: Request | None  # what stays in the record; None if the posts are there already
     marks: Marks
     text_keys: set[int] = set()
-    near_keys: set[int] = set()
+    files: set[str] = set()  # the paths of those that had the posts, also if they are gone
     untouched: set[str] = set()  # the states of the files that were found not to have the posts
     rewrites: list[Rewrite] = []
     corpora: set[str] = set()  # those that had the posts
@@ -56,9 +57,8 @@ class Journal(BaseModel):
 
     def note_texts(self, rows: pa.Table) -> None:
         texts = rows["text"].filter(pc.not_equal(rows["text"], "")).combine_chunks()
-        text_key, near_key = text_keys(texts)
+        text_key, _ = text_keys(texts)
         self.text_keys.update(text_key.tolist())
-        self.near_keys.update(near_key.tolist())
 
 
 @dataclass(frozen=True)
@@ -104,20 +104,25 @@ def plan(project: Project, where: tuple[str, str] | None) -> Plan | None:
     journal = _journal(search) if search else Journal(request=None, marks=forgotten)
     if not journal.marks:
         raise SnasaError("Say which posts to forget, like --where author=ravi.")
-    for _, rows in tables.tables_with_texts(lake):
+    for path, rows in tables.tables_with_texts(lake):
         if rows is not None and tables.has_columns_of_posts(rows):
-            journal.note_texts(rows.filter(journal.marks.found_in(rows)))
+            doomed = rows.filter(journal.marks.found_in(rows))
+            journal.note_texts(doomed)
+            area, corpus, *_ = path.split("/")
+            if area == "corpora" and "file" in doomed.column_names:
+                journal.files.update(inbox_path(corpus, one) for one in doomed["file"].to_pylist())
 
     files = user_files(project)
     with tempfile.TemporaryDirectory() as scratch:
         cuts, faults = cut_all(project, files, journal.target, Path(scratch))
-        for found in cuts.values():
+        for file, found in cuts.items():
             journal.note_texts(found.removed)
+            journal.files.add(file.path)
         sheets, elsewhere, more = search_project_folder(project, journal.target, Path(scratch))
     require_no_faults(faults + more, "Nothing was changed.")
     journal.untouched = {file.state for file in files if file not in cuts}
 
-    traces = tables.find_traces(lake, journal.target, journal.near_keys)
+    traces = tables.find_traces(lake, journal.target, journal.files)
     if not (cuts or sheets or traces.files or traces.versions):
         if search and not search.own.cells <= forgotten.cells:
             raise SnasaError(_nothing_found(search))

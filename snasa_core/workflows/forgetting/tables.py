@@ -4,9 +4,11 @@ Tables are found by their columns and not by their stage, so those of any stage 
 are the ones that no manifest names any more.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +18,12 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import is_temporary
 from snasa_core.data.cutting.rows import Target
 from snasa_core.data.keys import text_keys
+from snasa_core.models.about import About
+from snasa_core.models.storage import SUMMARY
 from snasa_core.project import Project
-from snasa_core.project.judging import SEEN, Seen
+from snasa_core.project.judging import Seen
 from snasa_core.project.lake import Lake, Manifest, Part
+from snasa_core.stages.corpus.inbox import inbox_path
 from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.monitor.predictions import PREDICTIONS
 
@@ -62,7 +67,7 @@ def tables_with_texts(lake: Lake, *folders: str) -> Iterator[tuple[str, pa.Table
         if path.endswith(".parquet"):
             try:
                 file = _open(lake, path)
-                names = {"id", "text", "extra", "text_key"}.intersection(file.schema_arrow.names)
+                names = {"id", "text", "extra", "file"}.intersection(file.schema_arrow.names)
                 if "text" in names:
                     yield path, file.read(sorted(names))
             except (pa.ArrowException, OSError):
@@ -83,7 +88,8 @@ def doomed_rows(rows: pa.Table, target: Target) -> np.ndarray:
     return np.isin(text_key, list(target.text_keys)) | target.marks.repeated_in(rows["text"])
 
 
-def find_traces(lake: Lake, target: Target, near_keys: set[int]) -> Traces:
+def find_traces(lake: Lake, target: Target, files: set[str]) -> Traces:
+    """`files` are the inbox's files that have had the posts, by their paths in the lake."""
     traces = Traces()
     for path, rows in tables_with_texts(lake):
         if rows is None or doomed_rows(rows, target).any():
@@ -92,7 +98,7 @@ def find_traces(lake: Lake, target: Target, near_keys: set[int]) -> Traces:
         folder, _, name = path.rpartition("/")
         if not is_version(folder):
             continue
-        if path in traces.files or (name == SEEN and _has_seen(lake, folder, target, near_keys)):
+        if path in traces.files or (name == SUMMARY and _has_learned(lake, folder, target, files)):
             traces.versions.add(folder)
     return traces
 
@@ -101,15 +107,24 @@ def is_version(folder: str) -> bool:
     return folder.split("/")[2:3] == ["versions"]
 
 
-def _has_seen(lake: Lake, folder: str, target: Target, near_keys: set[int]) -> bool:
+def _has_learned(lake: Lake, folder: str, target: Target, files: set[str]) -> bool:
+    """Whether a version learned from the posts, or may have. `files` are those that had them."""
     try:
         seen = Seen.read(lake, folder)
-    except SnasaError:
-        return True  # Nothing shows that it did not.
-    if len(seen.texts):
-        return bool(np.isin(seen.texts, list(target.text_keys)).any())
-    # Release 0.1.0 stored only the near-duplicate keys.
-    return bool(np.isin(seen.groups, list(near_keys)).any())
+        about = About.model_validate(json.loads(lake.content(f"{folder}/{SUMMARY}"))["about"])
+        offered = DATASET.facts_in(about.stages).inputs
+    except (SnasaError, ValueError, LookupError, EOFError, BadZipFile):
+        return True  # It is damaged, so nothing shows that it did not.
+    if np.isin(seen.texts, list(target.text_keys)).any():
+        return True
+    # Rows that it was not trained on may still have given it morphs or a vocabulary. No keys are
+    # kept of those, and release 0.1.0 kept none of any text.
+    accounted = {(one.corpus, one.file): one.train for one in about.inputs if len(seen.texts)}
+    return any(
+        inbox_path(one.corpus, one.file) in files
+        and one.train > accounted.get((one.corpus, one.file), 0)
+        for one in offered
+    )
 
 
 def drop_what_was_fitted(lake: Lake, model: str) -> None:
