@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from snasa_core.data.keys import OPENING_WORDS, digest, plain_words, row_keys, text_keys
 from snasa_core.readers.ids import tidy_ids
+from snasa_core.text.marks import with_sorted_marks
 
 # These count the characters of a text's plain words.
 COPIED_FROM = 20  # The same words are then a copy of it.
@@ -148,7 +149,7 @@ def column_of(rows: pa.Table, column: str) -> tuple[np.ndarray, pa.Array]:
 def _hashes_of_cells(cells: pa.Array) -> np.ndarray:
     """Outer spaces, the `.0` of a column of floats and the form of accents make no difference."""
     tidy = pc.coalesce(tidy_ids(cells), pc.utf8_trim_whitespace(cells))
-    return _hashes(pc.utf8_normalize(tidy, "NFD"))
+    return _hashes(pc.utf8_normalize(with_sorted_marks(tidy), "NFD"))
 
 
 def _hashes(strings: pa.Array) -> np.ndarray:

@@ -7,7 +7,7 @@ they can, by adding a comparison's result, because a branch that is hard to pred
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numba
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def kernel[F: Callable[..., Any]](function: F, **options: bool) -> F:
+def kernel[F: Callable[..., Any]](function: F, *, fastmath: bool = False) -> F:
     """Compile a function at its first call, and keep the result on disk if that is possible."""
     # A call between loops counts references to its arrays, which costs a quarter of the tokenizer.
-    options |= {"nogil": True, "forceinline": True}
+    jit = partial(numba.njit, nogil=True, forceinline=True, fastmath=fastmath)
     try:
-        return cast(F, numba.njit(cache=True, **options)(function))
+        return cast(F, jit(function, cache=True))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
         _warn_of_no_cache()
-        return cast(F, numba.njit(**options)(function))
+        return cast(F, jit(function))
 
 
 @cache

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
@@ -8,6 +9,7 @@ import snasa_core
 from snasa_core import SentimentClassifier
 from snasa_core.base.errors import SnasaError
 from snasa_core.models.neural import backbone, encoder
+from snasa_core.text.words import Words
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -80,3 +82,17 @@ def test_a_card_too_small_for_the_default_tuning_keeps_the_frozen_model(
     assert rows.fit("encoder", encoder=settings, epochs=1).about == frozen.about
     with pytest.raises(SnasaError, match="tuned_layers"):
         rows.fit("encoder", encoder=settings | {"tuned_layers": 1}, epochs=1)
+
+
+def test_an_encoder_reads_a_script_without_spaces_as_it_was_written(tiny_encoder):
+    from snasa_core.models.neural.backbone import Backbone
+
+    # This tokenizer gives one id for each unknown word, so the ids count the words.
+    backbone = Backbone.pretrained(str(tiny_encoder))
+    cut, whole = (Words.split(pa.array([text])) for text in ("กา แฟ อร่อย", "กาแฟอร่อย"))
+    assert backbone.tokens(cut).lengths == backbone.tokens(whole).lengths
+
+    state = backbone.save()
+    assert Backbone.load(state).tokens(cut).lengths == backbone.tokens(whole).lengths
+    del state.values["joins_unspaced"]
+    assert Backbone.load(state).tokens(cut).lengths == backbone.tokens(whole).lengths + 2

@@ -91,10 +91,12 @@ def test_the_scanner_stays_within_its_buffers(tmp_path):
     program = """if True:
         import itertools, pyarrow as pa
         from snasa_core.text.tokens import tokenize
-        signs = [*"!#<:'-_^.aTxD3¼…Ⱥ⒑㎯क😍🇮", "\\u200d", "\\0"]
+        from snasa_core.text.unspaced import Dictionary
+        dictionary = Dictionary.of(["好好", "a好"])
+        signs = [*"!#<:'-_^.aTxD3¼…Ⱥ⒑㎯क😍🇮好เ", "\\u0e4c", "\\u200d", "\\0"]
         for one, two in itertools.product(signs, repeat=2):
             for text in (one + two, (one + two) * 9, (one * 2 + two * 2) * 9):
-                tokenize(pa.array([text]))
+                dictionary.cut(tokenize(pa.array([text])).table)
     """
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == 0
