@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.readers.cells import mostly, present
+from snasa_core.readers.cells import is_nested, mostly
 from snasa_core.readers.labels import fold, is_missing
 from snasa_core.readers.limits import MAX_LABEL_CHARS
 from snasa_core.readers.records import Chunk, Records, Sample
@@ -51,12 +51,17 @@ def with_votes(records: Records) -> tuple[Records, list[str]]:
 
     # The first rows may be the ones that nobody has got to yet.
     questions: dict[str, tuple[str, str]] = {}
+    answered = set()
     for chunk in records.chunks():
         for source in sources:
             for answers in _answers_by_row(chunk, source):
-                for question in answers:
+                for question, given in answers.items():
                     name = f"{source}.{question}" if question else source
                     questions.setdefault(name, (source, question))
+                    if any(answer is not None for answer in given):
+                        answered.add(name)
+    if not questions:
+        return records, []
     used = {source for source, _ in questions.values()}
     kept = [name for name in records.names if name not in used and name not in questions]
 
@@ -69,16 +74,16 @@ def with_votes(records: Records) -> tuple[Records, list[str]]:
                 cells[name] = pa.array(verdicts, pa.string())
             yield replace(chunk, cells=cells)
 
-    if not questions:
-        return records, []
     voted = replace(records, names=[*kept, *questions], chunks=chunks)
     # An answer in sentences is a comment.
-    is_short = [
-        mostly(lambda cell: len(cell) < MAX_LABEL_CHARS, voted.sample[name])
-        or not present(voted.sample[name])
+    return voted, [
+        name
         for name in questions
+        if name in (answered or questions)
+        if not mostly(
+            lambda cell: len(cell) >= MAX_LABEL_CHARS and not is_nested(cell), voted.sample[name]
+        )
     ]
-    return voted, [name for name, short in zip(questions, is_short, strict=True) if short]
 
 
 def accepted_column(sample: Sample) -> list[str]:
@@ -155,13 +160,27 @@ def _answers(work: Any, question: str) -> Iterator[tuple[str, Any]]:
         return
     items = work if isinstance(work, list) else [work]
     signed = [one for one in items if isinstance(one, dict) and not _SIGNATURES.isdisjoint(one)]
+    signed = _joined_by_user(signed)
     # A reviewer's ruling ends the vote.
     for one in [one for one in signed if one.get("ground_truth")] or signed:
         counts = one.get("status") not in _UNFINISHED and not (
             one.get("was_cancelled") or one.get("skipped")
         )
-        for name, answer in _answers_in(one, question):
+        answers = list(_answers_in(one, question))
+        for name, answer in answers:
             yield name, answer if counts else None
+        if not answers and not counts:
+            yield question, None  # An imported label must not stand in for it.
+
+
+def _joined_by_user(work: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """doccano has an object for each label. Those of one user are one answer, and not votes."""
+    if not all(one.keys() >= {"user", "label"} and "start_offset" not in one for one in work):
+        return work
+    labels = defaultdict(list)
+    for one in work:
+        labels[str(one["user"])].append(one["label"])
+    return [{"user": user, "label": given} for user, given in labels.items()]
 
 
 def _answers_in(value: Any, question: str) -> Iterator[tuple[str, Any]]:

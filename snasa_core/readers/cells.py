@@ -70,6 +70,15 @@ def word_count(value: str) -> int:
     return max(len(start.split()), len(_UNSPACED_WORD.findall(start)))
 
 
+def is_unspaced(value: str) -> bool:
+    """Whether a cell has a word in a script that puts no spaces between words."""
+    return (
+        _UNSPACED_WORD.search(value, endpos=_JUDGED_CHARS) is not None
+        and not is_value(value)
+        and not is_nested(value)
+    )
+
+
 def is_phrase(value: str) -> bool:
     """Whether a cell has several words, and is no date, list or object."""
     if word_count(value) < 2 or is_value(value) or is_nested(value):
@@ -90,4 +99,6 @@ def are_few_words(cells: Iterable[str | None]) -> bool:
 
 def _is_name(value: str) -> bool:
     is_short = len(value) < MAX_LABEL_CHARS and word_count(value) <= 2
-    return is_short and LETTER.search(value) is not None and not is_value(value)
+    return (
+        is_short and LETTER.search(value) is not None and not (is_value(value) or is_nested(value))
+    )

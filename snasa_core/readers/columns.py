@@ -19,6 +19,9 @@ _USUAL = {
         "phrase feedback utterance tuit reseña comentario frase oración mensaje contenido opinión "
         "वाक्य समीक्षा ट्वीट टिप्पणी వాక్యం సమీక్ష",
         "post caption document",
+        "评论 評論 评价 内容 文本 本文 レビュー コメント 리뷰 댓글 내용 ข้อความ รีวิว "
+        "ความคิดเห็น teks ulasan komentar текст отзыв комментарий نص النص تعليق "
+        "texte commentaire testo yorum metin",
         "textoriginal",
         "textdisplay",
     ],

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from snasa_core.readers.limits import LABEL_CHARS_READ
 from snasa_core.readers.options import ReadOptions
 
 SENTIMENTS = ("very_negative", "negative", "neutral", "positive", "very_positive")
@@ -55,7 +56,8 @@ def ordered(labels: Iterable[str]) -> list[str]:
 
 def fold(value: str) -> str:
     """One spelling for a label, whatever its case and spacing. 1, +1 and 1.0 are one number."""
-    value = bare(unicodedata.normalize("NFKC", value)).replace("−", "-").strip("\"'").lower()
+    value = bare(unicodedata.normalize("NFKC", value[:LABEL_CHARS_READ]))
+    value = value.replace("−", "-").strip("\"'").lower()
     value = value.removeprefix("__label__").removesuffix(".")
     if NUMBER.fullmatch(value):
         number = float(value.replace(",", "."))

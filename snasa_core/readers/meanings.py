@@ -19,7 +19,7 @@ from snasa_core.readers.labels import (
     is_missing,
     sentiment_of,
 )
-from snasa_core.readers.limits import MAX_CLASSES
+from snasa_core.readers.limits import LABEL_CHARS_READ, MAX_CLASSES
 from snasa_core.readers.options import ReadOptions, Stars
 
 # In the place of a class, this says that a label's rows are to be rejected.
@@ -39,6 +39,8 @@ _RATING = re.compile(
     r"(?:_?stars?|_estrellas?| ?★)?"
 )
 _LIST_OF_SEVERAL = re.compile(r"""\[\s*+("[^"]*"|'[^']*'|\d+)\s*+,""")
+# 4,5 may be four and a half stars, but 2,14 and 2 14 are lists.
+_PLAIN_LIST = re.compile(r"\S\s*[;|]\s*\w|[^\d\s],\s*\w|^\d+(,(?![05]$)\d\d?| +\d+)+$")
 _JOINER = re.compile(r"\s*[,;|#+/&_]\s*")
 # A label is a slip if it is on one row or on under this share of them.
 _SHARE_OF_ONE_SLIP = 0.01
@@ -60,7 +62,7 @@ def meanings(
     for label in examples:
         first.setdefault(fold(label), label)
         rows[fold(label)] += counts[label] if counts else 0
-    spellings = {key: bare(label) for key, label in first.items()}
+    spellings = {key: bare(label[:LABEL_CHARS_READ]) for key, label in first.items()}
 
     known, unknown = _classes(spellings, options)
     slips = _slips(unknown, rows) if counts else set()
@@ -139,15 +141,14 @@ def _slips(unknown: set[str], rows: Counter[str]) -> set[str]:
 
 def _combinations(keys: set[str], spellings: dict[str, str]) -> set[str]:
     """The keys that list several labels, as `joy;love` does. `very_good` is one label."""
-    parts = {key: _JOINER.split(key) for key in keys if not NUMBER.fullmatch(key)}
     found = set()
-    for key, names in parts.items():
-        stand_alone = [name in spellings for name in names if name]
-        if len(stand_alone) < 2:
-            continue
-        only_a_list_has_its_joiner = re.search("[;|]", key) or _LIST_OF_SEVERAL.search(key)
+    for key in keys:
+        parts = [part for part in _JOINER.split(key) if part]
+        are_labels = [part in spellings for part in parts]
+        is_list = _PLAIN_LIST.search(spellings[key]) or _LIST_OF_SEVERAL.search(key)
         is_phrase = "_" in key or "/" in key
-        if only_a_list_has_its_joiner or all(stand_alone) or (any(stand_alone) and not is_phrase):
+        has_labels = all(are_labels) or (any(are_labels) and not is_phrase)
+        if is_list or (len(parts) > 1 and has_labels):
             found.add(key)
     return found
 

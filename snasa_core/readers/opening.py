@@ -19,15 +19,16 @@ from snasa_core.readers.options import Source
 
 # These are hardly in use, and a short Western text often looks a little more like one of them.
 _RARE_ENCODINGS = [f"iso8859-{number}" for number in (3, 4, 10, 14, 15, 16)]
+_LEAST_CONFIDENCE = 0.03
 _HEAD_BYTES = 1 << 20
 
 
 class _BoundedGzip(gzip.GzipFile):
-    """Stops once it has unpacked more than a file of its size can honestly hold."""
+    """Stops once it has unpacked far more than what it has read can honestly hold."""
 
-    def __init__(self, file: IO[bytes], packed_bytes: int) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         super().__init__(fileobj=file)
-        self._packed_bytes = packed_bytes
+        self._packed = file
         self._unpacked_bytes = 0
 
     def read(self, size: int | None = -1) -> bytes:
@@ -42,7 +43,7 @@ class _BoundedGzip(gzip.GzipFile):
 
     def _counted(self, data: bytes) -> bytes:
         self._unpacked_bytes += len(data)
-        _check_expansion(self._unpacked_bytes, self._packed_bytes)
+        _check_expansion(self._unpacked_bytes, self._packed.tell())
         return data
 
 
@@ -60,7 +61,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
             if file.peek(2).startswith(b"\x1f\x8b"):
-                yield cast(IO[bytes], _BoundedGzip(file, path.stat().st_size))
+                yield cast(IO[bytes], _BoundedGzip(file))
             else:
                 yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -115,9 +116,11 @@ def encoding_of(head: bytes) -> str:
         encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
         exclude_encodings=_RARE_ENCODINGS,
         compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
-    return "utf-8" if found in (None, "ascii") else str(found)
+    )
+    if found["encoding"] in (None, "ascii"):
+        return "utf-8"
+    # Where no language fits, as for UTF-8 with a bad byte, chardet's best guess is arbitrary.
+    return str(found["encoding"]) if found["confidence"] > _LEAST_CONFIDENCE else "cp1252"
 
 
 def lines_of(source: Source) -> Iterator[str]:

@@ -9,6 +9,7 @@ from snasa_core.readers.cells import (
     is_label,
     is_nested,
     is_phrase,
+    is_unspaced,
     is_value,
     mostly,
     present,
@@ -47,6 +48,10 @@ def _may_be_texts(name: str, free: Sample) -> bool:
 
 def texts_by_content(free: Sample, headerless: bool) -> list[str]:
     phrased = holding_mostly(is_phrase, free)
+    # Without spaces, a short text looks like one word. Unlike a name, it seldom comes twice.
+    unspaced = [name for name in holding_mostly(is_unspaced, free) if _seldom_repeat(free[name])]
+    if unspaced and not any(_seldom_repeat(free[name]) for name in phrased if name not in unspaced):
+        phrased = unspaced
     sentences = [name for name in phrased if _are_sentences(free[name])]
     words = {name: sum(map(word_count, set(present(free[name])))) for name in phrased}
     # Names of products and people are phrases too, but they have far fewer words than the texts.
@@ -66,4 +71,9 @@ def _are_sentences(cells: Column) -> bool:
     """Whether the cells are phrases that are longer than names, and that seldom repeat."""
     values = present(cells)
     are_long = sum(map(word_count, values)) > _WORDS_OF_A_NAME * len(values)
-    return are_long and 2 * len(set(values)) > len(values) and mostly(is_phrase, values)
+    return are_long and _seldom_repeat(cells) and mostly(is_phrase, values)
+
+
+def _seldom_repeat(cells: Column) -> bool:
+    values = present(cells)
+    return 2 * len(set(values)) > len(values)

@@ -55,6 +55,7 @@ def test_cross_validation_and_labels_of_any_type(rows):
         ({}, "a" * 19 + "b", "Class b has 1 distinct"),
         ({}, "ab" * 9, "inconsistent numbers"),
         ({}, [*"ab" * 9, "a", None], "labels are missing"),
+        ({}, [*"ab" * 8, *[float("nan")] * 4], "labels are missing"),
     ],
 )
 def test_mistakes_are_explained(options, labels, message, rows):

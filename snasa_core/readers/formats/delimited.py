@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from snasa_core.base.errors import SnasaError
@@ -27,8 +27,8 @@ from snasa_core.readers.labels import is_sentiment
 from snasa_core.readers.opening import lines_of
 from snasa_core.readers.records import Chunk, Records, chunked, with_blanks
 
-# R's write.table puts spaces between quoted names.
-_SPACED_HEADER = re.compile(r'"[^"]*+"( "[^"]*+")++\s*')
+# R's write.table puts spaces between quoted cells.
+_SPACED_ROW = re.compile(r'"[^"]*+"( "[^"]*+")++\s*')
 _SEPARATORS = "\t;,|"
 # With this in the separator's place, every line is one cell.
 _ONE_COLUMN = "\x1f"
@@ -108,7 +108,7 @@ def find_separator(request: Request, head: list[str], lenient: bool = False) -> 
 
     Commas occur in any text, so rows of equal width are enough only if `lenient`.
     """
-    if head and _SPACED_HEADER.fullmatch(head[0]):
+    if head[0].startswith('"') and any(map(_SPACED_ROW.fullmatch, head[:2])):
         return " "
     best = None
     best_evidence = _Evidence(0, False, 0.0)
@@ -233,7 +233,9 @@ def _split_loosely(line: str, separator: str) -> tuple[list[str], list[str]]:
     cell = rf"{mark}( *+{quoted} *?(?={mark}|$)|[^{mark}]*)"
     cells = []
     written = []
-    for match in re.finditer(cell, separator + line.removesuffix("\n")):
+    matches = re.finditer(cell, separator + line.removesuffix("\n"))
+    # A line with more cells than this is no row, whatever is in the rest of it.
+    for match in islice(matches, limits.MAX_TEXT_CHARS):
         cells.append(match[1] if match[2] is None else re.sub(r'["\\]"', '"', match[2]))
         written.append(match[1])
     return cells, written

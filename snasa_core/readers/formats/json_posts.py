@@ -28,6 +28,8 @@ type Item = Record | str
 
 # Lists under these keys are never the posts that a response is about.
 _ASIDES = {"replies", "includes", "errors"}
+# A response has its posts under one of these keys, even when it has none.
+_PAGES = ("items", "feed", "posts", "results", "messages", "children")
 # An object with a string of this many words has a text, whatever its key is.
 _WORDS_OF_A_TEXT = 4
 
@@ -143,6 +145,8 @@ class Finder:
         texts = [item for name, item in value.items() if self._is_text_key(name)]
         if texts and (rows := from_columns(value)):
             return rows
+        if not texts and not words_in(value) and any(value.get(name) == [] for name in _PAGES):
+            return [f"{NOT_A_POST}empty page"]
         own = own_words(value)
         if own >= _WORDS_OF_A_TEXT:
             return self._post(value, value, above)

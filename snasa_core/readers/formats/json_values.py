@@ -27,7 +27,10 @@ def without_half_pairs(text: str) -> str:
 
 def line_values(source: Source) -> Iterator[tuple[int, str]]:
     """Each line of JSON Lines, with its number."""
-    return enumerate(lines_of(source), 1)
+    for line, text in enumerate(lines_of(source), 1):
+        if len(text) > limits.MAX_JSON_PARTS:
+            _check_size(text, line)
+        yield line, text
 
 
 def document_values(source: Source) -> Iterator[tuple[int, str]]:
@@ -66,16 +69,21 @@ def document_values(source: Source) -> Iterator[tuple[int, str]]:
                         f"line {line} is not valid JSON ({error.msg}). Correct it, or export the "
                         "file again if it was cut short."
                     ) from error
-            if len(text) - at > limits.MAX_RECORD_CHARS:
-                raise SnasaError(
-                    f"line {line} starts a JSON value over the limit of "
-                    f"{limits.MAX_RECORD_CHARS:,} characters. Save the records as JSON Lines."
-                )
+            _check_size(text[at:], line)
             more = file.read(max(limits.BATCH_CHARS, len(text) - at))
             ended = not more
             text = text[at:] + more
             at = 0
             counted = 0
+
+
+def _check_size(value: str, line: int) -> None:
+    parts = sum(map(value.count, ",[{"))
+    if len(value) > limits.MAX_RECORD_CHARS or parts > limits.MAX_JSON_PARTS:
+        raise SnasaError(
+            f"line {line} starts a JSON value over the limit of {limits.MAX_RECORD_CHARS:,} "
+            f"characters or {limits.MAX_JSON_PARTS:,} parts. Save the records as JSON Lines."
+        )
 
 
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from snasa_core.readers.cells import NUMBER, are_few_words, is_label, present
 from snasa_core.readers.columns import Request
-from snasa_core.readers.labels import fold, is_sentiment, mentioned_labels
+from snasa_core.readers.labels import fold, is_code, is_sentiment, mentioned_labels
 from snasa_core.readers.limits import MAX_LABEL_CHARS, MAX_TEXT_CHARS
 from snasa_core.readers.opening import lines_of, open_text
 from snasa_core.readers.options import ReadOptions
@@ -74,28 +74,27 @@ def read_label_last(request: Request, head: list[str]) -> Records:
 
 
 def start_with_labels(head: list[str], options: ReadOptions) -> bool:
-    """Whether nearly every line starts with a label. Reviews may well start with `5 stars`."""
+    """Whether nearly every line starts with a sentiment, a class in the options, or a number."""
+    mentioned = mentioned_labels(options)
     matches = [_LABEL_FIRST.fullmatch(line) for _, line, _ in _with_tags(_numbered(head))]
-    labelled = [
-        match for match in matches if match and match[3] and is_label(match[1]) and match[2] != ","
-    ]
-    if not _nearly_all(labelled, matches):
+    starts = [(match[1], match[2]) for match in matches if match and match[3] and match[2] != ","]
+    starts = [(word, gap) for word, gap in starts if is_label(word) or fold(word) in mentioned]
+    if not _nearly_all(starts, matches):
         return False
-    if len(labelled) == 1:  # "Positive vibes only" is a text.
-        return labelled[0][2].startswith((":", "  "))
-    words = [match[1] for match in labelled]
-    if all(map(is_sentiment, words)):
+    if len(starts) == 1:  # "Positive vibes only" is a text.
+        return starts[0][1].startswith((":", "  "))
+    words = [word for word, _ in starts]
+    if not any(map(is_code, words)):
         return True
-    is_list = words == [str(n + 1) for n in range(len(words))] or all(
-        word.endswith(".") for word in words
-    )
-    # A sentence has one space after its number, and seldom starts with 0 or a sign.
-    set_apart = [match for match in labelled if match[2] not in (" ", ":")]
+
+    counts_up = words == [str(n + 1) for n in range(len(words))]
+    if counts_up or all(word.endswith(".") for word in words):
+        return False
+    # A review may start with `5 stars`, but with one space only, and seldom with 0 or a sign.
+    are_set_apart = _nearly_all([gap for _, gap in starts if gap not in (" ", ":")], starts)
     unlike_counts = [word for word in words if word.startswith(("0", "+", "-"))]
-    are_named = options.stars or mentioned_labels(options).issuperset(map(fold, words))
-    return not is_list and bool(
-        _nearly_all(set_apart, labelled) or 5 * len(unlike_counts) > len(words) or are_named
-    )
+    are_named = bool(options.stars) or mentioned.issuperset(map(fold, words))
+    return are_set_apart or are_named or 5 * len(unlike_counts) > len(words)
 
 
 def end_with_labels(head: list[str], options: ReadOptions) -> bool:

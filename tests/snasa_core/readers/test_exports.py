@@ -172,6 +172,28 @@ def test_label_studio(annotations, label, from_json, monkeypatch):
     assert from_json(tasks, "text label") == [(A, label), (B, NEU)]
 
 
+def test_an_imported_label_does_not_stand_in_for_skipped_work(from_json):
+    skipped = {"result": [], "was_cancelled": True}
+    tasks = [{"data": {"text": A, "label": POS}, "annotations": [skipped]}]
+    assert from_json(tasks, "label") == [None]
+    tasks.append({"data": {"text": B}, "annotations": [choice("joy", question="mood")]})
+    assert from_json(tasks, "label") == [None, "joy"]
+
+
+def test_the_labels_of_one_user_are_no_votes(from_json):
+    def post(*users):
+        labels = zip(users, ["joy", "love", "joy"], strict=True)
+        return [{"text": A, "annotations": [{"user": u, "label": one} for u, one in labels]}]
+
+    assert from_json(post(1, 2, 3), "label") == ["joy"]
+    with pytest.raises(SnasaError, match="not supported"):
+        from_json(post(1, 1, 1))
+
+
+def test_an_empty_page_is_no_post(from_json):
+    assert from_json({"items": [], "pageInfo": {"totalResults": 0}}, "dropped") == [True]
+
+
 def test_several_choices_and_several_questions(from_json):
     def task(*annotations):
         return [{"data": {"text": A}, "annotations": list(annotations)}]

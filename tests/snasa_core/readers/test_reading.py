@@ -361,6 +361,11 @@ def test_legacy_encodings(encoding, text, saved, rows_in):
     assert rows_in(path, "text problem") == [(text, None)]
 
 
+def test_one_bad_byte_does_not_turn_utf8_into_another_script(saved, rows_in):
+    with pytest.raises(SnasaError, match="--encoding"):
+        rows_in(saved(("text\n" + "बहुत बढ़िया था\n" * 30).encode() + b"caf\xe9 ok\n"))
+
+
 @pytest.mark.parametrize("text", ["nãããão gostei ééééé ruim", "éééé!!!", "बढ़ियाðððð बढ़ियाðððð"])
 def test_stretched_letters_are_not_garbled(text, tmp_path):
     (path := tmp_path / "a.csv").write_text(f"text,label\n{text},positive\n", "utf-8")

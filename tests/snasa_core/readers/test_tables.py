@@ -49,6 +49,12 @@ def test_content_outweighs_a_name(others, texts, labels, saved, rows_in):
     assert rows_in(saved(table(**others, said=texts)), "text", labels=labels) == texts
 
 
+def test_short_texts_without_spaces_beat_product_names(saved, rows_in):
+    texts = ["很好", "太差了", "还行吧", "送货很快"]
+    path = saved(table(a=["Desk Lamp", "Floor Lamp"] * 2, b=texts, label=["pos", "neg"] * 2))
+    assert rows_in(path, "text") == texts
+
+
 def test_a_count_is_never_scored_as_the_text(saved, rows_in):
     with pytest.raises(SnasaError, match="no column of texts"):
         rows_in(saved(table(id=[1, 2], comments=[4, 7])), labels=False)

@@ -112,6 +112,7 @@ def test_binary_files_are_read_and_fasttexts_subwords_are_kept(tmp_path):
     ("name", "content", "message"),
     [
         ("empty.txt", b"", "cannot be read as word vectors"),
+        ("latin.txt", "good 1 2\nniño 1 2\ncafé 1 2".encode("cp1252"), "2 of its words are not"),
         ("cut.txt", b"good 1 2 3\nbad 1", "line 2 has fewer than 3"),
         ("prose.txt", b"good film that\nbad film too", "cannot be read"),
         ("nan.txt", b"good nan 1\n", "finite"),
