@@ -67,6 +67,8 @@ def is_value(value: str) -> bool:
 def word_count(value: str) -> int:
     """About how many words a cell has, also in a script without spaces."""
     start = value[:_JUDGED_CHARS]
+    if start.isascii():
+        return len(start.split())
     return max(len(start.split()), len(_UNSPACED_WORD.findall(start)))
 
 

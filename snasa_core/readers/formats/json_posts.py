@@ -28,6 +28,7 @@ type Item = Record | str
 
 # Lists under these keys are never the posts that a response is about.
 _ASIDES = {"replies", "includes", "errors"}
+_NOT_PLAIN = tweets.KEYS | {"replies", "selftext"}
 # A response has its posts under one of these keys, even when it has none.
 _PAGES = ("items", "feed", "posts", "results", "messages", "children")
 # An object with a string of this many words has a text, whatever its key is.
@@ -48,9 +49,11 @@ class Finder:
 
     def is_plain(self, value: Any) -> bool:
         """Whether a value is a record as it stands. The usual one is spared the slower search."""
-        if type(value) is not dict or type(value.get("text")) is not str:
+        if type(value) is not dict or self._paths or not _NOT_PLAIN.isdisjoint(value):
             return False
-        return not self._paths and "replies" not in value and tweets.KEYS.isdisjoint(value)
+        if type(value.get("text")) is str:
+            return True
+        return {dict, list}.isdisjoint(map(type, value.values())) and not tweets.notice(value)
 
     def items(self, value: Any, above: Keys = ()) -> list[Item]:
         """The records in a value, to which the keys `above` have led."""
