@@ -23,7 +23,14 @@ from snasa_core.readers.columns import (
     named_like,
     words_of,
 )
-from snasa_core.readers.labels import fold, is_code, is_sentiment, is_yes_or_no, mentioned_labels
+from snasa_core.readers.labels import (
+    fold,
+    is_code,
+    is_missing,
+    is_sentiment,
+    is_yes_or_no,
+    mentioned_labels,
+)
 from snasa_core.readers.limits import MAX_LABEL_CHARS
 from snasa_core.readers.records import Sample
 
@@ -114,8 +121,11 @@ def names_beside(column: str, numbers: Column, others: Sample) -> str | None:
     for name, cells in others.items():
         if words_of(name) & (METADATA_WORDS | _SUGGESTED) or not mostly(LETTER.search, cells):
             continue
+        written = set(zip(numbers, cells, strict=True))
         pairs = {
-            (number, cell) for number, cell in zip(numbers, cells, strict=True) if number and cell
+            (fold(number), fold(cell))
+            for number, cell in written
+            if number and cell and not is_missing(number) and not is_missing(cell)
         }
         is_one_to_one = len(pairs) == len(dict(pairs)) == len({cell for _, cell in pairs})
         is_namesake = words_of(name) & (words_of(column) | GROUPS["label"][0])

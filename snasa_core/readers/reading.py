@@ -5,11 +5,8 @@ cannot be used is kept, with its `problem`. It is `dropped` if it is left out on
 one in another language, and otherwise counts as a fault of the file.
 """
 
-import ast
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +22,13 @@ from snasa_core.readers.ids import rounded_pattern, tidy_ids
 from snasa_core.readers.label_checks import check_texts, mapped_notes, unlabelled_notes
 from snasa_core.readers.label_file import read_label_file
 from snasa_core.readers.labelling import Labelling
-from snasa_core.readers.labels import DROP, SENTIMENTS, fold, mentioned_labels
-from snasa_core.readers.limits import MAX_TEXT_CHARS
-from snasa_core.readers.meanings import STRAY, check_spelling, meanings
+from snasa_core.readers.labels import DROP
+from snasa_core.readers.meanings import STRAY, meanings
 from snasa_core.readers.options import Source
-from snasa_core.readers.records import NOT_A_POST, UNCALCULATED, Chunk, Records, Sample
-from snasa_core.readers.roles import NAME_COLUMN, with_label
+from snasa_core.readers.records import NOT_A_POST, Chunk, Sample
+from snasa_core.readers.roles import GIVEN_LABEL, with_given_label
 from snasa_core.readers.settling import Draft, Settled
+from snasa_core.readers.texts import faults_of, joined_texts
 from snasa_core.readers.times import (
     ORDERS,
     TIME,
@@ -40,7 +37,6 @@ from snasa_core.readers.times import (
     possible_orders,
     unreadable_times,
 )
-from snasa_core.text.repair import each, where
 
 ROWS = pa.schema(
     [
@@ -55,21 +51,6 @@ ROWS = pa.schema(
         ("dropped", pa.bool_()),
     ]
 )
-
-_SPREADSHEET_ERRORS = [
-    "#NAME?",
-    "#VALUE!",
-    "#REF!",
-    "#ERROR!",
-    "#DIV/0!",
-    "#NUM!",
-    "#NULL!",
-    UNCALCULATED,
-]
-# This is what is left of Hindi or Telugu words after Excel saves them as plain CSV.
-_QUESTION_MARKS = r"^[?\s.,!]*\?\? \?\?[?\s.,!]*$"
-_GIVEN_LABEL = "--label"
-BYTES_LITERAL = r"""^b('([^'\\]|\\.)*'|"([^"\\]|\\.)*")$"""
 
 
 def read(
@@ -91,7 +72,7 @@ class Reading:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._records = _with_given_label(open_records(request), request)
+        self._records = with_given_label(open_records(request), request)
         self.format: str = self._records.format
         #: What else the user should hear, such as sheets that were left out.
         self.notes = list(self._records.notes)
@@ -101,7 +82,7 @@ class Reading:
         self._roles = {
             role: column
             for role, column in found.items()
-            if role == "text" or column == _GIVEN_LABEL or request.named(role) != "none"
+            if role == "text" or column == GIVEN_LABEL or request.named(role) != "none"
         }
         self._text_parts = parts_of(found["text"], self._records.names)
         self._check(sample)
@@ -291,15 +272,10 @@ class Reading:
             draft[role] = chunk.cells[self._roles[role]]
         if self._labelling:
             draft["label"] = self._labelling.labels(chunk)
-        parts = [chunk.cells[name].fill_null("") for name in self._text_parts]
-        if self._request.decodes_bytes:
-            parts = [where(part, BYTES_LITERAL, each(_decoded)) for part in parts]
-        text = parts[0]
-        if len(parts) > 1:
-            text = pc.utf8_trim(pc.binary_join_element_wise(*parts, " "), " ")
+        parts = [chunk.cells[name] for name in self._text_parts]
         draft |= {
             "line": chunk.lines,
-            "text": text,
+            "text": joined_texts(parts, self._request.decodes_bytes),
             "tags": pc.split_pattern(draft["tags"], "\t"),
             "problem": chunk.problems,
             "dropped": pc.starts_with(chunk.problems, NOT_A_POST).fill_null(False),
@@ -313,7 +289,8 @@ class Reading:
             wanted = pa.array([code.lower() for code in self._request.options.lang])
             other = pc.invert(pc.is_in(codes, wanted))
             _flag(draft, other, _join("other language: ", codes), dropped=True)
-        _flag_unusable_texts(draft)
+        for faulty, problem in faults_of(draft["text"]):
+            _flag(draft, faulty, problem)
         return draft
 
     def _extra(self, chunk: Chunk, rows: Draft) -> pa.Array:
@@ -329,32 +306,6 @@ class Reading:
         return _as_maps(columns, len(chunk.lines))
 
 
-def _with_given_label(records: Records, request: Request) -> Records:
-    """The records with the label of --label. Any column of labels becomes an extra one."""
-    options = request.options
-    if not options.label or not request.labels:
-        return records
-    if request.source.labels:
-        raise SnasaError("cannot take both --label and --labels. Leave one out.")
-    if fold(options.label) not in mentioned_labels(options):
-        check_spelling(options.label, "--label names", SENTIMENTS)
-    own = records.roles.get("label")
-    if own in records.sample and own != NAME_COLUMN and any(records.sample[own]):
-        note = f"--label takes the place of the labels in {own!r}"
-        records = replace(records, notes=[*records.notes, note])
-    return with_label(records, _GIVEN_LABEL, options.label)
-
-
-def _decoded(literal: str) -> str:
-    """The text in a bytes literal, which is what Python 3 writes for `text.encode()`."""
-    try:
-        # Python warns of a backslash that starts no escape.
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(literal).decode()
-    except (ValueError, SyntaxError):
-        return literal
-
-
 def _as_maps(columns: dict[str, pa.Array], count: int) -> pa.Array:
     """For each of `count` rows, a map from the columns' names to its cells that are not null."""
     if not columns:
@@ -366,18 +317,6 @@ def _as_maps(columns: dict[str, pa.Array], count: int) -> pa.Array:
     offsets = np.concatenate([[0], present.sum(axis=1).cumsum()]).astype(np.int32)
     keys = pa.array(list(columns)).take(column)
     return pa.MapArray.from_arrays(offsets, keys, values.take(column * count + row))
-
-
-def _flag_unusable_texts(draft: Draft) -> None:
-    text = draft["text"]
-    too_long = pc.greater(pc.utf8_length(text), MAX_TEXT_CHARS)
-    _flag(draft, too_long, f"text is over {MAX_TEXT_CHARS:,} characters long")
-    empty = pc.or_(pc.equal(text, ""), pc.utf8_is_space(text))
-    _flag(draft, empty, "empty text")
-    error_value = pc.is_in(text, pa.array(_SPREADSHEET_ERRORS))
-    _flag(draft, error_value, "a spreadsheet's error value in place of the text")
-    wiped_out = pc.match_substring_regex(text, _QUESTION_MARKS)
-    _flag(draft, wiped_out, "only question marks: save the original again as CSV UTF-8 or xlsx")
 
 
 def _labels_in(draft: Draft) -> tuple[pa.Array, pa.Array]:

@@ -5,13 +5,18 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from snasa_core.base.errors import SnasaError
 from snasa_core.readers.annotations import accepted_column, with_votes
 from snasa_core.readers.choosing import find_columns
 from snasa_core.readers.columns import Request
+from snasa_core.readers.labels import SENTIMENTS, fold, mentioned_labels
+from snasa_core.readers.meanings import check_spelling
 from snasa_core.readers.records import Chunk, Records
 
 # This column has the label that the name of a file, a folder or a sheet gives.
-NAME_COLUMN = "(from the name)"
+_NAME_COLUMN = "(from the name)"
+# This one has the label from the option.
+GIVEN_LABEL = "--label"
 
 
 def with_roles(records: Records, request: Request, label_in_name: str | None = None) -> Records:
@@ -28,11 +33,27 @@ def with_roles(records: Records, request: Request, label_in_name: str | None = N
     if takes_labels and label_in_name and request.named("label") != "none":
         has_own_labels = "label" in records.roles and any(records.sample[records.roles["label"]])
         if not has_own_labels:
-            return with_label(records, NAME_COLUMN, label_in_name)
+            return _with_label(records, _NAME_COLUMN, label_in_name)
     return records
 
 
-def with_label(records: Records, column: str, label: str) -> Records:
+def with_given_label(records: Records, request: Request) -> Records:
+    """The records with the label of --label. Any column of labels becomes an extra one."""
+    options = request.options
+    if not options.label or not request.labels:
+        return records
+    if request.source.labels:
+        raise SnasaError("cannot take both --label and --labels. Leave one out.")
+    if fold(options.label) not in mentioned_labels(options):
+        check_spelling(options.label, "--label names", SENTIMENTS)
+    own = records.roles.get("label")
+    if own in records.sample and own != _NAME_COLUMN and any(records.sample[own]):
+        note = f"--label takes the place of the labels in {own!r}"
+        records = replace(records, notes=[*records.notes, note])
+    return _with_label(records, GIVEN_LABEL, options.label)
+
+
+def _with_label(records: Records, column: str, label: str) -> Records:
     """The records with one label for all of them, in a new column."""
 
     def chunks() -> Iterator[Chunk]:

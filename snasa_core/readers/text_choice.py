@@ -1,5 +1,7 @@
 """Which columns could hold a table's texts."""
 
+import re
+
 from snasa_core.readers.cells import (
     LETTER,
     NUMBER,
@@ -19,6 +21,8 @@ from snasa_core.readers.columns import GROUPS, Request, key, named_like
 from snasa_core.readers.labels import is_yes_or_no
 from snasa_core.readers.records import Sample
 
+# This matches 1.2K, $5 and 12 comments.
+_COUNT = re.compile(r"\W?\d[\d.,]*+ ?\w*+\W?")
 # Names of products, people and places have no more words than this, on average.
 _WORDS_OF_A_NAME = 4
 
@@ -40,7 +44,9 @@ def _may_be_texts(name: str, free: Sample) -> bool:
     elif mostly(lambda cell: NUMBER.fullmatch(cell) or is_yes_or_no(cell), cells):
         return False
     else:
-        are_no_words = mostly(lambda cell: is_value(cell) or is_nested(cell), cells)
+        are_no_words = mostly(
+            lambda cell: is_value(cell) or is_nested(cell) or _COUNT.fullmatch(cell), cells
+        )
         is_doubtful = are_no_words or are_few_words(cells) or mostly(is_label, cells)
     # Short reviews repeat too, so they give way only to a column of real sentences.
     return not is_doubtful or not any(map(_are_sentences, free.values()))

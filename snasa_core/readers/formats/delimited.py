@@ -91,13 +91,15 @@ def _with_row_names(layout: Layout, top: list[GridRow], head: list[str]) -> Layo
     width, share = usual_width(rows)
     names = [cells[0] for cells in rows]
     has_one_more = width == len(layout.header) + 1 and share > 0.9
-    if not has_one_more or len(set(names)) < len(names) or not any(cells[-1] for cells in rows):
+    is_filled = any(cell for cells in rows for cell in cells[len(layout.names) :])
+    if not has_one_more or not is_filled or len(set(names)) < len(names):
         return layout
     # Otherwise each row may be an id and a text with a separator in it.
-    are_quoted = head[0].startswith('"') and head[-1].startswith('"')
-    starts_with_id = "id" in layout.header[0].lower() and mostly(
-        is_phrase, [cells[1] for cells in rows if len(cells) > 1]
+    are_quoted = all(
+        line.startswith('"') for line in head[layout.first_line - 2 : layout.first_line]
     )
+    second_cells = [cells[1] for cells in rows if len(cells) > 1]
+    starts_with_id = "id" in layout.header[0].lower() and mostly(is_phrase, second_cells)
     if starts_with_id or not (are_quoted or all(map(str.isdecimal, names))):
         return layout
     return replace(layout, names=["1", *layout.names])

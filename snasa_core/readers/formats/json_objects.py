@@ -108,6 +108,11 @@ def from_columns(columns: Record) -> list[Record | str]:
         name: cells if isinstance(cells, dict) else dict(enumerate(cells))
         for name, cells in columns.items()
     }
+    # A lone object that holds further objects is a post, and no column.
+    if len(keyed) == 1 and any(
+        isinstance(cell, dict) for cells in keyed.values() for cell in cells.values()
+    ):
+        return []
     rows, *others = (column.keys() for column in keyed.values())
     if all(other == rows for other in others):
         return [{name: column[row] for name, column in keyed.items()} for row in rows]

@@ -25,7 +25,8 @@ from snasa_core.project.forgotten import forgotten_marks
 from snasa_core.project.lake import Part, fingerprint
 from snasa_core.readers.names import Neighbours
 from snasa_core.readers.options import Source, Surroundings
-from snasa_core.readers.reading import BYTES_LITERAL, Reading, read
+from snasa_core.readers.reading import Reading, read
+from snasa_core.readers.texts import BYTES_LITERAL
 from snasa_core.stages.corpus.inbox import inbox_path, listing
 
 _NOTES_SHOWN = 10

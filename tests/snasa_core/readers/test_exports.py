@@ -80,6 +80,11 @@ def test_a_feed_gives_each_post_and_not_what_it_quotes_or_answers(from_json):
         assert named == [("a.example.org", A), ("a.example.org", B)]
 
 
+def test_a_post_without_a_text_is_one_row(from_json):
+    feed = {"feed": [{"post": skeet(1, None)}, {"post": skeet(2, B)}]}
+    assert from_json(feed, "text problem") == [("", "empty text"), (B, None)]
+
+
 def test_replies_are_posts_too(from_json):
     thread = {
         "id": "1",

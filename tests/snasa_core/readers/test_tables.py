@@ -38,6 +38,7 @@ def notes_on(path, **options):
     "others",
     [
         {"comments": [12, 0, 3]},
+        {"comments": ["1.2K", "12 comments", "$5"]},
         {"feedback": ["TRUE", "FALSE", "TRUE"]},
         {"content": ["photo", "video", "photo"]},
         {"post": [f"https://example.org/{n}" for n in range(3)]},

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from snasa_core.readers import reading
+from snasa_core.readers import texts
 
 INPUTS = Path(__file__).parents[1] / "readers" / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text("utf-8"))
@@ -98,7 +98,7 @@ def test_a_daily_feed_keeps_its_order_of_day_and_month(workspace, inbox):
 def test_posts_that_were_stored_as_bytes_literals_keep_their_keys(workspace, inbox, monkeypatch):
     write(inbox, {"a.csv": "text\nb'caf\\xc3\\xa9 time'\n"})
     with monkeypatch.context() as released:
-        released.setattr(reading, "_decoded", str)
+        released.setattr(texts, "_decoded", str)
         before = stored(workspace, "id text near_key")
     write(inbox, {"a.csv": "text\nb'caf\\xc3\\xa9 time'\n\n"})
     assert stored(workspace, "id text near_key") == before
