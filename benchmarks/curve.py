@@ -34,7 +34,7 @@ from snasa_core.stats.calibration import calibration_error
 from snasa_core.text.words import Words
 
 LABELS = (0, 10, 30, 100, 300, 1000)
-DRAWS = {0: 1, 10: 5, 30: 5, 100: 5, 300: 2, 1000: 1}
+DRAWS = {0: 1, 10: 2, 30: 2, 100: 5, 300: 2, 1000: 1}
 
 
 def simulated_teacher(rows, accuracy, seed):
