@@ -18,7 +18,7 @@ ENGLISH, SIGNS = "en", "signs"
 AFFIXES = ("prefixes", "negating_prefixes", "negating_suffixes")
 # A text's language is found only after cleaning, so all of the Arabic script is spelt as Arabic.
 LETTERS = Spelling.of(["ar"]).letters
-# Trained models do not read these files, so a word added there changes none of them.
+# Of a trained model, only its prior reads these files.
 _ADDITIONS = files("snasa_core.models.ready") / "words"
 _UNREAD = files("snasa_core.models.ready") / "unread.toml"
 

@@ -102,8 +102,7 @@ def _evaluate(
     # Only a version from before a change of the splits can have trained on a test row.
     unseen = test.filter(~judge.seen.includes_labels_of(test))
     folds = _fold_rows(judge, corpus, unseen)
-    fewest = FEWEST_JUDGED if model.about.measured else FEWEST_TO_MEASURE_A_START
-    if len(test) + len(folds) < fewest and not _has_labels_to_spare(work, judge, corpus):
+    if not _can_be_scored(work, judge, corpus, test, folds):
         return {}
     rows = pa.concat_tables([unseen.select(_READ), folds])
     if not len(rows):
@@ -149,10 +148,14 @@ def _evaluate(
     }
 
 
-def _has_labels_to_spare(work: Work, judge: Judge, corpus: str) -> bool:
-    """Whether a corpus should have a score. Another target may have all the model's labels."""
+def _can_be_scored(work: Work, judge: Judge, corpus: str, test: pa.Table, folds: pa.Table) -> bool:
+    if not judge.model.about.measured:
+        # A file of complaints alone would give a score, but one that says nothing of the posts.
+        has_every_class = set(judge.model.classes_) <= class_counts(test["label"]).keys()
+        return has_every_class and len(test) >= FEWEST_TO_MEASURE_A_START
+    # Another target may have nearly all of the model's labels.
     labelled = (pc.field("corpus") == corpus) & pc.field("label").is_valid()
-    return judge.model.about.measured and len(work.read("train").filter(labelled)) >= FEWEST_JUDGED
+    return max(len(test) + len(folds), len(work.read("train").filter(labelled))) >= FEWEST_JUDGED
 
 
 def _majority(work: Work, corpus: str, scored: pa.Table) -> str:

@@ -60,7 +60,8 @@ def _trend_of_one(served: Served, posts: pa.Table, every: str) -> pa.Table:
         # With no held-out rows for an audit to outweigh, all the labels are one sample.
         labelled = pa.concat_tables([labelled, audit.select(columns)])
         audit = audit[:0]
-        if len(labelled) < FEWEST_CALIBRATION_ROWS:
+        lacks_a_class = set(served.classes) - set(labelled["given_label"].to_pylist())
+        if len(labelled) < FEWEST_CALIBRATION_ROWS or lacks_a_class:
             labelled = labelled[:0]
     return trend(posts, served.classes, labelled, audit, every)
 

@@ -103,8 +103,16 @@ def test_the_first_label_teaches_and_wakes_the_sensor(first_day):
 def test_labels_of_one_class_do_not_make_every_post_that_class(first_day, rows):
     complaints = [row for row in rows[:260] if row["label"] == "negative"]
     first_day.snasa("add", "mix", first_day.save("complaints.csv", complaints))
+    first_day.snasa(
+        "add",
+        "mix",
+        "--test",
+        first_day.save("more.csv", [row for row in rows[260:] if row["label"] == "negative"]),
+    )
     first_day.build()
     assert accuracy(served(first_day), rows[260:]) > 0.6
+    assert first_day.json("report") == []
+    assert all(row["low"] is None for row in first_day.lines("trend", "mix"))
 
 
 def test_a_few_more_posts_are_scored_without_a_training(first_day, rows):
