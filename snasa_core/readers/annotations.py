@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.readers.cells import is_nested, mostly
+from snasa_core.readers.cells import Column, is_nested, mostly, present
 from snasa_core.readers.labels import fold, is_missing
 from snasa_core.readers.limits import MAX_LABEL_CHARS
 from snasa_core.readers.records import Chunk, Records, Sample
@@ -40,26 +40,16 @@ _NO_QUESTION = ""
 type Answers = dict[str, list[Any]]  # by question
 
 
-def with_votes(records: Records) -> tuple[Records, list[str]]:
+def with_votes(records: Records, has_labels: bool) -> tuple[Records, list[str]]:
     """The records with a column of verdicts for each question, in place of the annotations.
 
-    Also gives the names of those columns, such as `annotations.sentiment`.
+    Also gives the names of those that could be labels, such as `annotations.sentiment`.
     """
     sources = [name for name in records.names if _holds_annotations(name, records)]
-    if not sources:
-        return records, []
-
-    # The first rows may be the ones that nobody has got to yet.
-    questions: dict[str, tuple[str, str]] = {}
-    answered = set()
-    for chunk in records.chunks():
-        for source in sources:
-            for answers in _answers_by_row(chunk, source):
-                for question, given in answers.items():
-                    name = f"{source}.{question}" if question else source
-                    questions.setdefault(name, (source, question))
-                    if any(answer is not None for answer in given):
-                        answered.add(name)
+    # A published corpus may list the votes beside the label that its authors settled on.
+    if has_labels and _are_bare_votes(records.sample.get("annotations", [])):
+        sources.remove("annotations")
+    questions, answered = _questions(records, sources) if sources else ({}, set())
     if not questions:
         return records, []
     used = {source for source, _ in questions.values()}
@@ -75,15 +65,8 @@ def with_votes(records: Records) -> tuple[Records, list[str]]:
             yield replace(chunk, cells=cells)
 
     voted = replace(records, names=[*kept, *questions], chunks=chunks)
-    # An answer in sentences is a comment.
-    return voted, [
-        name
-        for name in questions
-        if name in (answered or questions)
-        if not mostly(
-            lambda cell: len(cell) >= MAX_LABEL_CHARS and not is_nested(cell), voted.sample[name]
-        )
-    ]
+    candidates = [name for name in questions if name in answered or not answered]
+    return voted, [name for name in candidates if not mostly(_is_comment, voted.sample[name])]
 
 
 def accepted_column(sample: Sample) -> list[str]:
@@ -106,6 +89,34 @@ def majority(labels: Iterable[str | None]) -> str | None:
     if not votes or (len(votes) == 2 and votes[0][1] == votes[1][1]):
         return None
     return next(label for label in given if fold(label) == votes[0][0])
+
+
+def _questions(records: Records, sources: list[str]) -> tuple[dict[str, tuple[str, str]], set[str]]:
+    """By its column's name, each question with its source; and the names of those with answers.
+
+    The whole file is searched, because its first rows may be the ones that nobody has got to yet.
+    """
+    questions: dict[str, tuple[str, str]] = {}
+    answered = set()
+    for chunk in records.chunks():
+        for source in sources:
+            for answers in _answers_by_row(chunk, source):
+                for question, given in answers.items():
+                    name = f"{source}.{question}" if question else source
+                    questions.setdefault(name, (source, question))
+                    if any(answer is not None for answer in given):
+                        answered.add(name)
+    return questions, answered
+
+
+def _is_comment(answer: str) -> bool:
+    return len(answer) >= MAX_LABEL_CHARS and not is_nested(answer)
+
+
+def _are_bare_votes(cells: Column) -> bool:
+    """Whether annotations are only labels. Those of Label Studio each have a `result`."""
+    filled = present(cells)
+    return bool(filled) and not any("result" in cell for cell in filled)
 
 
 def _holds_annotations(name: str, records: Records) -> bool:
@@ -133,7 +144,8 @@ def _answers_by_row(chunk: Chunk, source: str) -> list[Answers]:
         if isinstance(work, list) and lists_plain_answers:
             work = _signed(work, _parsed(own_states))
         # Argilla's nested export does not say which responses are drafts, only that some may be.
-        may_be_drafts = row_state == "pending" and "status" not in (cell or "") and not own_states
+        lacks_states = "responses" in source and "status" not in (cell or "") and not own_states
+        may_be_drafts = row_state == "pending" and lacks_states
         answers: Answers = defaultdict(list)
         for question, answer in _answers(work, _NO_QUESTION):
             answers[question] += [] if may_be_drafts else [answer]
@@ -163,9 +175,8 @@ def _answers(work: Any, question: str) -> Iterator[tuple[str, Any]]:
     signed = _joined_by_user(signed)
     # A reviewer's ruling ends the vote.
     for one in [one for one in signed if one.get("ground_truth")] or signed:
-        counts = one.get("status") not in _UNFINISHED and not (
-            one.get("was_cancelled") or one.get("skipped")
-        )
+        is_cancelled = one.get("was_cancelled") or one.get("skipped")
+        counts = not is_cancelled and one.get("status") not in _UNFINISHED
         answers = list(_answers_in(one, question))
         for name, answer in answers:
             yield name, answer if counts else None

@@ -23,28 +23,12 @@ _LEAST_CONFIDENCE = 0.03
 _HEAD_BYTES = 1 << 20
 
 
-class _BoundedGzip(gzip.GzipFile):
-    """Stops once it has unpacked far more than what it has read can honestly hold."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        super().__init__(fileobj=file)
-        self._packed = file
-        self._unpacked_bytes = 0
-
-    def read(self, size: int | None = -1) -> bytes:
-        return self._counted(super().read(size))
-
-    def read1(self, size: int = -1) -> bytes:
-        return self._counted(super().read1(size))
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._unpacked_bytes = super().seek(offset, whence)
-        return self._unpacked_bytes
-
-    def _counted(self, data: bytes) -> bytes:
-        self._unpacked_bytes += len(data)
-        _check_expansion(self._unpacked_bytes, self._packed.tell())
-        return data
+def check_unpacked_size(path: Path) -> None:
+    """Refuse gzip that holds far more than real texts could, before any time is spent on them."""
+    with open_bytes(path) as file:
+        if isinstance(file, gzip.GzipFile):
+            while file.read(_HEAD_BYTES):
+                _check_expansion(file.tell(), path.stat().st_size)
 
 
 def _check_expansion(unpacked_bytes: int, packed_bytes: int) -> None:
@@ -60,10 +44,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, unpacked if it is gzip."""
     try:
         with path.open("rb") as file:
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                yield cast(IO[bytes], _BoundedGzip(file))
-            else:
-                yield file
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+            yield cast(IO[bytes], gzip.open(file) if packed else file)  # noqa: SIM115
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise SnasaError(f"the gzip data is damaged ({error}). Copy the file again.") from error
     except OSError as error:

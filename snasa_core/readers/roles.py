@@ -8,7 +8,7 @@ import pyarrow as pa
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.annotations import accepted_column, with_votes
 from snasa_core.readers.choosing import find_columns
-from snasa_core.readers.columns import Request
+from snasa_core.readers.columns import Request, roles_named
 from snasa_core.readers.labels import SENTIMENTS, fold, mentioned_labels
 from snasa_core.readers.meanings import check_spelling
 from snasa_core.readers.records import Chunk, Records
@@ -24,7 +24,8 @@ def with_roles(records: Records, request: Request, label_in_name: str | None = N
     if not records.roles:
         judged: list[str] = []
         if request.wants_own_labels:
-            records, judged = with_votes(records)
+            has_labels = "label" in roles_named(records.names, request)
+            records, judged = with_votes(records, has_labels)
             judged += accepted_column(records.sample)
         roles = find_columns(records.sample, request, records.headerless, judged)
         records = records.with_roles(roles)

@@ -20,7 +20,7 @@ from snasa_core.readers.formats import (
 )
 from snasa_core.readers.formats.json_values import PREAMBLE
 from snasa_core.readers.names import surroundings_on_disk
-from snasa_core.readers.opening import open_bytes, open_text
+from snasa_core.readers.opening import check_unpacked_size, open_bytes, open_text
 from snasa_core.readers.options import Format
 from snasa_core.readers.records import NoPosts, Records
 from snasa_core.readers.roles import with_roles
@@ -59,6 +59,7 @@ _JSON_ARRAY = re.compile(r'\[\s*(\{|\[|\]\s*$|"(?:[^"\\]|\\.)*+"\s*[,\]])')
 def open_records(request: Request, in_archive: bool = False) -> Records:
     """Open a file with the reader of its format, and find the role of each column."""
     source = request.source
+    check_unpacked_size(source.path)
     surroundings = source.surroundings or surroundings_on_disk(source.path, source.options)
     request = replace(request, source=replace(source, surroundings=surroundings))
     return with_roles(_read(request, in_archive), request, surroundings.label)

@@ -185,6 +185,12 @@ def test_an_imported_label_does_not_stand_in_for_skipped_work(from_json):
     assert from_json(tasks, "label") == [None, "joy"]
 
 
+def test_a_settled_label_outranks_the_votes_that_are_listed_beside_it(from_json):
+    post = {"text": A, "annotations": [NEG, NEG, POS]}
+    assert from_json([post], "label") == [NEG]
+    assert from_json([post | {"label": POS}], "label") == [POS]
+
+
 def test_the_labels_of_one_user_are_no_votes(from_json):
     def post(*users):
         labels = zip(users, ["joy", "love", "joy"], strict=True)
