@@ -9,7 +9,6 @@ fills an inbox, to show the costs that grow with the number of files.
 """
 
 import argparse
-import os
 import sqlite3
 import time
 from contextlib import closing
@@ -44,16 +43,13 @@ def run(made, choose=graph.scoring):
     return time.process_time() - start
 
 
-def history_bytes(made):
+def history_bytes(made, table="%"):
     """The pages in use. SQLite keeps the free ones, and fills them before a file grows."""
     total = 0
     for file in home_of(made.project).rglob("*.db"):
         with closing(sqlite3.connect(file)) as database:
-            pages, free, size = (
-                database.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("page_count", "freelist_count", "page_size")
-            )
-        total += (pages - free) * size
+            query = "SELECT total(pgsize) FROM dbstat JOIN sqlite_schema USING (name)"
+            total += database.execute(f"{query} WHERE tbl_name LIKE ?", [table]).fetchone()[0]
     return total
 
 
@@ -67,20 +63,23 @@ def make_half_a_day_older(made):
 def history(made, count):
     run(made, list)
     training = history_bytes(made)
-    sizes, kept = [], []
+    sizes, checks, kept = [], [], []
     for number in range(count):
         drop_file(made, number)
         run(made)
         sizes.append(history_bytes(made))
+        checks.append(history_bytes(made, "asset_check_executions"))
         kept.append(make_half_a_day_older(made))
     print(f"Runs in the history: {kept}\nMB: {[round(size / 1e6, 2) for size in sizes]}")
     full = kept.index(max(kept))
     each = (sizes[full] - sizes[0]) / full
-    left = (sizes[-1] - sizes[full]) / (count - 1 - full)
+    left, left_by_checks = ((one[-1] - one[full]) / (count - 1 - full) for one in (sizes, checks))
     limits = made.project.config.retrain
     scoring = limits.keep_run_days * RUNS_A_DAY
-    most = scoring * each + RUNS_BETWEEN_WIPES * left + limits.keep_training_days * training
+    most = scoring * each + limits.keep_training_days * training
+    most += RUNS_BETWEEN_WIPES * left_by_checks + RUNS_A_YEAR * max(left - left_by_checks, 0)
     print(f"A scoring run takes {each / 1e3:,.0f} KB, and leaves {left / 1e3:,.1f} KB when deleted")
+    print(f"Of that, {left_by_checks / 1e3:.1f} KB are the results of checks, which go later")
     print(f"A training takes at most {training / 1e3:,.0f} KB")
     print(f"A year: {RUNS_A_YEAR * each / 1e9:.1f} GB if all is kept; at most {most / 1e9:.2f} GB")
 
@@ -106,7 +105,7 @@ def idle_tick(made):
 
 
 def costs(made):
-    files = len(os.listdir(made.root / "data_lake/inbox/en"))
+    files = len(made.project.lake.files("inbox/en"))
     drop_file(made, f"after {files}")
     seconds = run(made)
     calls, tick = idle_tick(made)

@@ -15,6 +15,7 @@ from assets.base import asset_key
 from pipelines.instance import home_of, opened_instance
 from pipelines.jobs import RETRAIN, SCORE
 from pipelines.runs import OWNER_TAG, live_runs, owner_tags
+from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.project import Project
 from snasa_core.project.locks import compact_postgres
 from snasa_core.stages.graph import scoring, steps
@@ -30,11 +31,18 @@ log = logging.getLogger("snasa_core.history")
 
 def keep_house(project: Project, instance: dg.DagsterInstance) -> bool:
     """Prune the history and tidy the lake. Gives whether there is nothing left to do for now."""
-    with project.lock_if_free("housekeeping") as locked:
-        # A run keeps the settings that it began with, and so may need a stage that has since gone.
-        if locked and not live_runs(project, instance):
-            tidy(Project.open(project.root))
-        return not locked or prune_history(project, instance)
+    try:
+        with project.lock_if_free("housekeeping") as locked:
+            if not locked:
+                return True
+            # A run keeps the settings that it began with, and may need a stage that has since gone.
+            if not live_runs(project, instance):
+                tidy(Project.open(project.root))
+            return prune_history(project, instance)
+    except (SnasaError, UnreachableError, OSError) as error:
+        # This must not stop the work that it comes after.
+        log.warning("Old runs and files could not be removed. %s", error)
+        return True
 
 
 def prune_history(project: Project, instance: dg.DagsterInstance, seconds: float = 10) -> bool:

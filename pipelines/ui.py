@@ -25,6 +25,8 @@ load_from:
       module_name: pipelines.standalone
       location_name: snasa
 """
+# Counting new rows reads a whole corpus. With a year's files, that outlasts Dagster's one minute.
+_TICK_LIMITS = {f"DAGSTER_{kind}_GRPC_TIMEOUT_SECONDS": "1800" for kind in ("SENSOR", "SCHEDULE")}
 
 
 def serve(project: Project, port: int) -> int:
@@ -57,13 +59,17 @@ def _start_dagster(project: Project, port: int) -> subprocess.Popen[bytes]:
     (home / "workspace.yaml").write_text(_WORKSPACE)
     command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml"]
     command += ["--log-level", "warning", "-h", HOST, "-p", str(port)]
-    environment = os.environ | {
-        "DAGSTER_HOME": str(home),
-        PROJECT_VARIABLE: str(project.root),
-        # `dagster dev` would advise `dg dev`, which needs a checkout.
-        "PYTHONWARNINGS": "ignore",
-        "PYTHONUNBUFFERED": "1",
-    }
+    environment = (
+        _TICK_LIMITS
+        | os.environ
+        | {
+            "DAGSTER_HOME": str(home),
+            PROJECT_VARIABLE: str(project.root),
+            # `dagster dev` would advise `dg dev`, which needs a checkout.
+            "PYTHONWARNINGS": "ignore",
+            "PYTHONUNBUFFERED": "1",
+        }
+    )
     # A shell's `&` ignores SIGINT. Dagster would inherit that, and then ignore SIGTERM as well.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # In the project's folder, a user's own `assets/` or `pipelines/` would be imported.

@@ -34,7 +34,8 @@ def escape_standard_streams() -> None:
     """From now on, nothing that is printed or logged can move the cursor or give a command."""
     # Celery, for one, logs to the streams that the process began with.
     sys.stdout = sys.__stdout__ = _Escaping(sys.stdout)  # type: ignore[misc]
-    sys.stderr = sys.__stderr__ = _Escaping(sys.stderr)  # type: ignore[misc]
+    if sys.stderr:  # It is None in a process that was started with it closed.
+        sys.stderr = sys.__stderr__ = _Escaping(sys.stderr)  # type: ignore[misc]
 
 
 def unescaped_stderr() -> TextIO:

@@ -105,11 +105,10 @@ class Work:
 
     def kept(self, source: str) -> Parts:
         """The parts already made from `source`, if they are all still there and sound."""
-        if not self.shared.get(source) and self._last_is_whole:
-            return self._last_by_source.get(source, {})
-        parts = self.shared.get(source) or self._last_by_source.get(source, {})
-        paths = [part.path for some in parts.values() for part in some]
-        return parts if self.lake.has_all(paths) else {}
+        if parts := self.shared.get(source):
+            return parts if self.lake.has_all(_paths(parts)) else {}
+        parts = self._last_by_source.get(source, {})
+        return parts if self._usable_of_last.issuperset(_paths(parts)) else {}
 
     def append(self, parts: Parts) -> None:
         for name, some in parts.items():
@@ -145,8 +144,8 @@ class Work:
         )
 
     @cached_property
-    def _last_is_whole(self) -> bool:
-        return self.last is None or self.lake.has_all(self.last.paths())
+    def _usable_of_last(self) -> set[str]:
+        return set(self.lake.sizes(self.last.paths())) if self.last else set()
 
     @cached_property
     def _last_by_source(self) -> dict[str, Parts]:
@@ -155,3 +154,7 @@ class Work:
             for part in parts:
                 found.setdefault(part.source, {}).setdefault(name, []).append(part)
         return found
+
+
+def _paths(parts: Parts) -> list[str]:
+    return [part.path for some in parts.values() for part in some]

@@ -35,6 +35,15 @@ def test_the_daemon_keeps_a_project_current(workspace, starter, serve):
         assert {"en/promoted", "en/predictions", "reports/report_en"} < touched
         assert [key for key in touched if key.startswith("es/") or key.endswith("_es")] == []
 
+        with workspace.project.lock("training"):
+            workspace.set("models.en", seed=1)
+            server.until(lambda: server.runs()[-1] == ("retrain", "STARTED"))
+            newest = server.query("{runsOrError(limit: 1){...on Runs{results{runId}}}}")
+            run_id = newest["runsOrError"]["results"][0]["runId"]
+            server.query(f'mutation {{terminateRun(runId: "{run_id}") {{__typename}}}}')
+            server.until(lambda: "its training was stopped" in (skip_reason() or ""))
+        assert server.runs() == [*wanted, ("retrain", "CANCELED")]
+
         workspace.add("te", starter("telugu"), "--no-model", language="te")
         server.until(
             lambda: "te/clean" in server.assets() and workspace.manifest("corpora/te/clean")
