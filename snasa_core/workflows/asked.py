@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.base.errors import SnasaError
+from snasa_core.base.errors import DamagedError, SnasaError
 from snasa_core.data.ingestion import KEYS, ingest
 from snasa_core.data.sheets import read_sheet
 from snasa_core.project import Project
@@ -31,9 +31,16 @@ def record_drawn(lake: Lake, corpus: str, purpose: str, posts: pa.Table) -> None
 def drawn(lake: Lake, corpus: str, purpose: str) -> pa.Table:
     """The keys of the posts on all the sheets of one purpose, whether they came back or not."""
     folder = drawn_folder(corpus, purpose)
-    files = [file for file in lake.files(folder) if file.endswith(".parquet")]
-    tables = [lake.read_part(Part(path=f"{folder}/{file}", rows=0)) for file in files]
-    return pa.concat_tables([_DRAWN.empty_table(), *tables])
+    tables = [_DRAWN.empty_table()]
+    for path in (f"{folder}/{file}" for file in lake.files(folder) if file.endswith(".parquet")):
+        try:
+            tables.append(lake.read_part(Part(path=path, rows=0)))
+        except DamagedError:
+            raise DamagedError(
+                f"{lake.locate(path)} is damaged. Restore it, or delete it: it only keeps the "
+                "posts of one sheet from being drawn again."
+            ) from None
+    return pa.concat_tables(tables)
 
 
 def labelled_since_run(project: Project, corpus: str, clean: Manifest) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Where the files of a removed corpus go. They are the user's, so they are only moved."""
 
-import json
 from datetime import UTC, datetime
 
+from snasa_core.base.errors import DamagedError
 from snasa_core.project.config import CorpusConfig
 from snasa_core.project.lake import Lake
 from snasa_core.stages.corpus.inbox import inbox_path
@@ -28,7 +28,11 @@ def removed_corpora(lake: Lake) -> dict[str, CorpusConfig]:
     for name in lake.files(REMOVED):
         folder, _, file = f"{REMOVED}/{name}".rpartition("/")
         if file == SETTINGS:
-            found[folder] = CorpusConfig.model_validate(
-                json.loads(lake.content(f"{folder}/{file}"))
-            )
+            try:
+                found[folder] = CorpusConfig.model_validate_json(lake.content(f"{folder}/{file}"))
+            except ValueError:
+                raise DamagedError(
+                    f"{lake.locate(f'{folder}/{file}')} is damaged. Restore it, or delete its "
+                    "folder, which holds the files of a removed corpus."
+                ) from None
     return found

@@ -138,6 +138,19 @@ def test_an_earlier_version_is_named_with_a_way_out_that_works(rolled_back):
     assert len(rolled_back.lines("predict", "en.csv")) == 360 and not rolled_back.build()
 
 
+@pytest.mark.slow
+def test_the_record_of_a_sheet_is_named_with_a_way_out_that_works(built):
+    built.drop("en", "new.csv", [{"text": f"{word} news"} for word in ("good", "old", "bad")])
+    built.build()
+    built.snasa("review", "en", "--audit", "1", "-o", "first.csv")
+    (file,) = built.root.glob("data_lake/corpora/en/sheets/audit/*")
+    truncate(file)
+    again = "review", "en", "--audit", "1", "-o", "second.csv"
+    assert f"{file} is damaged. Restore it, or delete it" in built.refused(*again)
+    file.unlink()
+    built.snasa(*again)
+
+
 @pytest.mark.parametrize("name", ["arrays.npz", "examples.parquet"])
 def test_a_damaged_model_is_not_exported(trained, name):
     truncate(*trained.root.glob(f"data_lake/models/en/versions/*/{name}"))
