@@ -11,6 +11,7 @@ fills an inbox, to show the costs that grow with the number of files.
 import argparse
 import sqlite3
 import time
+from collections import Counter
 from contextlib import closing
 from unittest.mock import patch
 
@@ -43,14 +44,16 @@ def run(made, choose=graph.scoring):
     return time.process_time() - start
 
 
-def history_bytes(made, table="%"):
-    """The pages in use. SQLite keeps the free ones, and fills them before a file grows."""
-    total = 0
+def measure_history(made):
+    """The bytes in use, and each table's rows. SQLite fills free pages before a file grows."""
+    size, rows = 0, Counter()
     for file in home_of(made.project).rglob("*.db"):
         with closing(sqlite3.connect(file)) as database:
-            query = "SELECT total(pgsize) FROM dbstat JOIN sqlite_schema USING (name)"
-            total += database.execute(f"{query} WHERE tbl_name LIKE ?", [table]).fetchone()[0]
-    return total
+            size += database.execute("SELECT total(pgsize) FROM dbstat").fetchone()[0]
+            tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+            for (name,) in tables.fetchall():
+                rows[name] += database.execute(f"SELECT count(*) FROM {name}").fetchone()[0]
+    return size, rows
 
 
 def make_half_a_day_older(made):
@@ -62,24 +65,25 @@ def make_half_a_day_older(made):
 
 def history(made, count):
     run(made, list)
-    training = history_bytes(made)
-    sizes, checks, kept = [], [], []
+    training, _ = measure_history(made)
+    measured, kept = [], []
     for number in range(count):
         drop_file(made, number)
         run(made)
-        sizes.append(history_bytes(made))
-        checks.append(history_bytes(made, "asset_check_executions"))
+        measured.append(measure_history(made))
         kept.append(make_half_a_day_older(made))
+    sizes, rows = zip(*measured, strict=True)
     print(f"Runs in the history: {kept}\nMB: {[round(size / 1e6, 2) for size in sizes]}")
     full = kept.index(max(kept))
+    # The bound below holds only if all that a deleted run leaves goes with the next wipe.
+    growing = rows[-1] - rows[full]
+    assert growing.keys() == {"asset_check_executions"}, growing
     each = (sizes[full] - sizes[0]) / full
-    left, left_by_checks = ((one[-1] - one[full]) / (count - 1 - full) for one in (sizes, checks))
+    left = (sizes[-1] - sizes[full]) / (count - 1 - full)
     limits = made.project.config.retrain
     scoring = limits.keep_run_days * RUNS_A_DAY
-    most = scoring * each + limits.keep_training_days * training
-    most += RUNS_BETWEEN_WIPES * left_by_checks + RUNS_A_YEAR * max(left - left_by_checks, 0)
-    print(f"A scoring run takes {each / 1e3:,.0f} KB, and leaves {left / 1e3:,.1f} KB when deleted")
-    print(f"Of that, {left_by_checks / 1e3:.1f} KB are the results of checks, which go later")
+    most = scoring * each + RUNS_BETWEEN_WIPES * left + limits.keep_training_days * training
+    print(f"A scoring run takes {each / 1e3:,.0f} KB, and leaves {left / 1e3:,.0f} KB when deleted")
     print(f"A training takes at most {training / 1e3:,.0f} KB")
     print(f"A year: {RUNS_A_YEAR * each / 1e9:.1f} GB if all is kept; at most {most / 1e9:.2f} GB")
 
