@@ -6,6 +6,8 @@ from assets.base import Unknown, View
 from assets.metadata import chart, records
 from snasa_core.engine.work import Output
 from snasa_core.reports.charts import trend_chart
+from snasa_core.stages.corpus.clean import CLEAN
+from snasa_core.stages.corpus.raw import RAW
 from snasa_core.stages.monitor.audit import AUDIT
 from snasa_core.stages.monitor.doubts import DOUBTS
 from snasa_core.stages.monitor.predictions import PREDICTIONS
@@ -30,7 +32,7 @@ def model_still_works(output: Output) -> str | None:
         f"Model {output.name} got {row['accuracy']:.0%} of {row['n']} audited posts of "
         f"{row['corpus']} from {row['month']} right, against "
         f"{then:.0%} when it was trained. Label recent texts: "
-        f"snasa review {output.name} -o review.xlsx"
+        f"snasa review {output.name} --corpus {row['corpus']} -o review.xlsx"
         for row in latest.values()
         if row["verdict"] == "worse"
     ]
@@ -38,9 +40,12 @@ def model_still_works(output: Output) -> str | None:
         return "\n".join(worse)
     corpora = output.project.model(output.name).corpora
     if unaudited := [corpus for corpus in corpora if corpus not in latest]:
+        clean = next(one for one in output.inputs if one.step == CLEAN.path(unaudited[0]))
+        has_new_posts = RAW.facts_in(clean.facts).unlabelled > 0
+        how = "Make one" if has_new_posts else "Add unlabelled posts, and then make one"
         return Unknown(
             f"Model {output.name} has no audit on {', '.join(unaudited)}, so nothing shows "
-            f"that it still works. Make one: snasa review {output.name} "
+            f"that it still works. {how}: snasa review {output.name} "
             f"--corpus {unaudited[0]} --audit 200 -o audit.xlsx"
         )
     return None

@@ -58,7 +58,7 @@ def _obstacle(project: Project, status: Status) -> Advice | None:
             )
     if status.failed:
         first_failed = status.failed[0]
-        why = f"Put right what stopped {first_failed.step}. {first_failed.message}"
+        why = f"{first_failed.step} failed, and its inputs are as they were. {first_failed.message}"
         return Advice(command=None, why=why)
     return None
 

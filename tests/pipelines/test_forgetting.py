@@ -3,10 +3,13 @@
 import csv
 import json
 import shutil
+from functools import partial
+from itertools import count
 
 import pytest
 
-from snasa_core.project import Project
+from snasa_core.base.errors import SnasaError
+from snasa_core.project.forgotten import RECORD, read_record
 from snasa_core.project.lake import Lake
 from snasa_core.workflows.forgetting.erasure import erase
 from snasa_core.workflows.forgetting.plan import plan
@@ -185,37 +188,64 @@ class Killed(BaseException):
     """No handler of errors catches it, as none would run after SIGKILL."""
 
 
-@pytest.mark.parametrize("moment", ["inbox/en/later.csv", "/dataset/"])
-def test_the_next_run_finishes_an_erasure_that_was_killed(lived_in, monkeypatch, moment):
-    write = Lake.write
+def killed(monkeypatch, work, is_the_moment):
+    """Whether the work was stopped, just before the change to the lake that was waited for."""
 
-    def dying(lake, path, content):
-        if moment in path:
-            raise Killed
-        write(lake, path, content)
+    def dying(method):
+        def change(lake, path, *content):
+            if is_the_moment(path):
+                raise Killed
+            method(lake, path, *content)
 
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(Lake, "write", dying)
-        lived_in.snasa(*FORGET)
-    assert Project.open(lived_in.root).lake.exists("forgetting/erasure.json")
+        return change
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Lake, "write", dying(Lake.write))
+        patch.setattr(Lake, "remove", dying(Lake.remove))
+        try:
+            work()
+        except Killed:
+            return True
+    return False
+
+
+def test_the_next_run_finishes_an_erasure_that_was_killed(lived_in, monkeypatch):
+    assert killed(monkeypatch, lambda: lived_in.snasa(*FORGET), lambda path: "/dataset/" in path)
+    assert lived_in.json("status")["erasing"]
     assert lived_in.lines("predict", "-", input="fine\n")[0]["label"]
-    with pytest.raises(Exception, match="being erased"):
+    with pytest.raises(SnasaError, match="being erased"):
         lived_in.build()
     lived_in.snasa("run")
     assert with_traces(lived_in.root) == []
     assert len(lived_in.versions("en").versions) == 1
 
 
-@pytest.mark.parametrize("options", [["--weak"], []])
-def test_posts_that_only_a_prior_learned_from_are_erased(workspace, starter, options):
-    rows = posts(starter("english"))
-    if not options:
-        rows = [{name: row[name] for name in row if name != "label"} for row in rows]
-    workspace.add("en", rows, *options)
-    workspace.build()
-    before = workspace.versions("en").promoted
-    assert any("dataset/intended" in str(path) for path in with_traces(workspace.root))
+def test_a_kill_at_any_change_loses_nothing_else(workspace, starter, tmp_path, monkeypatch):
+    rows = posts(starter("english")[:45])
+    workspace.add("en", rows[:40], "--kind", "linear")
+    texts, labels = tmp_path / "texts.txt", tmp_path / "labels.txt"
+    apart = [*rows[:3], *rows[40:]]
+    texts.write_text("".join(f"{row['text']}\n" for row in apart), "utf-8")
+    labels.write_text("".join(f"{row['label']}\n" for row in apart))
+    workspace.drop("en", "more.csv", rows[40:])
+    workspace.snasa("add", "en", texts, "--labels", labels)
+    workspace.build(until="promoted")
     (workspace.root / "en.csv").unlink()
-    workspace.snasa(*FORGET)
-    assert not with_traces(workspace.root)
-    assert workspace.versions("en").get(before) is None
+    journal = plan(workspace.project, ("author", AUTHOR)).journal
+    calm = workspace.copy(tmp_path / "calm")
+    erase(calm.project, journal.model_copy(deep=True), lambda: None)
+
+    def contents(workspace):
+        lake = workspace.project.lake
+        return {path: lake.content(path) for path in lake.files("")} | {RECORD: read_record(lake)}
+
+    assert with_traces(calm.root) == []
+    for moment in count(1, 1):
+        trial = workspace.copy(tmp_path / str(moment))
+        changes = count()
+        work = partial(erase, trial.project, journal.model_copy(deep=True), lambda: None)
+        if not killed(monkeypatch, work, lambda _, at=moment, n=changes: next(n) == at):
+            break
+        erase(trial.project, None, lambda: None)
+        assert contents(trial) == contents(calm), moment
+    assert moment > 20
