@@ -7,7 +7,7 @@ from io import BytesIO
 
 from pydantic import BaseModel, ValidationError
 
-from snasa_core.base.errors import DamagedError, SnasaError, WriteError
+from snasa_core.base.errors import DamagedError, SnasaError, UnreachableError, WriteError
 from snasa_core.base.files import write_atomically
 from snasa_core.project import Project
 
@@ -21,13 +21,14 @@ class Failure(BaseModel):
 
 @contextmanager
 def noting_failure(project: Project, step: str, key: str) -> Iterator[None]:
-    """Note an error that the user has to put right. A success clears the note."""
+    """Note an error that the same inputs would give again. A success clears the note."""
     try:
         yield
-    except (DamagedError, WriteError):
+    except (DamagedError, WriteError, UnreachableError, OSError, MemoryError):
         raise  # The next run may well succeed.
-    except SnasaError as error:
-        content = Failure(key=key, message=str(error)).model_dump_json().encode()
+    except Exception as error:
+        message = str(error) if isinstance(error, SnasaError) else f"It raised {error!r}."
+        content = Failure(key=key, message=message).model_dump_json().encode()
         with suppress(WriteError):
             write_atomically(project.state / _FOLDER / step / "failure.json", BytesIO(content))
         raise

@@ -32,7 +32,8 @@ from snasa_core.workflows.forgetting.files import (
 )
 from snasa_core.workflows.forgetting.plan import Journal, Rewrite, require_no_faults
 
-_UNFINISHED = "The erasure is not finished, and nothing will run until it is."
+_STAGED = f"{UNFINISHED}/files"
+_STATE = "The erasure is not finished, and nothing will run until it is."
 
 
 def erase(project: Project, journal: Journal | None, erase_history: Callable[[], None]) -> set[str]:
@@ -60,7 +61,6 @@ def erase(project: Project, journal: Journal | None, erase_history: Callable[[],
         _erase_from_tables(project, journal)
         clear_failures(project)
         erase_history()
-        lake.remove(JOURNAL)
         lake.remove_folder(UNFINISHED)
     return journal.corpora | journal.models
 
@@ -92,7 +92,7 @@ def _erase_from_files(project: Project, journal: Journal) -> None:
     files = [file for file in user_files(project) if file.state not in journal.untouched]
     with tempfile.TemporaryDirectory() as scratch:
         cuts, faults = cut_all(project, files, journal.target, Path(scratch))
-        require_no_faults(faults, _UNFINISHED)
+        require_no_faults(faults, _STATE)
         # A file of texts and its file of labels must change together, so all are stored first.
         for file, found in cuts.items():
             journal.note_texts(found.removed)
@@ -100,9 +100,12 @@ def _erase_from_files(project: Project, journal: Journal) -> None:
             journal.rewrites += _stage(project, file, found)
         _save(lake, journal)
         _put_in_place(project, journal)
+        journal.rewrites = []
+        _save(lake, journal)
+        lake.remove_folder(_STAGED)
 
         sheets, _, faults = search_project_folder(project, journal.target, Path(scratch))
-        require_no_faults(faults, _UNFINISHED)
+        require_no_faults(faults, _STATE)
         for path, found in sheets.items():
             with found.path.open("rb") as content:
                 write_atomically(path.resolve(), content)
@@ -123,7 +126,7 @@ def _stage(project: Project, file: UserFile, found: Cut) -> list[Rewrite]:
     for path, content in contents.items():
         new = sha256(content) if content else None
         if content:
-            lake.write(f"{UNFINISHED}/{new}", content)
+            lake.write(f"{_STAGED}/{new}", content)
         rewrites.append(Rewrite(path=path, old=_digest(lake, path), new=new))
     return rewrites
 
@@ -141,7 +144,7 @@ def _put_in_place(project: Project, journal: Journal) -> None:
         if rewrite.new is None:
             lake.remove(rewrite.path)
         else:
-            with lake.local(f"{UNFINISHED}/{rewrite.new}") as content:
+            with lake.local(f"{_STAGED}/{rewrite.new}") as content:
                 lake.write(rewrite.path, content)
 
 
