@@ -52,7 +52,7 @@ class Score(BaseModel):
 
 class ModelStatus(BaseModel):
     name: str
-    kind: str
+    kind: str  # of the served version, if there is one
     version: str | None  # the one that is served
     held: bool
     retiring: bool  # it learned from posts that have been erased or removed
@@ -165,10 +165,11 @@ def _corpus(project: Project, name: str) -> CorpusStatus:
 
 def _model(project: Project, name: str, scores: list[dict]) -> ModelStatus:
     state = Registry(project, name).read()
+    served = state.get(str(state.promoted))
     own = (row for row in scores if row["model"] == name and row["version"] == state.promoted)
     return ModelStatus(
         name=name,
-        kind=project.model(name).kind,
+        kind=served.kind if served else project.model(name).kind,
         version=state.promoted,
         held=state.pinned,
         retiring=state.serves_retiring,

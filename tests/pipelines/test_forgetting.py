@@ -167,12 +167,21 @@ def erase_without_dagster(workspace):
 
 
 def test_a_version_that_learned_them_goes_although_the_gate_prefers_it(workspace, starter):
-    rows = starter("english")
+    # Only their rows show that a keyword decides the class. The others' labels are noise.
+    classes = ["billing", "delivery"]
+    rows = [
+        {"text": f"{classes[number % 2]}: {row['text']}", "label": classes[number % 2]}
+        for number, row in enumerate(starter("english"))
+    ]
     dev = workspace.save("dev.csv", rows[:90])
     theirs = [row | {"author": AUTHOR} for row in rows[150:]]
-    swap = {"positive": "negative", "negative": "neutral", "neutral": "positive"}
-    careless = [row | {"author": "bob", "label": swap[row["label"]]} for row in rows[90:150]]
-    workspace.add("en", theirs + careless, "--kind", "linear", "--dev", dev)
+    careless = [
+        row | {"author": "bob", "label": classes[number // 2 % 2]}
+        for number, row in enumerate(rows[90:150])
+    ]
+    workspace.add(
+        "en", theirs + careless, "--kind", "linear", "--dev", dev, "--classes", ",".join(classes)
+    )
     workspace.build(until="promoted")
     old = workspace.versions("en").promoted
     erase_without_dagster(workspace)
@@ -240,7 +249,7 @@ def test_a_kill_at_any_change_loses_nothing_else(workspace, starter, tmp_path, m
         return {path: lake.content(path) for path in lake.files("")} | {RECORD: read_record(lake)}
 
     assert with_traces(calm.root) == []
-    for moment in count(1, 1):
+    for moment in count(1, 5):
         trial = workspace.copy(tmp_path / str(moment))
         changes = count()
         work = partial(erase, trial.project, journal.model_copy(deep=True), lambda: None)

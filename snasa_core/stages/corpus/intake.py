@@ -15,7 +15,7 @@ from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.files import sha256
 from snasa_core.data import identity
 from snasa_core.data.identity import EarlierIds
-from snasa_core.data.ingestion import ingest, supplied_split, with_labels_apart
+from snasa_core.data.ingestion import FORGOTTEN, ingest, supplied_split, with_labels_apart
 from snasa_core.data.rejections import RowCounts, must_set_aside
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.engine.work import Parts, Work
@@ -190,10 +190,13 @@ def _batches(
         fields = forgotten.nested_fields
         with open_file(project, name, file, path, neighbours, decodes_bytes, fields) as reading:
             refuse_damaged_sheet(reading)
-            for note in reading.notes[:_NOTES_SHOWN]:
+            notes = reading.notes[:_NOTES_SHOWN]
+            for batch in ingest(reading, file, digest, ids if earlier else None, forgotten):
+                if forgotten and FORGOTTEN in batch["rejected"]["reason"].to_pylist():
+                    notes = []  # They quote cells, and Dagster would keep them.
+                yield with_labels_apart(batch) if is_weak(corpus, file) else batch
+            for note in notes:
                 log.info("%s: %s", inbox_path(name, file), note)
-            batches = ingest(reading, file, digest, ids if earlier else None, forgotten)
-            yield from map(with_labels_apart, batches) if is_weak(corpus, file) else batches
     elif supplied_split(file) == "train":
         yield {"answers": answers}
     else:
