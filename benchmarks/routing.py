@@ -1,5 +1,6 @@
 """How many posts of a mixed stream go to their own corpus's model, or else to the ready one."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,11 +60,18 @@ def rows_of(name: str, mirror: Path | None, store: Path) -> dict[str, pd.DataFra
 
 
 def model_of(name: str, rows: pd.DataFrame, store: Path) -> Model:
-    folder = store / f"{name}.{LABELS}.linear"
+    folder = store / f"{name}.routing"
     if not folder.exists():
         classifier = snasa_core.SentimentClassifier(CATALOGUE[name].language, kind="linear")
         classifier.fit(rows.text, rows.label).save(folder)
     return snasa_core.load(folder)
+
+
+def restyled(text: str) -> str:
+    """The text without the habits of its source: mentions, links, case, and spaces before stops."""
+    plain = re.sub(r"@ ?\w+( _ \w+)*|https? ?:?// ?t ?\. ?co ?/ ?\w+|http\S*|\bRT\b|…", "", text)
+    plain = re.sub(r" +([.,!?।])", r"\1", plain)
+    return " ".join(plain.lower().split()) or text
 
 
 def hits(router: Router, texts: pd.Series, model: str) -> np.ndarray:
@@ -72,17 +80,22 @@ def hits(router: Router, texts: pd.Series, model: str) -> np.ndarray:
 
 
 def show(router: Router, stream: list[str], posts: dict[str, pd.Series]) -> None:
-    """A row with each corpus, all six, the same by scope alone, and the posts of other corpora."""
-    plain = [replace(candidate, frequencies=None) for candidate in router.candidates]
-    by_scope = replace(router, candidates=plain)
+    """A row of the table in docs/routing.md."""
+    plain = [replace(candidate, profile=None) for candidate in router.candidates]
+    without_profiles = replace(router, candidates=plain)
     own = {name: hits(router, posts[name], name) for name in stream}
-    own_by_scope = [hits(by_scope, posts[name], name) for name in stream]
     others = [name for name in posts if NEIGHBOURED.get(name, set()).isdisjoint(stream)]
     rest = {name: hits(router, posts[name], "ready") for name in others if name not in stream}
+    columns = [
+        list(own.values()),
+        [hits(without_profiles, posts[name], name) for name in stream],
+        [hits(router, posts[name].map(restyled), name) for name in stream],
+        list(rest.values()),
+    ]
     each = ", ".join(f"`{name}` {100 * right.mean():.1f}" for name, right in own.items())
-    shares = map(share, [list(own.values()), own_by_scope, list(rest.values())])
     weakest = min(rest, key=lambda name: rest[name].mean())
-    print(f"| {each} | {' | '.join(shares)} | `{weakest}` {100 * rest[weakest].mean():.1f} |")
+    shares = " | ".join(map(share, columns))
+    print(f"| {each} | {shares} | `{weakest}` {100 * rest[weakest].mean():.1f} |", flush=True)
 
 
 def share(parts: list[np.ndarray]) -> str:

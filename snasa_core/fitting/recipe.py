@@ -19,12 +19,13 @@ from snasa_core.fitting.preparation import (
 from snasa_core.fitting.prior import Sources
 from snasa_core.fitting.segmented import SEGMENTED
 from snasa_core.fitting.start import starting_model
-from snasa_core.fitting.sufficiency import shortage
+from snasa_core.fitting.sufficiency import own_labels, shortage
 from snasa_core.fitting.vectors import VECTORS
 from snasa_core.fitting.vocabulary import VOCABULARY
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.model import Model
 from snasa_core.settings.model import EncoderSettings, ModelSettings
+from snasa_core.text.profile import Profile
 
 # These depend on which rows train, so the trial of aids repeats them for each model that it tries.
 AFTER_AIDS: list[Preparation] = [VOCABULARY, PAIRS, VECTORS]
@@ -47,7 +48,9 @@ def fit_prepared(tables: Tables, data: TrainingData, setup: Setup) -> Model:
         from snasa_core.models.neural.pretrained import revision_of
 
         model.about.encoder_revision = revision_of(encoder)
-    return model
+    rows = (own_labels(tables["train"]), sources.posts)
+    texts = pa.chunked_array([chunk for some in rows for chunk in some["text"].chunks], "string")
+    return replace(model, profile=Profile.fit(texts))
 
 
 def fit_model(

@@ -31,6 +31,7 @@ from snasa_core.stats.calibration import (
     logits_of,
 )
 from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.profile import Profile
 from snasa_core.text.scope import Scope
 from snasa_core.text.strict import stop_words, stripped
 from snasa_core.text.wording import unit, wording
@@ -76,6 +77,7 @@ class Model:
     scope: Scope
     about: About
     prior: Prior | None = None
+    profile: Profile | None = None  # It tells its texts from those of other models.
     examples: bytes = b""  # This is a Parquet file of training texts, which `explain` shows.
     # These are its probabilities for the held-out rows. `fit` sets them, and they are not saved.
     held_out: np.ndarray | None = None

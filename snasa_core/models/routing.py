@@ -1,8 +1,8 @@
 """Sends each text of a mixed stream to the model that suits it, and the rest to the ready model.
 
-The evidence is what every release has stored with a model: the n-grams of its scope and, where it
-has a linear part, that part's n-grams in the order of their frequency. A text's route does not
-depend on the texts around it.
+A model's scope says whether it suits a text, and its profile decides among those that do. Models of
+release 0.1.0 have no profile, so for them the n-grams of a linear part stand in, in the order of
+their frequency. A text's route does not depend on the texts around it.
 """
 
 from collections.abc import Collection, Iterable
@@ -24,6 +24,7 @@ from snasa_core.models.ready.model import NAME, ReadyModel, bundled_reader, read
 from snasa_core.models.ready.weights import CLASSES
 from snasa_core.text.index import Index
 from snasa_core.text.pieces import Pieces
+from snasa_core.text.profile import Characters, Profile
 from snasa_core.text.scope import NGRAM_SIZE
 from snasa_core.text.unspaced import UNSPACED
 from snasa_core.text.words import Words
@@ -38,7 +39,10 @@ PER_FAMILIAR_NGRAM = 0.24
 FAMILIARITY_DECAY = 0.3  # A larger model knows more n-grams of any language, so each says less.
 OWN_LANGUAGE = 1.5
 PER_SHORTFALL = 0.7  # With more, a model of a language without word lists loses its own texts.
-# These decide among the models that do suit it.
+# This decides among the models that do suit it. Without it, one with many posts, or with monotonous
+# ones, would take the texts of the others.
+SHARE_OF_TYPICAL = 0.5
+# These do so for models without a profile.
 PER_NGRAM = -0.41
 PER_KNOWN_NGRAM = 0.1
 PER_LOG_RATIO = 0.04
@@ -46,6 +50,7 @@ PER_RIVALS_SHORTFALL = 0.27
 RANK_OFFSET = 10  # Zipf's law overstates the commonest few.
 # A vocabulary that is this many times as large as the scope comes mostly from a helper's language.
 MOST_NGRAMS_PER_SCOPE = 2.5
+_BATCH = 2000  # texts
 
 
 @dataclass(frozen=True)
@@ -84,14 +89,17 @@ class Candidate:
     model: Model
     languages: KnownLanguages
     frequencies: Frequencies | None
+    profile: Profile | None
 
     @classmethod
     def of(cls, model: Model) -> Self:
         languages = KnownLanguages.of(bundled_reader(), partial(_has_met, model))
-        return cls(model, languages, Frequencies.of(model))
+        return cls(model, languages, Frequencies.of(model), model.profile)
 
-    def scores(self, texts: pa.Array, evidence: LanguageEvidence) -> np.ndarray:
-        """(3, text): its suitability, and its rank among others by scope and by frequencies."""
+    def scores(
+        self, texts: pa.Array, evidence: LanguageEvidence, characters: Characters
+    ) -> np.ndarray:
+        """(4, text): its suitability, and its rank by scope, by frequencies and by profile."""
         batches = self.model.in_batches(texts, self._measure)
         familiar, unknown_signs, in_scope, likelihood = np.concatenate(batches, axis=1)
         shortfall = evidence.shortfall(self.languages)
@@ -103,7 +111,11 @@ class Candidate:
         # Signs tell two sources apart, but say nothing of whether a model can read a text.
         signs = PER_UNKNOWN_SIGN * unknown_signs
         by_frequencies = likelihood + IN_SCOPE * in_scope - PER_RIVALS_SHORTFALL * shortfall
-        return np.stack([suitability, suitability + signs, by_frequencies + signs])
+        by_profile = np.zeros(len(texts))
+        if self.profile:
+            typical = self.profile.typical * characters.lengths
+            by_profile = self.profile.log_likelihood(characters) - SHARE_OF_TYPICAL * typical
+        return np.stack([suitability, suitability + signs, by_frequencies + signs, by_profile])
 
     def _measure(self, texts: Words) -> np.ndarray:
         known, sizes = _known_ngrams(self.model, texts.pieces)
@@ -158,18 +170,20 @@ class Router:
         array = strings(texts)
         if not len(array) or not self.candidates:
             return np.zeros(len(array), int), np.zeros(len(array), bool)
-        reader = bundled_reader()
-        evidence = LanguageEvidence.of(reader, reader.lists.cleaner(array.cast(pa.string())))
-        scores = [candidate.scores(array, evidence) for candidate in self.candidates]
-        suitability, by_scope, by_frequencies = np.stack(scores, axis=2)  # each (text, candidate)
+        batches = [self._scores(array[at : at + _BATCH]) for at in range(0, len(array), _BATCH)]
+        suitability, by_scope, by_frequencies, by_profile = np.concatenate(batches, axis=1)
         suits = suitability > 0
 
-        # Frequencies are the better evidence, but only some models have them. The best of those
-        # models is then compared with the others by scope, which all have.
-        has_frequencies = np.array([one.frequencies is not None for one in self.candidates])
-        best = np.where(suits & has_frequencies, by_frequencies, -np.inf).argmax(axis=1)
-        is_best = np.arange(len(self.candidates)) == best[:, None]
-        contends = suits & (is_best | ~has_frequencies)
+        # Only some models have the better kinds of evidence. The best of those that have one goes
+        # on to meet the others by the next kind, and all have a scope.
+        contends = suits
+        for ranks, has_it in (
+            (by_profile, [one.profile is not None for one in self.candidates]),
+            (by_frequencies, [one.frequencies is not None for one in self.candidates]),
+        ):
+            best = np.where(contends & has_it, ranks, -np.inf).argmax(axis=1)
+            is_best = np.arange(len(self.candidates)) == best[:, None]
+            contends = contends & (is_best | ~np.array(has_it))
         chosen = np.where(contends, by_scope, -np.inf).argmax(axis=1)
 
         is_left = ~suits.any(axis=1)
@@ -177,6 +191,15 @@ class Router:
         if has_ready:
             return np.where(is_left, len(self.candidates), chosen), np.zeros(len(array), bool)
         return np.where(is_left, suitability.argmax(axis=1), chosen), is_left
+
+    def _scores(self, texts: pa.Array) -> np.ndarray:
+        """(kind of score, text, candidate)."""
+        reader = bundled_reader()
+        evidence = LanguageEvidence.of(reader, reader.lists.cleaner(texts.cast(pa.string())))
+        characters = Characters.of(texts)
+        return np.stack(
+            [one.scores(texts, evidence, characters) for one in self.candidates], axis=2
+        )
 
     def predict_table(self, texts: Iterable[str]) -> pa.Table:
         """The columns of all the models, and `model`. A row has no value in another's columns."""

@@ -25,6 +25,7 @@ from snasa_core.stats.calibration import Calibration
 from snasa_core.text import cleaning
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.index import Index
+from snasa_core.text.profile import Profile
 from snasa_core.text.scope import Scope
 from snasa_core.text.spelling import Spelling
 
@@ -53,7 +54,8 @@ def model_files(model: Model) -> dict[str, bytes]:
     """The contents of FILES, by name and in that order."""
     scope = State({"threshold": model.scope.threshold}, {"keys": model.scope.known.keys})
     prior = {"prior": model.prior.save()} if model.prior else {}
-    state = State.of(classifier=model.classifier.save(), scope=scope, **prior)
+    profile = {"profile": _profile_state(model.profile)} if model.profile else {}
+    state = State.of(classifier=model.classifier.save(), scope=scope, **prior, **profile)
     arrays = BytesIO()
     np.savez(arrays, allow_pickle=False, **state.arrays)
     summary = {
@@ -135,7 +137,18 @@ def _assembled(summary: dict[str, Any], state: State) -> Model:
         scope=Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
         about=About.model_validate(summary["about"]),
         prior=Prior.load(state.part("prior")) if "prior" in state.values else None,
+        profile=_profile(state.part("profile")) if "profile" in state.values else None,
     )
+
+
+def _profile_state(profile: Profile) -> State:
+    arrays = {"keys": profile.ngrams.keys, "counts": profile.counts, "followers": profile.followers}
+    return State({"typical": profile.typical}, arrays)
+
+
+def _profile(state: State) -> Profile:
+    keys, counts, followers = (state.arrays[name] for name in ("keys", "counts", "followers"))
+    return Profile(Index(keys), counts, followers, state.values["typical"])
 
 
 def _probe(model: Model, texts: list[str]) -> dict[str, list]:

@@ -15,7 +15,7 @@ from snasa_core.data.sheets import read_sheet
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.stages.corpus.inbox import hashes, inbox_path
-from snasa_core.stages.corpus.intake import open_file
+from snasa_core.stages.corpus.intake import is_weak, open_file
 
 _DRAWN = pa.schema(dict.fromkeys(KEYS, pa.int64()))
 
@@ -57,6 +57,8 @@ def labelled_since_run(project: Project, corpus: str, clean: Manifest) -> np.nda
 
 def _labelled_texts(project: Project, corpus: str, file: str, digest: str) -> list[np.ndarray]:
     settings = project.corpus(corpus)
+    if is_weak(settings, file):
+        return []
     with project.lake.local(inbox_path(corpus, file)) as path:
         answers = read_sheet(path, corpus, settings.read, file, settings.formerly)
         if answers is not None:

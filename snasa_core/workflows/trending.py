@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.base.errors import SnasaError
+from snasa_core.base.errors import NotBuiltError, SnasaError
 from snasa_core.base.progress import progress
 from snasa_core.project import Project
 from snasa_core.stages.corpus.clean import CLEAN
@@ -55,7 +55,7 @@ def _scored_posts(project: Project, lineup: Lineup, columns: list[str]) -> pa.Ta
     found = {name: CLEAN.stored(lake, name) for name in targets}
     corpora = {name: clean for name, clean in found.items() if clean}
     if not corpora:
-        raise SnasaError(f"The posts of {lineup.name} have not been read. Use `snasa run` first.")
+        raise NotBuiltError(f"The posts of {lineup.name} have not been read.")
     model = lineup.load()
     todo = list(batches(lake, corpora))
     scored = (score(lake, model, batch) for batch in progress(todo, "scoring"))

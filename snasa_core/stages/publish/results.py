@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.project import Project
+from snasa_core.project.config import Config
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.reports.pages import percent, scored_rows
 from snasa_core.stages.dataset.rows import DATASET
@@ -52,6 +53,12 @@ def caveats(project: Project, scores: list[Row]) -> list[str]:
         for row in scores
         if row["stands_in"] and row["model"] in models
     ]
+    found += [
+        f"Model {row['model']} is a mixed stream. Its score is that of its own model alone, which "
+        f"scores only the posts that suit no other. An audit measures the whole stream."
+        for row in scores
+        if row["model"] in models and project.config.is_stream(row["model"])
+    ]
     return list(filter(None, dict.fromkeys(found)))
 
 
@@ -76,15 +83,17 @@ def unmeasured(project: Project, evaluations: Iterable[Manifest] | None = None) 
                 row = facts.model_dump(include=set(_NAMES))
                 row |= {"corpus": corpus, "language": config.corpora[corpus].language}
                 row["audit"] = _audit(project.lake, row)
-                found.append(row | {"notice": _why_unmeasured(facts, corpus)})
+                found.append(row | {"notice": _why_unmeasured(config, facts, corpus)})
     return found
 
 
-def _why_unmeasured(facts: EvaluationFacts, corpus: str) -> str:
+def _why_unmeasured(config: Config, facts: EvaluationFacts, corpus: str) -> str:
     shortage = DATASET.facts_in(facts.stages).shortage
     sources = ", and ".join(
         dict.fromkeys(one.name for one in facts.members if one.name and one.share)
     )
+    if config.is_stream(facts.model):
+        sources = "the ready model wherever no other model suits a post"
     cause = f"Model {facts.model} has too few labels of {corpus} to be scored on it."
     if shortage:
         cause = f"Model {facts.model} has {shortage}, so it goes by {sources}."

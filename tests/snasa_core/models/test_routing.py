@@ -9,6 +9,7 @@ import pytest
 import snasa_core
 from snasa_core.models.routing import Frequencies, Router
 from snasa_core.text.pieces import Pieces
+from snasa_core.text.profile import Characters, Profile
 
 LANGUAGES = {"english": "en", "hinglish": "hi-en", "hindi": "hi", "telugu": "te"}
 FRENCH = "je ne suis pas content de ce téléphone, il est vraiment nul"
@@ -72,13 +73,35 @@ def test_neither_the_batch_nor_the_order_of_the_models_matters(router, models, p
     assert routes(backwards, posts[0]) == routes(router, posts[0])
 
 
+@pytest.mark.parametrize("lacking", [["profile"], ["profile", "frequencies"]])
 @pytest.mark.parametrize("without", [{0}, {1, 2}, {0, 1, 2, 3}])
-def test_models_with_only_a_scope_take_part(router, posts, without):
+def test_models_with_less_evidence_take_part(router, posts, without, lacking):
     candidates = [
-        replace(candidate, frequencies=None) if position in without else candidate
+        replace(candidate, **dict.fromkeys(lacking)) if position in without else candidate
         for position, candidate in enumerate(router.candidates)
     ]
     assert share_right(replace(router, candidates=candidates), posts) >= 0.95
+
+
+def test_unlabelled_posts_tell_apart_models_of_the_same_labels(starter, save):
+    rows = starter("english")
+    styles = {"shop": "order ref: {} // via app", "club": "{} ~~ #matchday"}
+    models = {}
+    for name, style in styles.items():
+        posts = [style.format(row["text"]) for row in rows[200:]]
+        models[name] = fit(rows[HELD_OUT:200], "en", unlabelled=posts)
+    models["club"] = snasa_core.load(save(models["club"]))
+    router = Router.of(models)
+    for name, style in styles.items():
+        assert set(routes(router, [style.format(row["text"]) for row in rows[:10]])) == {name}
+
+
+def test_a_profile_keeps_no_digits_and_scores_each_text_alone():
+    first, second = (Profile.fit(pa.array([f"call {n}"] * 20)) for n in ("12345", "98760"))
+    assert np.array_equal(first.ngrams.keys, second.ngrams.keys)
+    texts = ["call 1", "", "\n\n", "x" * 10_000, "ᚠ"]
+    alone = [first.log_likelihood(Characters.of(pa.array([text])))[0] for text in texts]
+    assert first.log_likelihood(Characters.of(pa.array(texts))) == pytest.approx(alone)
 
 
 def test_the_frequencies_of_a_helpers_language_are_not_used(models, starter):

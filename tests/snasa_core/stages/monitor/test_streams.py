@@ -72,8 +72,10 @@ def mixed(_mixed, tmp_path):
 
 def test_with_no_model_the_ready_one_scores_and_its_errors_are_unmeasured(workspace, posts):
     workspace.add("feed", posts, language="auto")
-    workspace.snasa("run", "--no-train")
-    assert set(routes(workspace).values()) == {"ready"}
+    score(workspace)
+    before_training = routes(workspace)
+    workspace.snasa("run")
+    assert routes(workspace) == before_training == dict.fromkeys(before_training, "ready")
     assert "unmeasured" in workspace.snasa("trend", "feed").stderr
     for row in workspace.lines("trend", "feed"):
         assert (row["share"], row["low"], row["high"]) == (row["raw_share"], None, None)
@@ -168,6 +170,15 @@ def test_the_streams_labels_train_a_model_for_the_remaining_posts(mixed, starter
     assert (found["spanish 1"], found["telugu 1"]) == ("feed", "telugu")
     uncertain = [row["id"] for row in sheet(mixed) if row["why"] == "uncertain"]
     assert {found[id] for id in uncertain} == {"feed"}
+
+
+def test_a_model_scores_an_unlabelled_corpus_beside_its_labelled_one(trained, posts):
+    trained.add("new", posts[:40], "--no-model")
+    trained.set("models.en", corpora=["en", "new"])
+    trained.build()
+    scored = trained.table("models/en/predictions", "posts")
+    assert Counter(row["corpus"] for row in scored) == {"en": 360, "new": 40}
+    assert [row["corpus"] for row in trained.json("report") if row["n"]] == ["en"]
 
 
 def test_a_server_names_the_model_of_each_text(mixed, posts):
