@@ -278,7 +278,8 @@ def _examples(work: Work, corpus: str, clean: Manifest, wanted: Unlabelled) -> p
     # A model has one cleaner for all its targets, and must train on what that one gives.
     cleaner = cleaner_for(project, targets)
     if corpus in targets and cleaner.settings() != cleaner_for(project, [corpus]).settings():
-        columns["clean"] = cleaner(posts["text"].combine_chunks()).join()
+        cleaned = (cleaner(texts).join().cast(pa.string()) for texts in posts["text"].chunks)
+        columns["clean"] = pa.chunked_array(cleaned, pa.string())
     examples = pa.table([columns[name] for name in EXAMPLES.names], schema=EXAMPLES)
     return examples.append_column("split", posts["split"])
 
