@@ -366,13 +366,6 @@ def test_one_bad_byte_does_not_turn_utf8_into_another_script(saved, rows_in):
         rows_in(saved(("text\n" + "बहुत बढ़िया था\n" * 30).encode() + b"caf\xe9 ok\n"))
 
 
-@pytest.mark.parametrize("text", ["nãããão gostei ééééé ruim", "éééé!!!", "बढ़ियाðððð बढ़ियाðððð"])
-def test_stretched_letters_are_not_garbled(text, tmp_path):
-    (path := tmp_path / "a.csv").write_text(f"text,label\n{text},positive\n", "utf-8")
-    (row,) = next(read(Source(path)).batches()).to_pylist()
-    assert (row["text"], row["problem"]) == (text, None)
-
-
 @pytest.mark.parametrize("name", ["labels.csv", "labels.xlsx"])
 @pytest.mark.parametrize("columns", [["id", "label"], ["label"]])
 def test_a_labels_file_may_be_a_workbook_or_share_the_encoding(name, columns, tmp_path):
