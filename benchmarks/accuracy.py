@@ -61,16 +61,6 @@ def distilled(task, seed):
     return ours(task, seed, helped=False, teacher=blend(task, seed), kind="linear")
 
 
-def zero_shot(task, seed):
-    """As the pipeline does when the target has no labels: 8,000 English rows, and 1,000 for dev."""
-    if "zero-shot" not in _last:
-        rows = examples(task.helper.text, task.helper.label, "en")
-        settings = ModelSettings(kind="encoder", seed=seed)
-        classes = ordered(task.helper.label)
-        _last["zero-shot"] = fit_model(rows[:8000], rows[8000:9000], classes, ["en"], settings)
-    return _last["zero-shot"]
-
-
 def transformer_peer(name):
     def train(task, seed):
         import transformer_peers
@@ -89,10 +79,9 @@ SYSTEMS = {
     "linear": (partial(ours, helped=False, kind="linear"), CORPORA, CURVE, 3),
     "blend": (blend, CORPORA, CURVE, 3),
     "distilled": (distilled, CORPORA, [0.5], 3),
-    "blend-alone": (partial(ours, helped=False), OTHER_LANGUAGES, [1], 1),
+    "blend-alone": (partial(ours, helped=False), CORPORA + OTHER_LANGUAGES, [1], 1),
     "blend-bare": (partial(ours, helped=False, lexicons=[]), OTHER_LANGUAGES, [1], 1),
     "blend-encoder": (partial(ours, encoder={"model": "default"}), CORPORA, CURVE, 1),
-    "zero-shot": (zero_shot, CORPORA, [1], 1),
     "encoder-minilm": (partial(minilm, kind="encoder", helped=False), TWO, FEW, 1),
     "blend-minilm": (partial(minilm, helped=False), TWO, FEW, 1),
     "setfit": (transformer_peer("setfit"), TWO, FEW, 1),
@@ -110,7 +99,7 @@ def run(system, task, budget, seed, file):
         found = pd.DataFrame({"label": list(model(texts))})
     else:
         found = model.predict_table(texts).select(["label", "confidence"]).to_pandas()
-        gains = model.about.stages["aids"]["gains"]
+        gains = model.about.stages.get("aids", {}).get("gains", [])
         found["helped"] = any(row["used"] for row in gains)
     found.assign(seconds=seconds).to_parquet(file)
     print(f"{file.stem}: {seconds:.0f} s", flush=True)
@@ -130,7 +119,7 @@ if __name__ == "__main__":
         for system, (_, corpora, budgets, seeds) in chosen.items():
             file = given.store / "runs" / f"{system}.{name}.{budget:g}.{seed}.parquet"
             # With all its labels, a model with no randomness is the same for every seed.
-            seeds = 1 if budget == 1 and system == "tfidf" else seeds
+            seeds = 1 if budget == 1 and system in ("tfidf", "linear") else seeds
             wanted = name in corpora and budget in (budgets if name in CORPORA else [1])
             if wanted and seed < seeds and not file.exists():
                 run(system, tasks[name], budget, seed, file)

@@ -25,7 +25,7 @@ from tasks import CORPORA, OTHER_LANGUAGES, load_task
 
 from snasa_core.data.keys import text_keys
 from snasa_core.fitting.examples import examples, is_wanted, unlabelled_wanted
-from snasa_core.fitting.prior import MOST_INTENDED, WEAK, sample_of_posts
+from snasa_core.fitting.prior.tables import MOST_INTENDED, WEAK, sample_of_posts
 from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.ready import weights
 from snasa_core.models.ready.model import ReadyModel, bundled_reader

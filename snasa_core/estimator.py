@@ -19,7 +19,7 @@ from snasa_core.data.groups import group_keys
 from snasa_core.data.posts import first_of_each
 from snasa_core.data.splits import FEWEST_DEV, FEWEST_OF_CLASS, TRAINING_ORDER, near
 from snasa_core.fitting.examples import examples, is_wanted, unlabelled_wanted
-from snasa_core.fitting.prior import sample_of_posts
+from snasa_core.fitting.prior.tables import sample_of_posts
 from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.model import strings
 from snasa_core.models.storage import model_files, model_of

@@ -129,6 +129,7 @@ def pooled(trends: list[pa.Table]) -> pa.Table:
     for name in ("share", "low", "high", "raw_share"):
         found[name] = (found[name].fillna(0) / found.n).round(4)
     found.loc[found.with_interval == 0, ["low", "high"]] = np.nan
+    found[keys] = found[keys].astype(object)  # pandas takes a column of no values for numbers.
     return pa.Table.from_pandas(found, schema, preserve_index=False).replace_schema_metadata()
 
 

@@ -16,9 +16,9 @@ from snasa_core.fitting.preparation import (
     prepare,
     training_data,
 )
-from snasa_core.fitting.prior import Sources
+from snasa_core.fitting.prior.members import Sources
+from snasa_core.fitting.prior.start import starting_model
 from snasa_core.fitting.segmented import SEGMENTED
-from snasa_core.fitting.start import starting_model
 from snasa_core.fitting.sufficiency import own_labels, shortage
 from snasa_core.fitting.vectors import VECTORS
 from snasa_core.fitting.vocabulary import VOCABULARY

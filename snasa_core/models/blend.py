@@ -37,7 +37,7 @@ class Blend:
         members = []
         for kind, probabilities, share in zip(kinds, held_out, shares, strict=True):
             macro_f1 = scores(data.confusion(probabilities))["macro_f1"]
-            members.append(Member(kind=kind, share=share, macro_f1=macro_f1))
+            members.append(Member(kind=kind, share=share, macro_f1=float(macro_f1)))
         history = next(member.history for member in fitted.values() if member.history)
         return Fitted(blend, blend._combine(held_out), history, members)
 

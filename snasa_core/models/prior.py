@@ -5,7 +5,7 @@ that learned from weak labels. Their logits are added to those of the model's ow
 has a usual weight, from which people's labels move it, and the more labels the further.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from snasa_core.models.about import Member
 from snasa_core.models.inputs import TrainingData
-from snasa_core.models.protocol import Fitted, classifier_of
+from snasa_core.models.protocol import Fitted
 from snasa_core.models.state import State
 from snasa_core.stats.calibration import centred, fit_mixture, logits_of, shares_of, softmax
 from snasa_core.stats.metrics import scores
@@ -31,6 +31,9 @@ class Scorer(Protocol):
     def predict_proba(self, texts: Words) -> np.ndarray: ...
 
     def save(self) -> State: ...
+
+
+type Loader = Callable[[str, State], Scorer]  # It is given a kind, and what was saved of it.
 
 
 @dataclass(frozen=True)
@@ -68,16 +71,10 @@ class PriorMember:
         return State.of(member=own, scorer=self.scorer.save())
 
     @classmethod
-    def load(cls, state: State) -> Self:
+    def load(cls, state: State, load_scorer: Loader) -> Self:
         own = state.part("member")
-        scorer: Scorer
-        if own.values["kind"] == READY:
-            from snasa_core.models.ready.member import ReadyMember
-
-            scorer = ReadyMember.load(state.part("scorer"))
-        else:
-            scorer = classifier_of(own.values["kind"]).load(state.part("scorer"))
-        return cls(scorer=scorer, **own.values, **own.arrays)
+        scorer = load_scorer(own.values["kind"], state.part("scorer"))
+        return cls(scorer=scorer, projection=own.arrays["projection"], **own.values)
 
 
 @dataclass(frozen=True)
@@ -128,7 +125,9 @@ class Prior:
         return State.of(members=State.of(**members), mix=mix)
 
     @classmethod
-    def load(cls, state: State) -> Self:
+    def load(cls, state: State, load_scorer: Loader) -> Self:
         stored, mix = state.part("members"), state.part("mix")
-        members = [PriorMember.load(stored.part(position)) for position in stored.values]
-        return cls(members, **mix.values, **mix.arrays)
+        members = [
+            PriorMember.load(stored.part(position), load_scorer) for position in stored.values
+        ]
+        return cls(members, mix.values["own_weight"], mix.arrays["bias"])

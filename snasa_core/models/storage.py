@@ -17,8 +17,9 @@ import numpy as np
 from snasa_core.base.errors import SnasaError, check_format
 from snasa_core.models.about import About
 from snasa_core.models.model import Model, strings
-from snasa_core.models.prior import Prior
+from snasa_core.models.prior import READY, Prior, Scorer
 from snasa_core.models.protocol import classifier_of
+from snasa_core.models.ready.member import ReadyMember
 from snasa_core.models.state import State
 from snasa_core.settings.kinds import KINDS
 from snasa_core.stats.calibration import Calibration
@@ -136,7 +137,7 @@ def _assembled(summary: dict[str, Any], state: State) -> Model:
         calibration=Calibration(summary["temperature"], offsets),
         scope=Scope(Index(scope.arrays["keys"]), scope.values["threshold"]),
         about=About.model_validate(summary["about"]),
-        prior=Prior.load(state.part("prior")) if "prior" in state.values else None,
+        prior=Prior.load(state.part("prior"), _scorer) if "prior" in state.values else None,
         profile=_profile(state.part("profile")) if "profile" in state.values else None,
     )
 
@@ -149,6 +150,10 @@ def _profile_state(profile: Profile) -> State:
 def _profile(state: State) -> Profile:
     keys, counts, followers = (state.arrays[name] for name in ("keys", "counts", "followers"))
     return Profile(Index(keys), counts, followers, state.values["typical"])
+
+
+def _scorer(kind: str, state: State) -> Scorer:
+    return ReadyMember.load(state) if kind == READY else classifier_of(kind).load(state)
 
 
 def _probe(model: Model, texts: list[str]) -> dict[str, list]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import asdict, dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -130,9 +130,10 @@ class Tagger:
 
     @classmethod
     def load(cls, state: State) -> Self:
-        indexes = {name: Index(state.arrays[name]) for name in _INDEXES}
-        spelling = Spelling(**state.values["spelling"])
-        return cls(**(state.values | state.arrays | indexes | {"spelling": spelling}))
+        fields: dict[str, Any] = state.values | state.arrays
+        fields |= {name: Index(fields[name]) for name in _INDEXES}
+        fields["spelling"] = Spelling(**fields["spelling"])
+        return cls(**fields)
 
     def __call__(self, texts: Words) -> Tagged:
         if (standard := self.spelling.standard(texts.table)) is not texts.table:

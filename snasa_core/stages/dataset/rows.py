@@ -12,14 +12,13 @@ from pydantic import BaseModel
 
 from snasa_core.data.keys import digest
 from snasa_core.data.posts import class_counts, extra_column, label_keys
-from snasa_core.data.splits import SPLITS, Dataset, Draw, sampled, split, supplied_splits
+from snasa_core.data.splits import SPLITS, Draw, sampled, split, supplied_splits
 from snasa_core.engine.needs import output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Output, Work
-from snasa_core.fitting import prior
 from snasa_core.fitting.examples import EXAMPLES, Unlabelled, unlabelled_wanted
 from snasa_core.fitting.preparation import classes_table
-from snasa_core.fitting.sufficiency import FEWEST_JUDGED, judged_rows, own_labels, shortage
+from snasa_core.fitting.prior.tables import WEAK, can_start, rows_learned_from
 from snasa_core.models.about import InputFile
 from snasa_core.project import Project
 from snasa_core.project.config import Config, ModelConfig
@@ -125,10 +124,15 @@ def build(work: Work) -> DatasetFacts:
     dataset = split(targets, [usable[name] for name in model.helpers], audits)
     if model.sample:
         dataset = sampled(dataset, model.sample, keep_texts=bool(model.vector_method))
-    lack = _shortage(model, dataset, classes)
-    teaching = _unjudged_tables(work, dataset, audits, weak, classes, bool(lack))
+    lack = sufficiency.shortage_of(model, dataset, classes)
+
+    def free_posts() -> pa.Table:
+        posts = (_examples(work, name, cleaned[name], "all") for name in model.corpora)
+        return unjudged.free_posts(pa.concat_tables(posts), dataset, audits)
+
+    teaching = unjudged.tables_for(work, dataset, free_posts, weak, classes, starts=bool(lack))
     if lack:
-        if len(classes) < 2 or model.teacher or not prior.can_start(model, classes, teaching):
+        if len(classes) < 2 or model.teacher or not can_start(model, classes, teaching):
             raise sufficiency.no_start(work, cleaned, classes, lack)
         # Until a trial can judge them, helpers and unlabelled posts teach only through the prior.
         wanted = pc.field("label").is_valid() | bool(model.vector_method)
@@ -146,8 +150,8 @@ def build(work: Work) -> DatasetFacts:
     if tied := dataset.left_out["tied labels"]:
         log.info(_TIED, work.name, tied)
     train = dataset.splits["train"]
-    learned = prior.rows_learned_from(dataset.splits | teaching)
-    by_machine = pc.field("label_source") == prior.WEAK
+    learned = rows_learned_from(dataset.splits | teaching)
+    by_machine = pc.field("label_source") == WEAK
     other_class = sum(len(rows[name]) - len(usable[name]) for name in rows)
     return DatasetFacts(
         classes=classes,
@@ -163,41 +167,6 @@ def build(work: Work) -> DatasetFacts:
         left_out=dataset.left_out + Counter({"a class that the target lacks": other_class}),
         inputs=with_counts(_files(work.lake, cleaned), dataset.splits | {"train": learned}),
     )
-
-
-def _shortage(model: ModelConfig, dataset: Dataset, classes: list[str]) -> str | None:
-    tables = dataset.splits | {"classes": classes_table(classes)}
-    if model.parallel:  # Its training rows are labelled later, by its teacher.
-        judged = judged_rows(tables)
-        return (
-            f"{judged} labelled rows, and needs {FEWEST_JUDGED}" if judged < FEWEST_JUDGED else None
-        )
-    if len(classes) == 1:
-        return f"a single class, {classes[0]}, and needs two"
-    return shortage(tables)
-
-
-def _unjudged_tables(
-    work: Work, dataset: Dataset, audits: pa.Table, weak: pa.Table, classes: list[str], starts: bool
-) -> dict[str, pa.Table]:
-    """Those of the tables `intended` and `weak` that the model has a use for."""
-    model = work.project.model(work.name)
-    train = dataset.splits["train"]
-    wants_posts = starts or prior.learns_from_posts(model, len(own_labels(train)))
-    if model.teacher or not (wants_posts or len(weak)):
-        return {}
-    cleaned = work.inputs_from(CLEAN.name)
-    everything = pa.concat_tables(
-        _examples(work, name, cleaned[name], "all") for name in model.corpora
-    )
-    posts = unjudged.free_posts(everything, dataset, audits)
-    taught = [unjudged.weak_rows(posts, weak, classes)]
-    if starts:
-        taught += unjudged.lent_rows(train, unjudged.lenders(work.project, work.name))
-    tables = {"intended": unjudged.steady_sample(work, posts)} if wants_posts else {}
-    if any(map(len, taught)):
-        tables["weak"] = pa.concat_tables(taught)
-    return tables
 
 
 def draw_of(project: Project, corpus: str) -> Draw:

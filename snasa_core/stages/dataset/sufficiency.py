@@ -4,9 +4,13 @@ import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import class_counts
+from snasa_core.data.splits import Dataset
 from snasa_core.engine.work import Work
-from snasa_core.fitting.prior import has_ready_model
+from snasa_core.fitting.preparation import classes_table
+from snasa_core.fitting.prior.tables import has_ready_model
+from snasa_core.fitting.sufficiency import FEWEST_JUDGED, judged_rows, shortage
 from snasa_core.project import Project
+from snasa_core.project.config import ModelConfig
 from snasa_core.project.lake import Manifest
 from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.settings.kinds import KINDS
@@ -63,6 +67,19 @@ def require_shared_classes(work: Work, rows: dict[str, pa.Table], classes: list[
                 f"are none of {', '.join(classes)}. Rename them with a label_map, or remove it "
                 "from the model's helpers."
             )
+
+
+def shortage_of(model: ModelConfig, dataset: Dataset, classes: list[str]) -> str | None:
+    """What its labels lack for training and measuring, in words that follow "it has"."""
+    tables = dataset.splits | {"classes": classes_table(classes)}
+    if model.parallel:  # Its training rows are labelled later, by its teacher.
+        judged = judged_rows(tables)
+        return (
+            f"{judged} labelled rows, and needs {FEWEST_JUDGED}" if judged < FEWEST_JUDGED else None
+        )
+    if len(classes) == 1:
+        return f"a single class, {classes[0]}, and needs two"
+    return shortage(tables)
 
 
 def no_start(work: Work, cleaned: dict[str, Manifest], classes: list[str], lack: str) -> SnasaError:

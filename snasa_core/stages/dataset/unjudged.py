@@ -1,5 +1,7 @@
 """The rows that a model's prior learns from: unlabelled posts, weak labels, and lent labels."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,7 +11,15 @@ from snasa_core.data.posts import first_of_each, label_keys, majority, with_colu
 from snasa_core.data.splits import Dataset, near, supplied_splits
 from snasa_core.data.taking import take
 from snasa_core.engine.work import Work
-from snasa_core.fitting.prior import FOREIGN, HELPER, MOST_WEAK, WEAK, sample_of_posts
+from snasa_core.fitting.prior.tables import (
+    FOREIGN,
+    HELPER,
+    MOST_WEAK,
+    WEAK,
+    learns_from_posts,
+    sample_of_posts,
+)
+from snasa_core.fitting.sufficiency import own_labels
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.stages.corpus.clean import weak_labels
@@ -17,6 +27,33 @@ from snasa_core.text.spelling import language_codes
 
 GROWTH = 0.1  # A sample of posts is drawn again once it could be this much larger.
 MOST_LENT = 8000  # rows of each helper
+
+
+def tables_for(
+    work: Work,
+    dataset: Dataset,
+    read_posts: Callable[[], pa.Table],
+    weak: pa.Table,
+    classes: list[str],
+    starts: bool,
+) -> dict[str, pa.Table]:
+    """Those of the tables `intended` and `weak` that the model has a use for.
+
+    `starts` says that its labels are too few to train on. Only then are the helpers' lent to it.
+    """
+    model = work.project.model(work.name)
+    train = dataset.splits["train"]
+    wants_posts = starts or learns_from_posts(model, len(own_labels(train)))
+    if model.teacher or not (wants_posts or len(weak)):
+        return {}
+    posts = read_posts()
+    tables = {"intended": _steady_sample(work, posts)} if wants_posts else {}
+    taught = [_weak_rows(posts, weak, classes)]
+    if starts:
+        taught += _lent_rows(train, lenders(work.project, work.name))
+    if any(map(len, taught)):
+        tables["weak"] = pa.concat_tables(taught)
+    return tables
 
 
 def settled_weak_labels(lake: Lake, targets: list[Manifest]) -> pa.Table:
@@ -41,7 +78,7 @@ def free_posts(posts: pa.Table, dataset: Dataset, audited: pa.Table) -> pa.Table
     return posts.filter(first_of_each(posts["text_key"].to_numpy()))
 
 
-def weak_rows(posts: pa.Table, labels: pa.Table, classes: list[str]) -> pa.Table:
+def _weak_rows(posts: pa.Table, labels: pa.Table, classes: list[str]) -> pa.Table:
     rows = with_column(posts, "label", look_up(labels, "text_key", "label", posts["text_key"]))
     rows = rows.filter(pc.field("label").isin(pa.array(classes, pa.string())))
     rows = take(rows, np.argsort(rows["text_key"].to_numpy())[:MOST_WEAK])
@@ -64,7 +101,7 @@ def lenders(project: Project, name: str) -> dict[str, str]:
     return {one: source for one, source in found.items() if source == HELPER or has_encoder}
 
 
-def lent_rows(train: pa.Table, sources: dict[str, str]) -> list[pa.Table]:
+def _lent_rows(train: pa.Table, sources: dict[str, str]) -> list[pa.Table]:
     labelled = train.filter(train["label"].is_valid())
     return [
         _from_source(labelled.filter(pc.field("corpus") == corpus)[:MOST_LENT], source)
@@ -72,7 +109,7 @@ def lent_rows(train: pa.Table, sources: dict[str, str]) -> list[pa.Table]:
     ]
 
 
-def steady_sample(work: Work, posts: pa.Table) -> pa.Table:
+def _steady_sample(work: Work, posts: pa.Table) -> pa.Table:
     """The last sample while it will do, so that a few new posts do not bring a new training."""
     sample = sample_of_posts(posts)
     last = work.last

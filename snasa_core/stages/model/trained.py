@@ -12,7 +12,7 @@ from snasa_core.engine.needs import training_facts, training_tables
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
 from snasa_core.fitting.preparation import Tables
-from snasa_core.fitting.prior import rows_learned_from
+from snasa_core.fitting.prior.tables import rows_learned_from
 from snasa_core.models.explaining import examples_file
 from snasa_core.models.inputs import BY_PEOPLE
 from snasa_core.models.storage import EXAMPLES

@@ -112,7 +112,8 @@ def test_labels_of_one_class_do_not_make_every_post_that_class(first_day, rows):
     first_day.build()
     assert accuracy(served(first_day), rows[260:]) > 0.6
     assert first_day.json("report") == []
-    assert all(row["low"] is None for row in first_day.lines("trend", "mix"))
+    dated = [row for row in first_day.lines("trend", "mix") if row["period"]]
+    assert dated and all(row["low"] is None for row in dated)
 
 
 def test_a_few_more_posts_are_scored_without_a_training(first_day, rows):

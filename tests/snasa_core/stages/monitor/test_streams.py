@@ -188,3 +188,11 @@ def test_a_server_names_the_model_of_each_text(mixed, posts):
         answers = client.post("/predict", json={"texts": texts}).json()["predictions"]
         assert [answer["model"] for answer in answers] == list(routes(mixed).values())
         assert client.get("/health").json()["model"] == "feed"
+
+
+def test_a_stream_with_no_dates_is_scored(workspace, starter):
+    rows = [{"text": row["text"]} for row in starter("spanish")[:20] + starter("hindi")[:20]]
+    workspace.add("feed", rows, language="auto")
+    workspace.build()
+    assert len(workspace.table("models/feed/predictions", "posts")) == 40
+    assert workspace.table("models/feed/predictions", "trend") == []

@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.data.posts import class_counts
-from snasa_core.fitting.prior import FOREIGN, MOST_ENCODED, Sources, has_ready_model, made_up_rows
-from snasa_core.fitting.ready_languages import readable
+from snasa_core.fitting.prior.languages import readable
+from snasa_core.fitting.prior.members import MOST_ENCODED, Sources
+from snasa_core.fitting.prior.tables import FOREIGN, has_ready_model, made_up_rows
 from snasa_core.fitting.sufficiency import own_labels
 from snasa_core.models.about import About, HeldOut
 from snasa_core.models.model import Model
-from snasa_core.models.prior import Prior, PriorMember
+from snasa_core.models.prior import READY, Prior, PriorMember
 from snasa_core.models.ready.lists import ENGLISH
 from snasa_core.models.ready.model import bundled_reader
 from snasa_core.models.ready.tagging import related
@@ -26,57 +27,63 @@ from snasa_core.text.scope import Scope
 from snasa_core.text.words import Words
 
 NO_WORD_LISTS = "English words and emoji alone, since its language has no word lists"
-_SAMPLED = 200  # texts, on which the members' shares are worked out
 
 
 def starting_model(sources: Sources) -> Model:
     classes = sources.classes
-    has_ready = has_ready_model(sources.setup.settings, classes)
-    ready = [sources.ready(sources.languages)] if has_ready and sources.languages else []
-    members = ready + sources.weak(ready)
-    foreign = sources.rows_from(FOREIGN)
-    if not members and len(foreign):
-        members = sources.encoder(foreign, teachers=[])
-    if not members:
-        members = ready = [replace(sources.ready([ENGLISH]), name=NO_WORD_LISTS)]
-
+    members = _first_members(sources)
+    has_ready = members[0].kind == READY
     posts = sources.posts
-    if len(members) == len(ready):
+    if has_ready and len(members) == 1:
         posts = posts.filter(readable(Words.split(posts["clean"]), sources.languages))
     taught = sources.taught_by(members, posts)
     if sources.can_teach(taught) and members[0].kind != "encoder":
-        members = members + sources.encoder(taught[:MOST_ENCODED], members)
+        members += sources.encoder(taught[:MOST_ENCODED], members)
+
     own = own_labels(sources.tables["train"])
     rows = pa.concat_tables([made_up_rows(own["clean"], own["label"], own["near_key"], 1), taught])
-    # The classes' names keep the fit from being empty. It gets a say only if real rows teach it.
-    names = pa.array(classes)
-    classifier = sources.self_trained(
-        pa.concat_tables([rows, made_up_rows(names, names, pa.array(range(len(names))), 1e-3)])
-    )
+    classifier = sources.self_trained(pa.concat_tables([rows, _placeholders(classes)]))
+    # A classifier that has met no row of some class would only vote against that class.
     weight = 1.0 if len(class_counts(rows["label"])) == len(classes) else 0.0
     adapted = PriorMember.of("its own posts", "linear", classifier, classes, classes, weight)
-    factor = sources.moderation([*members, adapted])
 
     everyone = [*members, adapted]
-    sample = sources.texts.take(np.arange(min(len(sources.texts), _SAMPLED)))
-    logits = [member.logits(sample) for member in everyone]
+    logits = [member.logits(sources.few_texts) for member in everyone]
     shares = shares_of(logits, np.array([member.weight for member in everyone]))
     about = About(
         members=[member.described(share) for member, share in zip(everyone, shares, strict=True)],
         held_out=HeldOut(confusion=[[0] * len(classes) for _ in classes]),
     )
-    listed = [*related(sources.languages), ENGLISH] if ready else []
+    listed = [*related(sources.languages), ENGLISH] if has_ready else []
     no_bias = np.zeros(len(classes))
     return Model(
         kind="linear",
         classes_=np.array(classes, object),
         cleaner=sources.setup.cleaner,
         classifier=classifier,
-        calibration=Calibration(temperature=1 / factor, offsets=no_bias),
+        calibration=Calibration(temperature=1 / sources.moderation(everyone), offsets=no_bias),
         scope=_scope(Words.split(rows["clean"]), listed),
         about=about,
         prior=Prior(members, weight, no_bias),
     )
+
+
+def _first_members(sources: Sources) -> list[PriorMember]:
+    """Those that need no other member to label the posts for them. There is always one."""
+    ready = []
+    if has_ready_model(sources.setup.settings, sources.classes) and sources.languages:
+        ready = [sources.ready(sources.languages)]
+    members = ready + sources.weak(ready)
+    foreign = sources.rows_from(FOREIGN)
+    if not members and len(foreign):
+        members = sources.encoder(foreign, teachers=[])
+    return members or [replace(sources.ready([ENGLISH]), name=NO_WORD_LISTS)]
+
+
+def _placeholders(classes: list[str]) -> pa.Table:
+    """The classes' names as rows of next to no weight, so that there is always something to fit."""
+    names = pa.array(classes)
+    return made_up_rows(names, names, pa.array(range(len(names))), weight=1e-3)
 
 
 def _scope(texts: Words, languages: list[str]) -> Scope:

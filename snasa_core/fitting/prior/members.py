@@ -1,8 +1,4 @@
-"""The members of a model's prior, from all that is known of a corpus without people's labels.
-
-Two tables may be among those for training. `intended` is a sample of the unlabelled posts. `weak`
-has rows whose labels teach but never judge.
-"""
+"""Making the members of a prior, each with its usual weight."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,32 +7,36 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.data.posts import class_counts, first_of_each
-from snasa_core.data.taking import take
+from snasa_core.data.posts import class_counts
 from snasa_core.fitting.pairs import pairs_of
 from snasa_core.fitting.preparation import Setup, Tables, classes_of
-from snasa_core.fitting.ready_languages import languages_of
+from snasa_core.fitting.prior.languages import languages_of
+from snasa_core.fitting.prior.tables import (
+    HELPER,
+    MOST_INTENDED,
+    WEAK,
+    has_ready_model,
+    learns_from_posts,
+    made_up_rows,
+)
 from snasa_core.models.inputs import TEACHER, TrainingData
 from snasa_core.models.linear import Linear, fit_once
 from snasa_core.models.prior import READY, PriorMember, Scorer
 from snasa_core.models.protocol import classifier_of
 from snasa_core.models.ready import weights
 from snasa_core.models.ready.member import ReadyMember
-from snasa_core.readers.labels import SENTIMENTS
 from snasa_core.settings.kinds import KINDS
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stats.calibration import centred, logits_of
 from snasa_core.stats.metrics import confusion
 from snasa_core.text.words import Words
 
-# The `label_source` of a row of `weak`. A helper's rows are there only while labels are few.
-WEAK, HELPER, FOREIGN = "weak", "helper", "helper in another language"
-MOST_INTENDED = 5000
-MOST_WEAK = 50_000
 # With fewer labels, a blend's encoder learns more from the prior's view of the posts.
 ENCODER_IN_PRIOR_BELOW = 100
 MOST_ENCODED = 1000
 FEWEST_POSTS = 100  # Fewer teach a model nothing that the ready one does not know.
+FEWEST_POSTS_OF_CLASS = 5
+_TEXTS_TO_SIZE_LOGITS = 200
 
 # These were chosen on dev rows. Self-training helps most when the model cannot copy its teacher,
 # so all the posts together weigh as much as a few labels.
@@ -48,36 +48,6 @@ WEAK_C = 0.2
 WEIGHT_PER_KAPPA = 6.0
 MOST_WEAK_WEIGHT = 2.0
 USUAL_DEVIATION = 0.6  # of the logits of a prior that has no ready model to take its size from
-
-
-def has_ready_model(settings: ModelSettings, classes: list[str]) -> bool:
-    """Whether the ready model says anything of these classes, and may be used."""
-    return "bundled" in settings.lexicons and set(classes) <= set(SENTIMENTS)
-
-
-def can_start(settings: ModelSettings, classes: list[str], tables: Tables) -> bool:
-    """Whether anything can stand in for people's labels."""
-    if "weak" in tables:
-        kinds = tables["weak"].group_by("label_source").aggregate([("label", "count_distinct")])
-        if pc.max(kinds["label_count_distinct"]).as_py() > 1:
-            return True
-    return has_ready_model(settings, classes) and classes == weights.CLASSES
-
-
-def learns_from_posts(settings: ModelSettings, labels: int) -> bool:
-    return labels < KINDS[settings.kind].self_trained_below
-
-
-def rows_learned_from(tables: Tables) -> pa.Table:
-    """The training rows, and once each, those that only the prior sees."""
-    found = [tables[name] for name in ("train", "weak", "intended") if name in tables]
-    rows = pa.concat_tables(found, promote_options="default")
-    return rows.filter(first_of_each(rows["text_key"].to_numpy()))
-
-
-def sample_of_posts(posts: pa.Table) -> pa.Table:
-    """The table `intended`. A key is a hash, so the first ones are a random sample."""
-    return take(posts, np.argsort(posts["text_key"].to_numpy())[:MOST_INTENDED])
 
 
 @dataclass(frozen=True)
@@ -97,9 +67,13 @@ class Sources:
     def texts(self) -> Words:
         """A sample of the corpus, labelled or not."""
         own = self.tables["train"].filter(~pc.field("helper"))[:MOST_INTENDED]
-        return Words.split(
-            pa.chunked_array([*self.posts["clean"].chunks, *own["clean"].chunks], "string")
-        )
+        both = pa.concat_tables(rows.select(["clean"]) for rows in (self.posts, own))
+        return Words.split(both["clean"])
+
+    @cached_property
+    def few_texts(self) -> Words:
+        """Enough of the corpus to see how large a member's logits are."""
+        return self.texts.take(np.arange(min(len(self.texts), _TEXTS_TO_SIZE_LOGITS)))
 
     @cached_property
     def languages(self) -> list[str]:
@@ -167,7 +141,8 @@ class Sources:
 
     def can_teach(self, taught: pa.Table) -> bool:
         counts = class_counts(taught["label"])
-        return len(taught) >= FEWEST_POSTS and all(counts.get(one, 0) >= 5 for one in self.classes)
+        rarest = min(counts.get(one, 0) for one in self.classes)
+        return len(taught) >= FEWEST_POSTS and rarest >= FEWEST_POSTS_OF_CLASS
 
     def self_trained(self, rows: pa.Table) -> Linear:
         return fit_once(self._data(rows, self.classes), SELF_TRAINED_C)
@@ -196,7 +171,7 @@ class Sources:
 
     def moderation(self, members: list[PriorMember]) -> float:
         """The factor that keeps the members together as modest as the ready model is alone."""
-        texts = self.texts.take(np.arange(min(len(self.texts), FEWEST_POSTS * 2)))
+        texts = self.few_texts
         if not len(texts):
             return 1.0
         has_ready = members[0].kind == READY
@@ -217,22 +192,6 @@ class Sources:
 def joined(members: list[PriorMember], texts: Words) -> np.ndarray:
     """(text, class): the members' logits, weighted and added."""
     return np.sum([member.weight * member.logits(texts) for member in members], axis=0)
-
-
-def made_up_rows(clean: pa.Array, labels: pa.Array, near_keys: pa.Array, weight: float) -> pa.Table:
-    """Rows with the columns that training reads. They are never stored, and judge nothing."""
-    return pa.table(
-        {
-            "clean": clean,
-            "label": labels,
-            "given_label": labels,
-            "label_source": pa.repeat("given", len(clean)),
-            "weight": np.full(len(clean), weight, np.float32),
-            "corpus": pa.repeat("", len(clean)),
-            "helper": np.zeros(len(clean), bool),
-            "near_key": near_keys,
-        }
-    )
 
 
 def _kappa(matrix: np.ndarray) -> float:

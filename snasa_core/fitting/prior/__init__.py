@@ -1,0 +1,1 @@
+"""A model's prior: all that is known of a corpus without people's labels."""
