@@ -47,7 +47,7 @@ def tfidf(task, helper_weights=(0,)):
             if part.any():
                 balanced = compute_sample_weight("balanced", rows.label[part])
                 weights[part] = balanced * total * own.sum() / part.sum()
-        classifier.set_params(C=strength).fit(train, rows.label, weights)
+        classifier.set_params(alpha=1 / strength).fit(train, rows.label, weights)
         score = f1_score(task.dev.label, classifier.predict(dev), average="macro")
         if score > best[0]:
             best = (score, copy.deepcopy(classifier))

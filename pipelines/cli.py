@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from pipelines.commands import data, labels, models, pipeline, scoring, upkeep
+from pipelines.commands import data, evaluating, labels, models, pipeline, scoring, upkeep
 from snasa_core.base.errors import NotBuiltError, SnasaError, UnreachableError
 from snasa_core.base.terminal import escape_standard_streams
 
@@ -34,7 +34,7 @@ def cli() -> None:
     """Sentiment models for languages with few labels, trained and kept current."""
 
 
-for module in (data, pipeline, scoring, models, labels, upkeep):
+for module in (data, pipeline, scoring, evaluating, models, labels, upkeep):
     for command in module.COMMANDS:
         cli.add_command(command)
 

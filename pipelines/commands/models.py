@@ -1,4 +1,4 @@
-"""Commands that export or distill a trained model, choose among its versions, or show its trend."""
+"""Commands that export or distill a trained model, choose among its versions, or show its posts."""
 
 import json
 from pathlib import Path
@@ -128,4 +128,16 @@ def trend(name: str, by: str | None, every: str, version: str | None, output: Pa
     say(*unmeasured_notice(name, table))
 
 
-COMMANDS = [export, distill, models, promote, trend]
+@click.command()
+@click.argument("name")
+@output_option
+def posts(name: str, output: Path | None) -> None:
+    """Write a model's stored predictions, with your own columns. Without -o, as JSON Lines."""
+    from snasa_core.project import Project
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.workflows.stored_posts import stored_posts
+
+    write_rows(stored_posts(Project.open(), name), output)
+
+
+COMMANDS = [export, distill, models, promote, trend, posts]

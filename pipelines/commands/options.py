@@ -70,6 +70,11 @@ def input_files(path: Path) -> Iterator[list[Path]]:
         yield [copy]
 
 
+def refuse_overwriting(inputs: list[Path], output: Path | None) -> None:
+    if output and any(output.resolve() == one.resolve() for one in inputs):
+        raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
+
+
 def say(*lines: str) -> None:
     """Print messages to stderr. Only data goes to stdout."""
     for line in lines:

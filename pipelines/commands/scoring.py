@@ -22,6 +22,7 @@ from pipelines.commands.options import (
     output_option,
     read_options,
     reading_options,
+    refuse_overwriting,
     say,
 )
 from snasa_core.base.errors import SnasaError, require_extra
@@ -60,8 +61,7 @@ def predict(
 
     options = read_options(given)
     with input_files(file) as files:
-        if output and any(output.resolve() == one.resolve() for one in files):
-            raise SnasaError(f"{output} is also the input, and would be lost. Choose another OUT.")
+        refuse_overwriting(files, output)
         readings = {one: read(Source(one, options), labels=False) for one in files}
         say(*(note for reading in readings.values() for note in reading.notes))
         model = open_models(names, device, language)

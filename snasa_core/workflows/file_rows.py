@@ -63,9 +63,7 @@ def scored(
         if len(readings) > 1:
             columns["file"] = pa.repeat(str(path), len(rows))
         for name in extra if carry else []:
-            free = name
-            while free in columns:
-                free = f"input_{free}"
+            free = free_name(name, columns)
             if f"extra.{name}" in rows.column_names:
                 columns[free] = rows[f"extra.{name}"]
             else:
@@ -79,6 +77,13 @@ def scored(
         log.warning("%s rows have no label: %s", f"{count:,}", reason)
     for reason, count in dropped.most_common(_LISTED):
         log.warning("%s records are left out: %s", f"{count:,}", reason)
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """A user's column gives way to one of ours with the same name."""
+    while name in taken:
+        name = f"input_{name}"
+    return name
 
 
 def _has_one_type(name: str, readings: dict[Path, Reading]) -> bool:

@@ -140,16 +140,21 @@ def confusion_of(lake: Lake, evaluation: Manifest, corpus: str) -> tuple[list[st
 
 
 def with_baselines(lake: Lake, scores: list[Row]) -> list[Row]:
-    """A row for each model, with its audit and the baselines that follow it in `scores` inside."""
-    nested: list[Row] = []
+    """A row for each model, with its baselines and its audit inside."""
+    return [row | {"audit": _audit(lake, row)} for row in nested(scores)]
+
+
+def nested(scores: list[Row]) -> list[Row]:
+    """A row for each model, with the baselines that follow it in `scores` inside."""
+    found: list[Row] = []
     for row in scores:
         if row["system"] == "model":
             own = {key: row[key] for key in row if not key.startswith(("difference", "system"))}
-            nested.append(own | {"baselines": {}, "audit": _audit(lake, row)})
+            found.append(own | {"baselines": {}})
         else:
             measures = {key: value for key, value in row.items() if isinstance(value, float)}
-            nested[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
-    return nested
+            found[-1]["baselines"][row["system"]] = measures | {"verdict": verdict(row)}
+    return found
 
 
 def _audit(lake: Lake, row: Row) -> list[Row]:

@@ -1,0 +1,115 @@
+"""The command that scores models on a labelled file."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipelines.commands.choosing import (
+    READY,
+    distinct_names,
+    language_option,
+    model_option,
+    open_model,
+    own_model,
+)
+from pipelines.commands.options import (
+    PATH,
+    input_files,
+    read_options,
+    reading_options,
+    refuse_overwriting,
+    say,
+)
+from snasa_core.readers.options import Source
+
+if TYPE_CHECKING:
+    from snasa_core.workflows.evaluating import Candidate
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@model_option("With several, each is compared with the others")
+@language_option
+@click.option("--json", "as_json", is_flag=True, help="A JSON list, with scores from 0 to 1.")
+@click.option("-o", "--output", metavar="ERRORS", type=PATH, help="Write the wrong rows here.")
+@reading_options
+def evaluate(
+    file: Path,
+    names: tuple[str, ...],
+    language: str | None,
+    as_json: bool,
+    output: Path | None,
+    **given: Any,
+) -> None:
+    """Score models on the labelled rows of FILE. Nothing in the project changes."""
+    from snasa_core.readers.labels import SENTIMENTS, ordered
+    from snasa_core.readers.reading import read
+    from snasa_core.readers.writing import write_rows
+    from snasa_core.workflows import evaluating
+
+    options = read_options(given)
+    chosen = distinct_names(names)
+    candidates = [_candidate(name, language, len(chosen) > 1) for name in chosen or [None]]
+    classes = ordered(label for one in candidates for label in one.model.classes_)
+    if not options.classes and not set(classes) <= set(SENTIMENTS):
+        options = options.model_copy(update={"classes": classes})
+    with input_files(file) as files:
+        refuse_overwriting(files, output)
+        readings = {one: read(Source(one, options)) for one in files}
+        say(*(note for reading in readings.values() for note in reading.notes))
+        found = evaluating.evaluate(candidates, readings, file.name)
+    if output:
+        write_rows([found.errors], output)
+    click.echo(json.dumps(found.results, indent=1) if as_json else _as_text(found.results))
+    if left_out := found.results[0]["left_out"]:
+        say(f"{left_out:,} rows are left out, since they or near-duplicates were in training.")
+    for name in chosen:
+        if isinstance(own_model(name), Path):
+            say(f"{name} is an export, so whether these rows were in its training is not known.")
+
+
+def _candidate(name: str | None, language: str | None, is_one_of_several: bool) -> "Candidate":
+    from snasa_core.stages.monitor.lineup import Lineup
+    from snasa_core.workflows.evaluating import Candidate
+
+    found = own_model(name)
+    if found is None:
+        return Candidate(READY, open_model(name, language=language), [])
+    model = open_model(name, language=None if is_one_of_several else language)
+    if isinstance(found, Path):
+        return Candidate(str(name), model, [])
+    members = Lineup.now(found.project, found.name).members
+    seen = [one.registry.seen(one.version) for one in members if one.registry]
+    return Candidate(found.name, model, seen)
+
+
+def _as_text(results: list[dict[str, Any]]) -> str:
+    from tabulate import tabulate
+
+    from snasa_core.reports.pages import percent
+
+    def with_interval(row: dict[str, Any], name: str) -> str:
+        low, high = (percent(row[f"{name}_{end}"]) for end in ("low", "high"))
+        return f"{percent(row[name])} ({low} to {high})"
+
+    rows = [
+        {"model": result["model"], "n": result["n"]}
+        | {"accuracy (95%)": with_interval(result, "accuracy")}
+        | {"macro-F1 (95%)": with_interval(result, "macro_f1")}
+        | {"guessing's macro-F1": percent(result["guessing_macro_f1"])}
+        for result in results
+    ]
+    lines = [tabulate(rows, "keys", disable_numparse=True)]
+    first, *others = results
+    for other in others:
+        compared = first["baselines"][other["model"]]
+        lines.append(
+            f"{first['model']} against {other['model']}: {compared['verdict']}. Its lead in "
+            f"macro-F1 is {with_interval(compared, 'difference')}."
+        )
+    return "\n".join(lines)
+
+
+COMMANDS = [evaluate]
