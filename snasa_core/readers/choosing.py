@@ -11,9 +11,7 @@ from collections.abc import Container, Iterable, Sequence
 from functools import partial
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.readers.cells import (
-    mostly,
-)
+from snasa_core.readers.cells import mostly
 from snasa_core.readers.columns import (
     GROUPS,
     Request,

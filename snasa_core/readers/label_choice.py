@@ -41,6 +41,8 @@ _NO_LABELS = {
 }  # fmt: skip
 # A column with one of these words in its name holds what a model proposed.
 _SUGGESTED = {"suggestion", "suggestions", "suggested"}
+# A flag that is the same in every row has one of these sets of values.
+_SETTINGS = ({"true"}, {"false"})
 _ANNOTATOR = re.compile(r"(annotator|rater|coder|judge|worker)(id)?")
 _NUMBERED_ANNOTATOR = re.compile(r"(annotator|annotation|rater|coder|judge|worker)\d+")
 
@@ -136,9 +138,10 @@ def names_beside(column: str, numbers: Column, others: Sample) -> str | None:
 
 
 def _may_be_labels(name: str, cells: Column) -> bool:
-    """A list of objects, such as a service's moderation labels, is no class."""
+    """A list of objects is no class, and nor is a setting such as Argilla's `multi_label`."""
     holds_objects = any(cell and cell.startswith("[{") for cell in cells)
-    return not holds_objects and not words_of(name) & _SUGGESTED
+    is_setting = len(words_of(name)) > 1 and set(map(fold, present(cells))) in _SETTINGS
+    return not holds_objects and not is_setting and not words_of(name) & _SUGGESTED
 
 
 def _labels_under_header(free: Sample, request: Request) -> list[str]:

@@ -26,16 +26,14 @@ class Labelling:
         #: The columns of labels. There are several if each annotator has one.
         self.columns = parts_of(column, records.names)
         #: The column that names the numbers in the column of labels, if there is one.
-        self.names = None
-        if len(self.columns) == 1 and not request.options.stars:
+        self.names = records.class_names.get(column)
+        if not self.names and len(self.columns) == 1 and not request.options.stars:
             others = {
                 name: cells
                 for name, cells in records.sample.items()
                 if name not in records.roles.values()
             }
-            self.names = records.class_names.get(column) or names_beside(
-                column, records.sample[column], others
-            )
+            self.names = names_beside(column, records.sample[column], others)
         if self.names:
             self._refuse_contradiction(self.names)
         # Some tools write a row for each annotation, under the id of the post.

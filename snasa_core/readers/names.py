@@ -61,7 +61,7 @@ def label_in_name(
     """The label that a name gives, if the class is all of it.
 
     Where the class is only a part, or is abbreviated, there must be a name `beside` it that differs
-    in nothing else: `reviews_pos` needs a `reviews_neg`.
+    in nothing else but numbers: `reviews_pos` needs a `reviews_neg`.
     """
     stem = _stem(name)
     key = fold(stem)
@@ -76,7 +76,7 @@ def label_in_name(
 
 
 def sentiment_in(name: str) -> tuple[str | None, str]:
-    """The one sentiment among the words of a name, and the name without it."""
+    """The one sentiment among the words of a name, and the name without it and its numbers."""
     found = [
         (sentiment, word)
         for word in _WORD.finditer(name)
@@ -86,7 +86,7 @@ def sentiment_in(name: str) -> tuple[str | None, str]:
     if len(found) != 1:
         return None, name
     sentiment, word = found[0]
-    return sentiment, f"{name[: word.start()]}/{name[word.end() :]}"
+    return sentiment, re.sub(r"\d+", "0", f"{name[: word.start()]}/{name[word.end() :]}")
 
 
 def class_name_notes(unlabelled: Iterable[PurePath]) -> list[str]:

@@ -40,24 +40,31 @@ def _may_be_texts(name: str, free: Sample) -> bool:
     cells = free[name]
     is_plainly_named = key(name) in GROUPS["text"][0] | GROUPS["text"][1]
     if is_plainly_named:
-        is_doubtful = mostly(is_value, cells)
+        are_no_words = mostly(is_value, cells)
     elif mostly(lambda cell: NUMBER.fullmatch(cell) or is_yes_or_no(cell), cells):
         return False
     else:
         are_no_words = mostly(
             lambda cell: is_value(cell) or is_nested(cell) or _COUNT.fullmatch(cell), cells
         )
-        is_doubtful = are_no_words or are_few_words(cells) or mostly(is_label, cells)
-    # Short reviews repeat too, so they give way only to a column of real sentences.
-    return not is_doubtful or not any(map(_are_sentences, free.values()))
+    if are_no_words:
+        return not any(map(_are_sentences, free.values()))
+    if not is_plainly_named and (are_few_words(cells) or mostly(is_label, cells)):
+        # Short reviews repeat too, so they give way only to real sentences, and not to long names.
+        return not any(_are_sentences(one) and not _are_names(one) for one in free.values())
+    return True
 
 
 def texts_by_content(free: Sample, headerless: bool) -> list[str]:
     phrased = holding_mostly(is_phrase, free)
     # Without spaces, a short text looks like one word. Unlike a name, it seldom comes twice.
     unspaced = [name for name in holding_mostly(is_unspaced, free) if _seldom_repeat(free[name])]
-    if unspaced and not any(_seldom_repeat(free[name]) for name in phrased if name not in unspaced):
-        phrased = unspaced
+    if unspaced:
+        phrased = unspaced + [
+            name
+            for name in phrased
+            if name not in unspaced and _seldom_repeat(free[name]) and not _are_names(free[name])
+        ]
     sentences = [name for name in phrased if _are_sentences(free[name])]
     words = {name: sum(map(word_count, set(present(free[name])))) for name in phrased}
     # Names of products and people are phrases too, but they have far fewer words than the texts.
@@ -78,6 +85,17 @@ def _are_sentences(cells: Column) -> bool:
     values = present(cells)
     are_long = sum(map(word_count, values)) > _WORDS_OF_A_NAME * len(values)
     return are_long and _seldom_repeat(cells) and mostly(is_phrase, values)
+
+
+def _are_names(cells: Column) -> bool:
+    """Whether the cells are written as names of products are: with a capital in most words."""
+
+    def is_name(cell: str) -> bool:
+        words = cell.split()
+        marked = [word for word in words if any(one.isupper() or one.isdigit() for one in word)]
+        return not cell.isupper() and 3 * len(marked) > 2 * len(words)
+
+    return mostly(is_name, cells)
 
 
 def _seldom_repeat(cells: Column) -> bool:

@@ -8,9 +8,9 @@ from snasa_core.text.rewriting import Rules
 _HEX = "[0-9a-fA-F]"
 # Other words in angle brackets, such as <sarcasm> and </s>, are the writer's own.
 _ELEMENTS = (
-    "a|abbr|b|big|blockquote|body|br|center|cite|code|dd|del|div|dl|dt|em|font|h[1-6]|head|hr|html|"
-    "i|iframe|img|ins|li|mark|ol|p|pre|small|span|strike|strong|sub|sup|table|tbody|td|th|thead|tr|"
-    "u|ul|wbr"
+    "a|abbr|article|b|big|blockquote|body|br|button|center|cite|code|dd|del|div|dl|dt|em|"
+    "figcaption|figure|font|footer|h[1-6]|head|header|hr|html|i|iframe|img|ins|li|mark|nav|ol|p|"
+    "pre|section|small|span|strike|strong|sub|sup|table|tbody|td|tfoot|th|thead|tr|tt|u|ul|wbr"
 )
 # An attribute needs its value, or "a <b and c> d" would lose its words.
 _ATTRIBUTE = r"""[ \n]+[A-Za-z:-]+=(?:"[^"<>]*"|'[^'<>]*'|[^ \n"'<>]+)"""

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import NamedTuple
 
 from snasa_core.base.errors import SnasaError
@@ -49,7 +49,7 @@ def read_delimited(request: Request, head: list[str]) -> Records:
     )
 
     top = first_rows(split_rows(lines_of(request.source), separator))
-    layout = _with_row_names(find_layout(top, request), top, head)
+    layout = _with_row_names(find_layout(top, request), top, head, separator)
     file_format = "tsv" if separator == "\t" else "csv"
     keeps_blanks = layout.keeps_blanks(request)
 
@@ -64,7 +64,9 @@ def read_delimited(request: Request, head: list[str]) -> Records:
     regular = [row for row in top if len(row[2]) <= usual_cells]
     start = layout.records(file_format, lambda: chunks(regular))
     text_column = _text_column(start, request)
-    mender = Mender(start.sample, text_column, separator, usual_cells) if text_column else None
+    mender = None
+    if text_column:
+        mender = Mender(start.sample, text_column, separator, usual_cells, request)
 
     def whole_file() -> Iterator[Chunk]:
         return chunks(split_rows(lines_of(request.source), separator, keeps_blanks, mender))
@@ -83,7 +85,7 @@ def _text_column(start: Records, request: Request) -> str | None:
     return parts_of(roles["text"], start.names)[-1]
 
 
-def _with_row_names(layout: Layout, top: list[GridRow], head: list[str]) -> Layout:
+def _with_row_names(layout: Layout, top: list[GridRow], head: list[str], separator: str) -> Layout:
     """The layout with one more column, if the rows start with names that the header leaves out."""
     rows = [cells for line, _, cells in top if line >= layout.first_line]
     if layout.header is None or not rows or "1" in layout.names:
@@ -95,12 +97,12 @@ def _with_row_names(layout: Layout, top: list[GridRow], head: list[str]) -> Layo
     if not has_one_more or not is_filled or len(set(names)) < len(names):
         return layout
     # Otherwise each row may be an id and a text with a separator in it.
-    are_quoted = all(
-        line.startswith('"') for line in head[layout.first_line - 2 : layout.first_line]
-    )
+    header_and_row = head[layout.first_line - 2 : layout.first_line]
+    are_quoted = all(line.startswith('"') for line in header_and_row)
+    is_punctuated = not are_quoted and mostly(lambda line: f"{separator} " in line, head[1:])
     second_cells = [cells[1] for cells in rows if len(cells) > 1]
     starts_with_id = "id" in layout.header[0].lower() and mostly(is_phrase, second_cells)
-    if starts_with_id or not (are_quoted or all(map(str.isdecimal, names))):
+    if starts_with_id or is_punctuated or not (are_quoted or all(map(str.isdecimal, names))):
         return layout
     return replace(layout, names=["1", *layout.names])
 
@@ -182,12 +184,7 @@ def split_rows(
                 if len(taken) > 1 and _are_rows(taken, separator, cells):
                     raise csv.Error
                 content = "".join(cells).strip()
-                if (
-                    mender
-                    and len(cells) > mender.width
-                    and len(taken) == 1
-                    and mender.may_be_cut(cells)
-                ):
+                if mender and len(taken) == 1 and mender.may_be_cut(cells, taken[0]):
                     cells = _mended(taken[0], separator, mender) or cells
                 if content or (empty and not taken[0].isspace()):
                     yield number, len(content), cells
@@ -212,7 +209,10 @@ def split_rows(
 
 def _are_rows(lines: list[str], separator: str, record: list[str]) -> bool:
     """Whether the lines between two stray quotes are whole rows, rather than one long cell."""
-    rows = [line.split(separator) for line in lines if line.strip()]
+    # A comma before a space is punctuation, unless the file puts spaces around its cells too.
+    has_spaces = separator == "\t" or f'{separator} "' in lines[0] or f'"{separator} ' in lines[-1]
+    between = re.escape(separator) + ("" if has_spaces else "(?! )")
+    rows = [re.split(between, line) for line in lines if line.strip()]
     whole = [cells for cells in rows if len(cells) >= len(record)]
     if len(record) < 2 or 3 * len(whole) < 2 * len(rows):
         return False
@@ -223,8 +223,16 @@ def _are_rows(lines: list[str], separator: str, record: list[str]) -> bool:
     # Commas are common, so each row must also have its label, or its id.
     are_labelled = labelled[0] and 3 * sum(labelled) >= 2 * len(rows)
     end_with_numbers = all(NUMBER.fullmatch(cells[-1]) for cells in rows)
-    start_with_ids = all(cells[0].isdecimal() and len(cells[0]) > 2 for cells in rows)
-    return are_labelled or end_with_numbers or start_with_ids
+    return are_labelled or end_with_numbers or _are_ids([cells[0] for cells in rows])
+
+
+def _are_ids(cells: list[str]) -> bool:
+    """Whether the cells are long numbers, or numbers that count up."""
+    if not all(map(str.isdecimal, cells)):
+        return False
+    if all(len(cell) > 2 for cell in cells):
+        return True
+    return all(float(later) == float(earlier) + 1 for earlier, later in pairwise(cells))
 
 
 def _split_loosely(line: str, separator: str) -> tuple[list[str], list[str]]:

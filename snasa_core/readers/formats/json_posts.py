@@ -123,7 +123,10 @@ class Finder:
         """The posts in its lists at any depth, unless those are only parts of its own text."""
         lists = {keys: items for keys, items in self._lists(value) if self._holds_text(items)}
         own = own_words(value)
-        if own >= _WORDS_OF_A_TEXT and own >= words_in(list(lists.values())):
+        has_more_words = own >= _WORDS_OF_A_TEXT and own >= words_in(list(lists.values()))
+        # A product's `reviews` are the posts, however long its description is.
+        are_named = any(self._is_text_key(keys[-1]) for keys in lists)
+        if has_more_words and (not are_named or "label" in roles_named(value, self._request)):
             return []
         return [item for keys, items in lists.items() for item in self._each(items, above + keys)]
 

@@ -94,7 +94,9 @@ def start_with_labels(head: list[str], options: ReadOptions) -> bool:
     are_set_apart = _nearly_all([gap for _, gap in starts if gap not in (" ", ":")], starts)
     unlike_counts = [word for word in words if word.startswith(("0", "+", "-"))]
     are_named = bool(options.stars) or mentioned.issuperset(map(fold, words))
-    return are_set_apart or are_named or 5 * len(unlike_counts) > len(words)
+    # Counts vary, whereas labels repeat or are only a few.
+    are_few = len(set(words)) <= max(3, len(words) // 2)
+    return are_set_apart or are_named or (are_few and 5 * len(unlike_counts) > len(words))
 
 
 def end_with_labels(head: list[str], options: ReadOptions) -> bool:

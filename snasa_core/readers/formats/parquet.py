@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers import limits
+from snasa_core.readers.cells import NUMBER
 from snasa_core.readers.columns import Request
 from snasa_core.readers.formats.json_objects import dig
 from snasa_core.readers.formats.json_records import strings
@@ -26,7 +27,7 @@ def read_parquet(request: Request, head: list[str]) -> Records:
     paths = [
         path for path in request.dotted_names if path not in stored and path.split(".")[0] in stored
     ]
-    classes = _class_labels(schema) if request.labels else {}
+    classes = _class_labels(schema, request) if request.labels else {}
     class_names = {column: f"{column} (names)" for column in classes}
 
     def chunks() -> Iterator[Chunk]:
@@ -54,17 +55,25 @@ def read_parquet(request: Request, head: list[str]) -> Records:
     )
 
 
-def _class_labels(schema: pa.Schema) -> dict[str, pa.Array]:
+def _class_labels(schema: pa.Schema, request: Request) -> dict[str, pa.Array]:
     """For each column that Hugging Face's metadata calls a ClassLabel, the names of its numbers."""
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {
-            name: pa.array(map(str, feature["names"]), pa.string())
+            name: _class_names(list(map(str, feature["names"])), request)
             for name, feature in features.items()
             if name in schema.names and dig(feature, ["_type"]) == "ClassLabel"
         }
     except (TypeError, KeyError, ValueError, AttributeError):
         return {}
+
+
+def _class_names(names: list[str], request: Request) -> pa.Array:
+    """A label map speaks of the stored numbers, so names like "1" and "2" must not hide those."""
+    have_a_meaning = request.options.stars or "-1" in names
+    if all(map(NUMBER.fullmatch, names)) and not have_a_meaning:
+        names = list(map(str, range(len(names))))
+    return pa.array(names, pa.string())
 
 
 def _batch_rows(file: pq.ParquetFile) -> int:

@@ -55,6 +55,7 @@ def youtube(name, text):
         {"hits": {"hits": [{"_source": {"content": text}} for text in (A, B)]}},
         {"data": {"search": {"edges": [{"node": {"message": text}} for text in (A, B)]}}},
         {"reviews": [{"text": {"text": text, "languageCode": "en"}} for text in (A, B)]},
+        [{"description": f"{C}. {C}.", "reviews": [{"text": text}]} for text in (A, B)],
         {"-Nx1": {"text": A}, "-Nx2": {"text": B}},
         {"count": 2, "hasil": [{"isi": A, "kota": "Solo"}, {"isi": B, "kota": "Bogor"}]},
         [{"no": 1, "kiriman": {"rinci": {"isi": text}}} for text in (A, B)],
@@ -270,6 +271,11 @@ def test_prodigy_choices(from_json):
     assert from_json(tasks, "label") == [NEG, None, None]
 
 
+def test_a_setting_is_no_label(from_json):
+    rows = [{"text": A, "annotation": POS}, {"text": B, "annotation": NEG}]
+    assert from_json([row | {"multi_label": False} for row in rows], "label") == [POS, NEG]
+
+
 def test_class_label_metadata(tmp_path, rows_in):
     def parquet(*names):
         features = {"label": {"names": names, "_type": "ClassLabel"}}
@@ -282,6 +288,11 @@ def test_class_label_metadata(tmp_path, rows_in):
     assert rows_in(parquet("pos", "neg"), "label extra") == [(POS, {}), (NEG, {}), (None, {})]
     assert rows_in(parquet("joy", "fear"), "label") == ["joy", "fear", None]
     assert rows_in(parquet("LABEL_0", "LABEL_1"), "label", label_map=binary) == [NEG, POS, None]
+    assert rows_in(parquet("1 star", "5 stars"), "label", stars="3-class") == [NEG, POS, None]
+    assert rows_in(parquet("-1", "1"), "label") == [NEG, POS, None]
+    assert rows_in(parquet("1", "2"), "label", label_map=binary) == [NEG, POS, None]
+    with pytest.raises(SnasaError, match="--label-map 0=negative,1=positive"):
+        rows_in(parquet("1", "2"))
     with pytest.raises(SnasaError, match=r"says that 0 is positive.*0=positive,1=negative"):
         rows_in(parquet("pos", "neg"), label_map=binary, strict=False)
 

@@ -56,6 +56,21 @@ def test_short_texts_without_spaces_beat_product_names(saved, rows_in):
     assert rows_in(path, "text") == texts
 
 
+@pytest.mark.parametrize(
+    ("name", "texts"),
+    [("b", ["很好", "太差了", "还行吧", "送货很快"]), ("review", ["good", "bad", "good", "good"])],
+)
+def test_short_texts_beat_names_that_never_repeat(name, texts, saved, rows_in):
+    products = [f"Acme Desk Lamp X{number} in Ocean Blue" for number in range(4)]
+    assert rows_in(saved(table(item=products, **{name: texts})), "text") == texts
+
+
+def test_short_texts_without_spaces_are_not_passed_over(saved, rows_in):
+    path = saved(table(a=["desk lamp", "floor lamp", "wall lamp"], b=["很好", "太差了", "还行吧"]))
+    with pytest.raises(SnasaError, match="--text-column b"):
+        rows_in(path, header=True)
+
+
 def test_a_count_is_never_scored_as_the_text(saved, rows_in):
     with pytest.raises(SnasaError, match="no column of texts"):
         rows_in(saved(table(id=[1, 2], comments=[4, 7])), labels=False)
@@ -93,6 +108,7 @@ def test_a_sentiment_at_the_end_of_each_line(mark, saved, rows_in):
     "lines",
     [
         ["5 stars from me", "1 star, broke at once", "2 days late", "5 of 5 would buy"],
+        ["5 stars from me", "1 star, broke at once", "2 days late", "0 help from them"],
         ["1. Good", "2. Bad", "1. Fine"],
         ["5:30 and still no bus", "4:10 and it is here"],
     ],
@@ -124,6 +140,50 @@ def test_a_separator_in_an_unquoted_text(header, row, labels, saved, rows_in):
     texts = [A, B, C, "good, but late", A, B, 'slow,, "fast", slow']
     path = saved(header + "\n".join(map(row.format, texts)))
     assert rows_in(path, "text problem", labels=labels) == [(text, None) for text in texts]
+
+
+@pytest.mark.parametrize("labels", [True, False])
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"text,label\ngood, but late\n{A},\n",
+        f"id,text\n1,good, but late\n2,{A}, too\n",
+        f"text,place\ngood, but late,New Delhi\n{A},Old Goa\n",
+    ],
+)
+def test_a_comma_before_a_space_is_punctuation(content, labels, saved, rows_in):
+    rows = rows_in(saved(content), "text label problem", labels=labels)
+    assert rows[0] == ("good, but late", None, None)
+
+
+@pytest.mark.parametrize("text", ["good, but late", "good, thanks", "good, but late, sadly"])
+@pytest.mark.parametrize("rest", ["label\n{0},pos\n{0},neg", "date\n{0},2024-03-15\n{0},"])
+def test_the_end_of_a_scored_text_is_no_label_or_time(text, rest, saved, rows_in):
+    path = saved(f"text,{rest.format(A)}\n{text}\n")
+    assert rows_in(path, "text", labels=False) == [A, A, text]
+
+
+@pytest.mark.parametrize("labels", [True, False])
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"text,label\n{A}, positive\n{B}, very negative,\n",
+        f"text,label\n{A}, joy\n{B}, anger\n",
+        f"text,reply\n{A},\n{B}, thanks a lot\n",
+    ],
+)
+def test_a_cell_may_start_with_a_space(content, labels, saved, rows_in):
+    assert rows_in(saved(content), "text", labels=labels) == [A, B]
+
+
+def test_commas_in_a_quoted_text_of_two_lines_make_no_rows(saved, rows_in):
+    text = f"Reviewed on May 5, 2023\n{B}"
+    assert rows_in(saved(f'text,stars\n"{text}",1\n{A},5\n'), "text", labels=False) == [text, A]
+
+
+def test_stray_quotes_in_numbered_rows(saved, rows_in):
+    path = saved(f'id,text\n1,"{A}\n2,{B}\n3,it measures 6"\n')
+    assert rows_in(path, "id") == ["1", "2", "3"]
 
 
 def test_a_row_is_not_mended_by_guessing(saved, rows_in):
@@ -252,6 +312,7 @@ def test_long_rows_are_not_all_held_to_judge_the_layout(saved, monkeypatch):
         (["neg/test/a.txt", "pos/test/a.txt"], [NEG, POS]),
         (["polarity.neg", "polarity.pos"], [NEG, POS]),
         (["negative_tweets.txt", "very_positive_tweets.txt"], [NEG, "very_positive"]),
+        (["neg_12.txt", "pos_3.txt"], [NEG, POS]),
         (["negatif.txt"], [NEG]),
         (["covid_positive.txt", "neu/a.txt", "p.txt"], [None, None, None]),
     ],
