@@ -54,7 +54,7 @@ def test_japanese_is_not_a_mix_of_scripts():
 )
 def test_the_ready_lists_read_a_trained_models_tokens(language, text):
     reader, texts = bundled_reader(), pa.array([text])
-    tagger = Tagger.of(reader.lists, language, reader.shared)
+    tagger = Tagger.of(reader.lists, [language], reader.shared)
     tags = tagger(reader.lists.cleaner(texts)).tags.values.tolist()
     assert Tag.POSITIVE in tags
     assert tagger(cleaner_of(language)(texts)).tags.values.tolist() == tags
