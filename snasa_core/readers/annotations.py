@@ -24,6 +24,8 @@ FIELDS = frozenset({"annotations", "completions", "responses", "result"})
 
 # An object with one of these keys is somebody's work.
 _SIGNATURES = {"result", "from_name", "user_id", "user", "completed_by", "annotator"}
+# A response in Argilla has all of these, whereas a reader's vote on a post has no status.
+_RESPONSE_KEYS = ("user_id", "value", "status")
 # These lead from such an object to its answer.
 _ANSWER_KEYS = ("result", "value", "choices", "rating", "taxonomy", "label")
 # A field with one of these values says that the label beside it does not stand.
@@ -125,7 +127,7 @@ def _holds_annotations(name: str, records: Records) -> bool:
         return True
     # Argilla 1 names the column after its question.
     return any(
-        cell and cell.startswith("[{") and "user_id" in cell and "value" in cell
+        cell and cell.startswith("[{") and all(name in cell for name in _RESPONSE_KEYS)
         for cell in records.sample[name][:100]
     )
 

@@ -146,7 +146,7 @@ def _combinations(keys: set[str], spellings: dict[str, str]) -> set[str]:
         parts = [part for part in _JOINER.split(key) if part]
         are_labels = [part in spellings for part in parts]
         is_list = _PLAIN_LIST.search(spellings[key]) or _LIST_OF_SEVERAL.search(key)
-        is_phrase = "_" in key or "/" in key
+        is_phrase = any(mark in key for mark in "_/&")
         has_labels = all(are_labels) or (any(are_labels) and not is_phrase)
         if is_list or (len(parts) > 1 and has_labels):
             found.add(key)

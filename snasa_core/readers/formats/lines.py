@@ -17,6 +17,8 @@ FASTTEXT = re.compile(r"(?<![^ \t])__label__([^ \t]+)[ \t]*")
 _LABEL_FIRST = re.compile(r"[ \t]*+([^ \t:;|,]++)([ \t]*+:[ \t]++|[:;|,]|[ \t]++|$)(.*)")
 # The last word of a line, and what sets it apart: a mark, or else only spaces.
 _LABEL_LAST = re.compile(r"(\s+[-=>]+\s+|\s*[\t;|,@:#]\s*|\s+)([^\s;|,@:#]+)[\s;]*$")
+# After one of these, the last word is part of the text, if only as a hashtag.
+_GAPS_IN_TEXTS = (" ", " #")
 _LANGUAGE_TAGS = re.compile(r"(?:(?:[a-z]{2,3}|univ|mixed|other|acro|lang\d)(?: +|$))++", re.I)
 
 
@@ -106,7 +108,7 @@ def end_with_labels(head: list[str], options: ReadOptions) -> bool:
     labelled = [
         match
         for match in matches
-        if match and match[1] != " " and not NUMBER.fullmatch(match[2])
+        if match and match[1] not in _GAPS_IN_TEXTS and not NUMBER.fullmatch(match[2])
         if is_sentiment(match[2]) or fold(match[2]) in mentioned
     ]
     return len(labelled) > 1 and _nearly_all(labelled, matches)

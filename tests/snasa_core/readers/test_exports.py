@@ -271,6 +271,11 @@ def test_prodigy_choices(from_json):
     assert from_json(tasks, "label") == [NEG, None, None]
 
 
+def test_readers_votes_are_no_annotations(from_json):
+    post = {"text": A, "label": POS, "votes": [{"user_id": 7, "value": -1}]}
+    assert from_json([post], "label") == [POS]
+
+
 def test_a_setting_is_no_label(from_json):
     rows = [{"text": A, "annotation": POS}, {"text": B, "annotation": NEG}]
     assert from_json([row | {"multi_label": False} for row in rows], "label") == [POS, NEG]

@@ -103,6 +103,18 @@ def test_a_sentiment_at_the_end_of_each_line(mark, saved, rows_in):
     assert rows_in(path, "text label") == [(A, POS), (B, NEG)]
 
 
+def test_a_hashtag_is_no_label(saved, rows_in):
+    lines = [f"{A} #positive", f"{B} #negative"]
+    path = saved("\n".join(lines), "a.txt")
+    assert rows_in(path, "text") == lines
+    assert "--format label-last" in notes_on(path)
+
+
+def test_a_class_may_have_another_in_its_name(saved, rows_in):
+    classes = ["food", "food & drink"]
+    assert rows_in(saved(table(text=[A, B], label=classes)), "label") == classes
+
+
 @pytest.mark.parametrize("labels", [True, False])
 @pytest.mark.parametrize(
     "lines",
