@@ -127,7 +127,7 @@ def test_a_check_passes_on_good_output_and_fails_on_bad(siamese, check, stage, t
 
 @pytest.mark.slow
 def test_a_failed_blocking_check_stops_later_runs_too(trained, monkeypatch):
-    monkeypatch.setattr("snasa_core.data.splits._near", lambda rows, _: np.zeros(len(rows), bool))
+    monkeypatch.setattr("snasa_core.data.splits.near", lambda rows, _: np.zeros(len(rows), bool))
     trained.drop(
         "en",
         "test/leak.csv",
