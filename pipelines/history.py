@@ -56,8 +56,12 @@ def prune_history(project: Project, instance: dg.DagsterInstance, seconds: float
     brief = now - timedelta(days=limits.keep_run_days)
     long = now - timedelta(days=limits.keep_training_days)
     latest = {event.run_id for event in _latest_events(project, instance)}
+    ours = owner_tags(project)[OWNER_TAG]
     for record in _finished_runs(project, instance, before=max(brief, long)):
         run = record.dagster_run
+        # In a database that is shared, this is another project's, with assets of the same names.
+        if project.config.deployment.postgres and run.tags.get(OWNER_TAG, ours) != ours:
+            continue
         expiry = long if run.job_name != SCORE and run.is_success else brief
         if run.run_id in latest or record.create_timestamp.timestamp() > expiry.timestamp():
             continue
@@ -83,14 +87,15 @@ def erase_history(project: Project, names: Collection[str] | None = None) -> Non
 
     with opened_instance(project) as instance:
         _wait_for_started_runs(project, instance)
+        own_keys = set(map(asset_key, steps(project.config)))
         for record in _finished_runs(project, instance):
             selection = record.dagster_run.asset_selection
+            own_keys.update(selection or ())
             if not selection or any(map(is_meant, selection)):
                 _delete_run(instance, record.dagster_run.run_id)
         keys = instance.get_asset_keys()
         if project.config.deployment.postgres:  # Other pipelines may have assets there too.
-            owners = {*(names or ()), *project.config.corpora, *project.config.models}
-            keys = [key for key in keys if key.path[0] in {*owners, "reports", "papers"}]
+            keys = [key for key in keys if key in own_keys]
         instance.wipe_assets(list(filter(is_meant, keys)))
     if project.config.deployment.postgres:
         compact_postgres()
@@ -117,11 +122,14 @@ def _finished_runs(
 ) -> Iterator[dg.RunRecord]:
     """The project's, oldest first. They may be deleted on the way."""
     # In its own instance, a project also has runs with another tag, from before it was moved, and
-    # runs with none, from an earlier release.
+    # runs with none, from an earlier release. Others may use its PostgreSQL database too, so there
+    # such runs are known by their assets.
     is_own = Path(instance.root_directory) == home_of(project)
     is_alone = is_own and not project.config.deployment.postgres
-    tags = None if is_own else owner_tags(project)
-    wanted = dg.RunsFilter(statuses=_FINISHED, tags=tags, created_before=before)
+    ours = owner_tags(project)
+    own_steps = [step for step in steps(project.config) if step.stage.area in ("corpora", "models")]
+    own_keys = set(map(asset_key, own_steps))
+    wanted = dg.RunsFilter(statuses=_FINISHED, tags=None if is_own else ours, created_before=before)
     page = instance.get_run_records(wanted, _PAGE, ascending=True)
     while page:
         # The next page is read first, while the run that marks its start is still there.
@@ -129,7 +137,10 @@ def _finished_runs(
         following = instance.get_run_records(wanted, _PAGE, ascending=True, cursor=last)
         for record in page:
             run = record.dagster_run
-            if is_alone or OWNER_TAG in run.tags or run.job_name in (SCORE, RETRAIN):
+            is_tagged = run.tags.get(OWNER_TAG) == ours[OWNER_TAG]
+            is_of_snasa = OWNER_TAG in run.tags or run.job_name in (SCORE, RETRAIN)
+            has_our_assets = not own_keys.isdisjoint(run.asset_selection or ())
+            if is_alone or is_tagged or (is_of_snasa and has_our_assets):
                 yield record
         page = following
 

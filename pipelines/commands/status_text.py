@@ -7,6 +7,7 @@ from typing import Any
 from tabulate import tabulate
 from tqdm import tqdm
 
+from snasa_core.project.registry import STARTING
 from snasa_core.reports.pages import percent
 from snasa_core.workflows.advice import Advice
 from snasa_core.workflows.status import CorpusStatus, ModelStatus, Score, Status
@@ -46,7 +47,9 @@ def _model_row(model: ModelStatus, score: Score | None) -> dict[str, Any]:
     elif model.held:
         served += " (held)"
     row = {"model": model.name, "kind": model.kind, "serves": served, "macro-F1 (95%)": "-"}
-    if score and score.macro_f1 is not None:
+    if model.kind == STARTING:
+        row["macro-F1 (95%)"] = "unmeasured"
+    elif score and score.macro_f1 is not None:
         interval = f"{percent(score.macro_f1_low)}-{percent(score.macro_f1_high)}"
         row["macro-F1 (95%)"] = f"{percent(score.macro_f1)} ({interval})"
         row["scored on"] = f"{score.corpus}: {score.method}, n = {score.n:,}"

@@ -95,6 +95,20 @@ class Marks(BaseModel):
             found[row_of_cell[astray][self.is_value(values.filter(astray))]] = True
         return found
 
+    def of_others(self, rows: pa.Table) -> np.ndarray:
+        """A mask of the rows that have another value in the column, and so are somebody else's."""
+        found = np.zeros(len(rows), bool)
+        for column in {column for column, _ in self.cells}:
+            positions, values = column_of(rows, column_key(column))
+            found[positions[pc.not_equal(values, "").to_numpy(zero_copy_only=False)]] = True
+        return found & ~self.own(rows)
+
+    def retweets_others(self, texts: Strings) -> np.ndarray:
+        """A mask of the texts that are retweets, but not of a forgotten account."""
+        texts = _flat(texts)
+        is_retweet = pc.match_substring_regex(texts, _RETWEETED).to_numpy(zero_copy_only=False)
+        return is_retweet & ~self._retweets(texts)
+
     def repeated_in(self, texts: Strings) -> np.ndarray:
         """A mask of the texts that copy, quote or retweet a forgotten one."""
         texts = _flat(texts)
@@ -119,6 +133,11 @@ class Marks(BaseModel):
         found = handles.is_valid().to_numpy(zero_copy_only=False, writable=True)
         found[found] = np.isin(digest(pc.utf8_lower(handles.drop_null())), list(self.handles))
         return found
+
+
+def passages_of(texts: Strings) -> list[Passage]:
+    """Texts have the same passage if they have the same words."""
+    return _Words(_flat(texts)).whole()
 
 
 def column_key(name: str) -> str:

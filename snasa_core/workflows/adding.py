@@ -17,9 +17,11 @@ from snasa_core.base.files import sha256
 from snasa_core.data.ingestion import supplied_split
 from snasa_core.data.posts import class_counts
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
-from snasa_core.project import Project, section
+from snasa_core.project import CONFIG, Project, section
 from snasa_core.project.config import CorpusConfig, validate
 from snasa_core.project.forgotten import require_no_erasure
+from snasa_core.project.lake import Lake
+from snasa_core.project.registry import note_undeclared
 from snasa_core.readers.folders import is_data
 from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.readers.meanings import class_named
@@ -39,7 +41,7 @@ from snasa_core.stages.corpus.raw import RAW
 from snasa_core.stages.corpus.superseded import flagged_contents, superseded_files
 from snasa_core.workflows import add_notes
 from snasa_core.workflows.forgetting.files import without_forgotten
-from snasa_core.workflows.removing import free_name
+from snasa_core.workflows.removing import free_name, undeclared, was_another_corpus
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
 # hold for files that are dropped into its inbox later.
@@ -74,9 +76,33 @@ def add(project: Project, addition: Addition) -> list[str]:
     """
     require_no_erasure(project.lake)
     with without_forgotten(project, addition.name, addition.sources) as sources:
-        if "language" in addition.corpus or addition.name in project.config.corpora:
-            free_name(project, addition.name, sources)
-        return _add(project, replace(addition, sources=sources))
+        addition = replace(addition, sources=sources)
+        name = addition.name
+        if name in undeclared(project, "models"):
+            note_undeclared(project, name)
+        if was_another_corpus(project, name, sources):
+            _rehearse(project, addition)
+            free_name(project, name)
+        return _add(project, addition)
+
+
+def _rehearse(project: Project, addition: Addition) -> None:
+    """Meet any refusal in an empty lake, before a name's earlier corpus and model are deleted."""
+    import tomlkit
+
+    document = tomlkit.parse((project.root / CONFIG).read_text("utf-8-sig"))
+    with tempfile.TemporaryDirectory() as empty:
+        project = _declared(replace(project, lake=Lake(Path(empty))), document, addition)
+        _admit(project, document, addition, _Inbox(project, addition.name))
+
+
+def _declared(project: Project, document: Any, addition: Addition) -> Project:
+    """The project with the addition's corpus and model, which are put into the `document` too."""
+    _declare(document, addition)
+    project = replace(project, config=validate(document.unwrap(), "Cannot add this"))
+    if addition.model:
+        project.model(addition.name).require_extras()
+    return project
 
 
 def _add(project: Project, addition: Addition) -> list[str]:
@@ -86,10 +112,7 @@ def _add(project: Project, addition: Addition) -> list[str]:
     with project.lock("adding"):
         before = Project.open(project.root)
         with project.editing() as document:
-            _declare(document, addition)
-            project = replace(project, config=validate(document.unwrap(), "Cannot add this"))
-            if addition.model:
-                project.model(name).require_extras()
+            project = _declared(project, document, addition)
             inbox = _Inbox(project, name)
             lines, retired = _admit(project, document, addition, inbox)
         admitted = Project.open(project.root)

@@ -1,16 +1,17 @@
 """The one thing to do next in a project. A command is advised only if it can succeed."""
 
 import shlex
+from itertools import count
 
 from pydantic import BaseModel
 
+from snasa_core.base.files import sha256
 from snasa_core.project import Project
-from snasa_core.stages.corpus.inbox import inbox_path
+from snasa_core.stages.corpus.inbox import hashes, inbox_path
 from snasa_core.workflows.status import Status, status_of
 
 # With fewer labels than this, more of them improve a model more than anything else does.
 FEW_LABELS = 1000
-_SHEET = "review.xlsx"
 RUN = "snasa run"
 
 
@@ -92,15 +93,31 @@ def _improving(project: Project, status: Status) -> Advice:
         corpus = corpora[targets[0]]
         labels = (corpus.labelled or 0) + (corpus.answers or 0)
         has_posts_to_label = (corpus.posts or 0) > labels
-        if labels < FEW_LABELS and has_posts_to_label and not (project.root / _SHEET).exists():
+        if labels < FEW_LABELS and has_posts_to_label:
+            sheet = _next_sheet(project, corpus.name)
+            if (project.root / sheet).exists():
+                why = f"Fill in {sheet}, then use `snasa add {corpus.name} {sheet}`."
+                return Advice(command=None, why=why)
             choice = f" --corpus {corpus.name}" if len(targets) > 1 else ""
             return Advice(
-                command=f"snasa review {name}{choice} -o {_SHEET}",
+                command=f"snasa review {name}{choice} -o {sheet}",
                 why=f"{corpus.name} has {labels:,} labels, and more would make its model better.",
             )
     if status.sensor.running:
         return Advice(command=None, why="Nothing: all is up to date, and the sensor is on.")
     return Advice(command="snasa ui", why="All is up to date. This keeps it so as files arrive.")
+
+
+def _next_sheet(project: Project, corpus: str) -> str:
+    """The name of the corpus's first sheet that has not come back. It may not be drawn yet."""
+    in_inbox = hashes(project, corpus)
+
+    def has_come_back(name: str) -> bool:
+        path = project.root / name
+        return name in in_inbox or (path.is_file() and sha256(path) in in_inbox.values())
+
+    names = (f"{corpus}-sheet-{number}.xlsx" for number in count(1))
+    return next(name for name in names if not has_come_back(name))
 
 
 def _sentence(reason: str) -> str:

@@ -18,7 +18,7 @@ from snasa_core.project.registry import Registry, note_undeclared
 from snasa_core.readers.options import Source
 from snasa_core.stages import graph
 from snasa_core.stages.corpus.inbox import INBOX, inbox_path
-from snasa_core.stages.publish import papers, report
+from snasa_core.stages.publish import papers
 from snasa_core.workflows.forgetting import tables
 from snasa_core.workflows.removed import move_out
 
@@ -147,40 +147,34 @@ def set_aside_undeclared(project: Project) -> None:
     lake = project.lake
     for name in undeclared(project, "models"):
         note_undeclared(project, name)
-    languages = report.languages(project.config)
-    pages = {report.page_path(language) for language in languages}
-    owners = {*languages, "all"} if languages else set()
-    if languages:
-        pages.add(report.OVERVIEW_PAGE)
-    for path in (f"reports/{name}" for name in lake.files("reports") if "/" not in name):
-        is_page = path.endswith(".html")
-        is_of_papers = path.startswith(papers.PAGE_PATH.removesuffix(".md"))
-        if (is_page and path not in pages) or (
-            is_of_papers and not project.config.reproduce.tables
-        ):
+    steps = {step.path for step in graph.steps(project.config)}
+    tables.drop_pages(lake, spare=steps)
+    for owner in lake.folders(papers.PAGE.area):
+        step = papers.PAGE.path(owner)
+        page = lake.manifest(step) if step not in steps else None
+        for path in page.files if page else ():
             lake.remove(path)
-    for owner in set(lake.folders("reports")) - owners:
-        lake.remove_folder(f"reports/{owner}")
 
 
-def free_name(project: Project, name: str, sources: list[Source]) -> None:
-    """Before new data is added under the name of an undeclared corpus, clear what that one left.
+def was_another_corpus(project: Project, name: str, sources: list[Source]) -> bool:
+    """Whether new data comes under the name of an undeclared corpus.
 
     If one of the files was in that corpus, it is the same corpus again, and keeps all that it had.
     """
-    lake = project.lake
-    if name in undeclared(project, "models"):
-        note_undeclared(project, name)
-    if name in project.config.corpora or not sources:
-        return
-    inbox = INBOX.stored(lake, name)
-    if inbox is None:
-        return
+    inbox = INBOX.stored(project.lake, name)
+    if name in project.config.corpora or not sources or inbox is None:
+        return False
     earlier = {known["sha256"] for known in inbox.memo.values()}
-    if not earlier.isdisjoint(sha256(source.path) for source in sources):
-        return
+    return earlier.isdisjoint(sha256(source.path) for source in sources)
+
+
+def free_name(project: Project, name: str) -> None:
+    """Clear what an undeclared corpus has left."""
+    lake = project.lake
+    inbox = INBOX.stored(lake, name)
+    known = inbox.memo if inbox else {}
     message = f"{name} was the name of another corpus, whose tables are now deleted."
-    if files := [file for file in lake.files(inbox_path(name)) if file in inbox.memo]:
+    if files := [file for file in lake.files(inbox_path(name)) if file in known]:
         message += f" Its files are in {lake.locate(move_out(lake, name, files, None))}."
     if name not in project.config.models:
         _delete_model(project, name)

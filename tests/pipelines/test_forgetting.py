@@ -162,6 +162,63 @@ def test_a_copy_without_them_keeps_the_label_and_split_that_its_folders_give(wor
     assert with_traces(workspace.root / "data_lake") == []
 
 
+def test_posts_whose_words_they_only_repeated_stay(workspace):
+    news = "the council will close the old bridge for repairs from next Monday"
+    joke = "my cat has learned to open the fridge, and now the cheese is gone"
+    stock = "thank you very much for this"
+    rows = [
+        ("bob", news, 5),
+        (AUTHOR, f"RT @bob: {news}", 5),
+        ("asha", joke, 1),
+        (AUTHOR, joke, 2),  # Twitter's JSON gives a retweet so.
+        (AUTHOR, stock, 3),
+        ("asha", stock, 4),
+        (AUTHOR, THEIRS[0], 1),
+        ("copycat", THEIRS[0], 2),
+    ]
+    rows = [{"author": who, "text": text, "date": f"2026-05-0{day}"} for who, text, day in rows]
+    workspace.add("en", rows, "--no-model")
+    workspace.build()
+    erase_without_dagster(workspace)
+    workspace.drop("en", "later.csv", [{"author": "carl", "text": f"RT @bob: {news}"}])
+    workspace.build()
+    left = [
+        (dict(row["extra"])["author"], row["text"].removeprefix("RT @bob: "))
+        for row in workspace.table("corpora/en/raw", "posts")
+    ]
+    assert left == [("bob", news), ("asha", joke), ("asha", stock), ("carl", news)]
+
+
+def test_a_sheet_keeps_another_persons_row_with_the_same_short_text(workspace):
+    theirs = [{"author": AUTHOR, "text": "very good"}, {"author": AUTHOR, "text": THEIRS[0]}]
+    workspace.add("en", [{"author": "bob", "text": "very good"}], "--kind", "linear")
+    workspace.snasa("review", "en", "-o", "sheet.csv")
+    workspace.drop("en", "theirs.csv", theirs)
+    erase_without_dagster(workspace)
+    assert [row["author"] for row in fill_in(workspace.root / "sheet.csv")] == ["bob"]
+
+
+def test_a_made_up_id_does_not_take_other_peoples_posts(workspace):
+    rows = [("asha", "very good"), ("bob", "very good"), ("bob", "dull")]
+    workspace.add("en", [{"author": who, "text": text} for who, text in rows], "--no-model")
+    workspace.build()
+    first, _, last = (row["id"] for row in workspace.table("corpora/en/raw", "posts"))
+    assert "the same text" in workspace.refused("forget", "--where", f"id={first}", "--yes")
+    erase(workspace.project, plan(workspace.project, ("id", last)).journal, lambda: None)
+    workspace.build()
+    assert [row["text"] for row in workspace.table("corpora/en/raw", "posts")] == ["very good"] * 2
+
+
+def test_a_page_saved_beside_the_reports_is_named_and_kept(workspace):
+    workspace.add("en", [{"author": AUTHOR, "text": THEIRS[0]}], "--no-model")
+    page = workspace.root / "data_lake/reports/january/en.html"
+    page.parent.mkdir(parents=True)
+    page.write_text(f"<td>{THEIRS[0]}</td>")
+    assert page in plan(workspace.project, ("author", AUTHOR)).elsewhere
+    erase_without_dagster(workspace)
+    assert page.exists()
+
+
 def erase_without_dagster(workspace):
     erase(workspace.project, plan(workspace.project, ("author", AUTHOR)).journal, lambda: None)
 

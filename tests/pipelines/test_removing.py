@@ -99,6 +99,33 @@ def test_new_data_under_an_old_name_is_not_served_the_old_model(trained, starter
     assert trained.facts("corpora/en/raw")["rows"] == 90
 
 
+def test_a_file_that_is_refused_costs_an_old_name_nothing(trained):
+    old = served(trained)
+    settings = (trained.root / "snasa.toml").read_text()
+    edit(trained, undeclare)
+    before = lake_files(trained)
+    (trained.root / "scan.pdf").write_bytes(b"%PDF-1.7")
+    trained.refused("add", "en", "scan.pdf", "--language", "en")
+    trained.save("new.csv", [{"text": "a new post"}])
+    trained.refused("add", "en", "new.csv", "--language", "English!")
+    assert lake_files(trained) == before
+    (trained.root / "snasa.toml").write_text(settings)
+    assert served(trained) == old
+
+
+def test_what_a_user_saved_beside_the_reports_stays(trained):
+    trained.snasa("report", "-o", "data_lake/reports/january")
+    for name in ("trend.html", "papers-to-read.txt"):
+        (trained.root / "data_lake/reports" / name).write_text("mine")
+    pages = ("reports/en", "reports/all/", "reports/index.html")
+    others = [path for path in lake_files(trained) if not path.startswith(pages)]
+    saved = [path for path in others if path.startswith("reports/")]
+    assert len(saved) == 4
+    trained.snasa("run")
+    trained.snasa("remove", "en", "--yes")
+    assert [path for path in lake_files(trained) if path.startswith("reports/")] == saved
+
+
 @pytest.mark.parametrize("way", ["add", "edit"])
 def test_the_same_data_declared_again_keeps_its_model(trained, way):
     old = served(trained)

@@ -2,6 +2,7 @@
 
 import shlex
 
+import openpyxl
 import pytest
 
 from snasa_core.base.errors import SnasaError
@@ -77,4 +78,19 @@ def test_each_command_that_it_advises_works(trained, starter):
     trained.drop("en", "new.csv", [{"text": f"a new post about item {n}"} for n in range(9)])
     trained.build(until="clean")
     assert [follow_advice(trained) for _ in range(3)] == ["accept", "run", "review"]
-    assert trained.json("status")["next"]["command"] == "snasa ui"
+    assert "Fill in en-sheet-1.xlsx" in trained.json("status")["next"]["why"]
+
+
+@pytest.mark.slow
+def test_a_project_without_labels_is_led_from_one_sheet_to_the_next(workspace, starter):
+    workspace.add("en", [{"text": row["text"]} for row in starter("english")], "--kind", "linear")
+    workspace.build()
+    assert "unmeasured" in workspace.snasa("status").stdout
+    assert follow_advice(workspace) == "review"
+    assert "`snasa add en en-sheet-1.xlsx`" in workspace.json("status")["next"]["why"]
+    book = openpyxl.load_workbook(workspace.root / "en-sheet-1.xlsx")
+    book.active["B2"] = "neutral"
+    book.save(workspace.root / "en-sheet-1.xlsx")
+    workspace.snasa("add", "en", "en-sheet-1.xlsx")
+    workspace.build()
+    assert workspace.json("status")["next"]["command"] == "snasa review en -o en-sheet-2.xlsx"

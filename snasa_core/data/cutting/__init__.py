@@ -15,13 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.data.cutting.archive import cut_archive
+from snasa_core.data.cutting.archive import cut_archive, has_files
 from snasa_core.data.cutting.json_text import cut_json
 from snasa_core.data.cutting.labels import cut_labels
 from snasa_core.data.cutting.parquet import cut_parquet
 from snasa_core.data.cutting.plain import cut_lines, cut_tass
 from snasa_core.data.cutting.rows import CannotCut, Cut, FileRows, Target, table_of
-from snasa_core.data.cutting.workbook import cut_workbook
+from snasa_core.data.cutting.workbook import cut_workbook, has_several_worksheets
 from snasa_core.data.marks import Marks, cells_of, column_of
 from snasa_core.data.sheets import ANSWER
 from snasa_core.readers.names import surroundings_on_disk
@@ -74,6 +74,8 @@ def cut(source: Source, target: Target, folder: Path) -> Cut | None:
         _require_same(others, lambda: _cells(FileRows.open(new).table))
     if others and not rows.is_sheet:
         labels = _check_labels(source, new, rows.table, removed)
+    if not others and _has_more_parts(rows, path):
+        raise CannotCut("all its posts are to be forgotten, but it has other parts too")
     is_spent = not others or _loses_its_answers(rows.table, removed)
     return Cut(path, labels, rows.with_roles_as_cells(rows.table.filter(removed)), is_spent)
 
@@ -100,6 +102,13 @@ def may_hold(path: Path, marks: Marks) -> bool:
 def _refuse(rows: FileRows, doomed: np.ndarray, target: Target, path: Path) -> None:
     if doomed.any():
         raise CannotCut(f"snasa does not write its format, {rows.reading.format}")
+
+
+def _has_more_parts(rows: FileRows, path: Path) -> bool:
+    """Whether the new file has worksheets or members that would be lost if it were deleted."""
+    if rows.reading.format == "zip":
+        return has_files(path)
+    return rows.reading.format == "xlsx" and has_several_worksheets(path)
 
 
 def _loses_its_answers(rows: pa.Table, removed: np.ndarray) -> bool:

@@ -43,3 +43,8 @@ def cut_archive(
                 elif not found.is_spent:
                     new.writestr(entry, found.path.read_bytes())
     return doomed
+
+
+def has_files(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return not all(entry.is_dir() for entry in archive.infolist())

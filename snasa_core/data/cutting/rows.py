@@ -1,7 +1,9 @@
 """A file's rows as the reader gives them, and which of them are to be forgotten."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -24,7 +26,7 @@ class Target:
     """What to cut out of files."""
 
     marks: Marks
-    # A sheet does not say whose a row is, so there a text of any length is known by its ticket.
+    # Where a sheet does not say whose a row is, a text of any length is known by its ticket.
     text_keys: frozenset[int] = frozenset()
 
 
@@ -74,18 +76,29 @@ class FileRows:
     def table(self) -> pa.Table:
         return table_of(self.reading)
 
+    @cached_property
+    def times(self) -> list[datetime | None]:
+        """When each row was posted, as far as that can be read."""
+        with suppress(SnasaError):
+            times = table_of(read(self.source, strict_columns=False))["time"]
+            if len(times) == len(self.table):
+                return times.to_pylist()
+        return [None] * len(self.table)
+
     def own(self, marks: Marks) -> np.ndarray:
         """A mask of the rows that have the value itself."""
         return np.concatenate([np.zeros(0, bool), *(marks.own(rows) for rows in self._batches())])
 
     def doomed(self, target: Target) -> np.ndarray:
         """A mask of the rows to cut."""
-        known = target.text_keys | target.marks.posts
+        any_key = target.text_keys | target.marks.posts
         masks = [np.zeros(0, bool)]
         for rows in self._batches():
             found = target.marks.found_in(rows)
             positions, tickets = column_of(rows, TICKET)
+            of_others = target.marks.of_others(rows)
             for position, ticket in zip(positions, tickets.to_pylist(), strict=True):
+                known = target.marks.posts if of_others[position] else any_key
                 found[position] |= not known.isdisjoint(keys_in_ticket(ticket))
             masks.append(found)
         return np.concatenate(masks)

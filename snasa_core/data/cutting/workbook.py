@@ -85,6 +85,11 @@ def cut_workbook(
     return doomed
 
 
+def has_several_worksheets(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return len(_Package(archive).xml(_BOOK).findall("{*}sheets/{*}sheet")) > 1
+
+
 def _doomed_lines(rows: FileRows, title: str, target: Target) -> set[int] | None:
     """None for a worksheet that is no table of posts."""
     options = rows.source.options.model_copy(update={"sheet": title})

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ from snasa_core.project.lake import fingerprint
 from snasa_core.readers.folders import is_litter
 from snasa_core.readers.names import Neighbours, surroundings_on_disk
 from snasa_core.readers.options import ReadOptions, Source, Surroundings
+from snasa_core.workflows.forgetting.tables import drawn_pages
 from snasa_core.workflows.removed import REMOVED, SETTINGS, removed_corpora
 
 FOLDERS = ("inbox", REMOVED)
@@ -160,16 +162,19 @@ def search_project_folder(
 
 
 def _files_beside_lake(project: Project) -> Iterator[Path]:
+    """Those in the project's folder, and any that a user saved beside the reports."""
     lake = Path(project.lake.locate(""))
-    for name, folders, files in os.walk(project.root):
+    pages = {lake / page for page in drawn_pages(project.lake).values()}
+    steps = {lake / step for step in drawn_pages(project.lake)}
+    for name, folders, files in chain(os.walk(project.root), os.walk(lake / "reports")):
         folder = Path(name)
-        if folder == lake or "pyvenv.cfg" in files:
+        if folder == lake or folder in steps or "pyvenv.cfg" in files:
             folders.clear()
             continue
         folders[:] = sorted(one for one in folders if not is_litter([one]))
         for path in (folder / file for file in sorted(files) if not is_litter([file])):
             is_data = path.suffix.lower() in (*_DATA, ".html") and path.is_file()
-            if is_data and path.stat().st_size <= _LARGEST_SEARCHED:
+            if is_data and path not in pages and path.stat().st_size <= _LARGEST_SEARCHED:
                 yield path
 
 

@@ -1,11 +1,13 @@
 """Find the posts to forget and all that has them, and see that it can be done. Nothing changes."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
@@ -14,7 +16,14 @@ from snasa_core.base.errors import SnasaError, choices
 from snasa_core.base.progress import progress
 from snasa_core.data.cutting.rows import FileRows, Target
 from snasa_core.data.keys import text_keys
-from snasa_core.data.marks import Marks, cells_of, column_key, column_of
+from snasa_core.data.marks import (
+    Marks,
+    Passage,
+    cells_of,
+    column_key,
+    column_of,
+    passages_of,
+)
 from snasa_core.data.posts import with_column
 from snasa_core.project import Project
 from snasa_core.project.forgotten import Request, forgotten_marks
@@ -28,6 +37,7 @@ from snasa_core.workflows.forgetting.files import cut_all, search_project_folder
 # The same value in one of these columns will turn up again in other people's posts.
 _REUSED_ROLES = ("id", "label", "time")
 _MADE_UP_ID = r"^[0-9a-f]{12}:\d+$"
+_ID_AND_TEXT = pa.schema({"id": pa.string(), "text": pa.string()})
 
 
 class Rewrite(BaseModel):
@@ -79,13 +89,14 @@ class _Search:
     column: str
     value: str
     own: Marks
+    rows: list[pa.Table] = field(default_factory=list)  # their ids and texts
     posts: Marks = field(default_factory=Marks)
     columns: set[str] = field(default_factory=lambda: {"id", "text"})
     spellings: set[str] = field(default_factory=set)
     is_reused: bool = False
 
-    def add(self, rows: pa.Table, mask: object) -> None:
-        self.posts |= Marks.of_posts(rows.filter(mask))
+    def add(self, rows: pa.Table, mask: np.ndarray) -> None:
+        self.rows.append(rows.filter(mask).select(["id", "text"]).cast(_ID_AND_TEXT))
         self.columns.update(cells_of(rows)[1].unique().to_pylist())
         values = pc.utf8_trim_whitespace(column_of(rows, column_key(self.column))[1])
         alike = pc.equal(pc.utf8_lower(values), self.value.lower())
@@ -154,6 +165,7 @@ def require_no_faults(faults: list[str], state: str) -> None:
 def _search(project: Project, column: str, value: str) -> _Search:
     """Look in the stored tables too, since a file may have left the inbox."""
     search = _Search(column, value, Marks.of_value(column, value))
+    by_text = Marks()
     search.is_reused = column_key(column) == "id"
     for source, rows in _readable_files(project, search.own):
         mask = rows.own(search.own)
@@ -170,10 +182,63 @@ def _search(project: Project, column: str, value: str) -> _Search:
             # The files do not have the ids that snasa made up, so there it goes by the text.
             named = posts.filter(mask)
             named = named.filter(pc.match_substring_regex(named["id"], _MADE_UP_ID))
-            search.own |= Marks.of_posts(with_column(named, "id", pa.repeat("", len(named))))
+            by_text |= Marks.of_posts(with_column(named, "id", pa.repeat("", len(named))))
+    if by_text and not by_text.quotes:
+        _require_one_post(project, Marks(posts=by_text.posts), value)
+    search.own |= Marks(posts=by_text.posts)
+
     if column_key(column) == "text":
-        search.posts |= Marks.of_posts(pa.table({"id": pa.nulls(1, "string"), "text": [value]}))
+        search.rows.append(pa.table({"id": [None], "text": [value]}, _ID_AND_TEXT))
+    theirs = pa.concat_tables([_ID_AND_TEXT.empty_table(), *search.rows])
+    search.posts = Marks.of_posts(theirs)
+    if column_key(column) != "text":
+        wording = Marks.of_posts(theirs.filter(~_only_repeat(project, search, theirs)))
+        search.posts = wording | Marks(posts=search.posts.posts)
     return search
+
+
+def _only_repeat(project: Project, search: _Search, theirs: pa.Table) -> np.ndarray:
+    """A mask of those of their posts whose words are not their own, and so erase nobody else's.
+
+    Those are retweets, texts that another person posted earlier, and short ones that another has.
+    """
+    their_times: dict[Passage, list] = defaultdict(list)
+    other_times: dict[Passage, list] = defaultdict(list)
+    for _, rows in _readable_files(project, search.own):
+        table = rows.with_roles_as_cells(rows.table)
+        alike = search.posts.repeated_in(table["text"])
+        for times, mask in (
+            (their_times, alike & search.own.own(table)),
+            (other_times, alike & search.own.of_others(table)),
+        ):
+            passages = passages_of(table["text"].filter(mask))
+            for passage, row in zip(passages, np.flatnonzero(mask), strict=True):
+                times[passage].append(rows.times[row])
+
+    def was_posted_earlier(passage: Passage) -> bool:
+        own = their_times[passage]
+        if not own or None in own:
+            return False
+        return any(time < min(own) for time in other_times[passage] if time)
+
+    shared = other_times.keys() - search.posts.quotes
+    shared.update(filter(was_posted_earlier, other_times))
+    is_shared = np.array([passage in shared for passage in passages_of(theirs["text"])], bool)
+    return is_shared | search.own.retweets_others(theirs["text"])
+
+
+def _require_one_post(project: Project, marks: Marks, id: str) -> None:
+    """Different people's short posts can have the same text, and must not go together."""
+    cells = {
+        tuple(extra)
+        for _, rows in _readable_files(project, marks)
+        for extra in rows.table.filter(rows.own(marks))["extra"].to_pylist()
+    }
+    if len(cells) > 1:
+        raise SnasaError(
+            f"The file of {id} has no ids, and other posts have the same text. Name it by another "
+            "column, or erase them all with --where text=TEXT. Nothing was changed."
+        )
 
 
 def _readable_files(project: Project, marks: Marks) -> Iterator[tuple[Source, FileRows]]:

@@ -5,7 +5,7 @@ are the ones that no manifest names any more.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
 from zipfile import BadZipFile
@@ -26,6 +26,7 @@ from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.stages.corpus.inbox import inbox_path
 from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.monitor.predictions import PREDICTIONS
+from snasa_core.stages.publish.report import OVERVIEW, OVERVIEW_PAGE, REPORT, page_path
 
 AREAS = ("corpora", "models", "reports", "papers")
 # What a model keeps when it must learn again. Its dataset holds each row in its split.
@@ -58,7 +59,9 @@ class Traces:
 
 def stored_files(lake: Lake, *folders: str) -> list[str]:
     """The files below these folders, or by default all that the pipeline has written."""
-    return [f"{folder}/{name}" for folder in folders or AREAS for name in lake.files(folder)]
+    # Users save files of their own beside the reports.
+    folders = folders or (*(area for area in AREAS if area != "reports"), *drawn_pages(lake))
+    return [f"{folder}/{name}" for folder in folders for name in lake.files(folder)]
 
 
 def tables_with_texts(lake: Lake, *folders: str) -> Iterator[tuple[str, pa.Table | None]]:
@@ -179,13 +182,24 @@ def _without(lake: Lake, path: str, doomed: Mask) -> pa.Table | None:
     return rows.filter(~doomed(rows))
 
 
-def drop_pages(lake: Lake) -> None:
-    """A report quotes texts. The next run draws it again."""
+def drawn_pages(lake: Lake) -> dict[str, str]:
+    """The page of each report's step. Any other file beside them was saved there by a user."""
+    pages = {}
     for owner in lake.folders("reports"):
-        lake.remove_folder(f"reports/{owner}")
-    for name in lake.files("reports"):
-        if name.endswith(".html"):
-            lake.remove(f"reports/{name}")
+        stages = lake.folders(f"reports/{owner}")
+        if REPORT.name in stages:
+            pages[REPORT.path(owner)] = page_path(owner)
+        if OVERVIEW.name in stages:
+            pages[OVERVIEW.path(owner)] = OVERVIEW_PAGE
+    return pages
+
+
+def drop_pages(lake: Lake, spare: Collection[str] = ()) -> None:
+    """A report quotes texts. The next run draws it again. The steps in `spare` keep theirs."""
+    for step, page in drawn_pages(lake).items():
+        if step not in spare:
+            lake.remove(page)
+            lake.remove_folder(step)
 
 
 def drop_half_written(lake: Lake, folder: str) -> None:

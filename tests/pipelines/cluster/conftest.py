@@ -75,6 +75,12 @@ def second_postgres():
         yield url
 
 
+@pytest.fixture
+def empty_postgres():
+    with postgres(secrets.token_hex(12)) as url:
+        yield url
+
+
 @pytest.fixture(scope="module")
 def servers():
     """Sets the environment that a user would. Gives the one password that all three have."""

@@ -13,9 +13,9 @@ import dagster as dg
 import psycopg2
 import pytest
 
-from pipelines.history import erase_history
+from pipelines.history import erase_history, prune_history
 from pipelines.instance import dagster_home, opened_instance
-from pipelines.runs import owner_tags
+from pipelines.runs import OWNER_TAG, owner_tags
 from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.engine.build import materialize
 from snasa_core.engine.fanout import is_being_built
@@ -209,6 +209,43 @@ def test_damage_on_s3_is_mended_and_the_history_can_be_erased(workspace, starter
     with opened_instance(workspace.project) as instance:
         assert not instance.get_latest_materialization_event(dg.AssetKey(["en", "clean"]))
         assert not instance.get_runs()
+
+
+def test_others_in_the_database_keep_their_history(workspace, empty_postgres, monkeypatch):
+    monkeypatch.setenv("SNASA_POSTGRES_URL", empty_postgres)
+    workspace.set("deployment", postgres=True)
+    workspace.add("en", [{"text": "a post"}], "--no-model")
+    project = workspace.project
+    sales = dg.AssetKey(["reports", "sales"])
+
+    def finished(instance, key, tags):
+        asset = dg.asset(key=key)(lambda: None)
+        job = dg.Definitions([asset], jobs=[dg.define_asset_job("retrain")]).resolve_job_def(
+            "retrain"
+        )
+        result = job.execute_in_process(instance=instance, asset_selection=[key], tags=tags)
+        return result.run_id
+
+    raw = dg.AssetKey(["en", "raw"])
+    with opened_instance(project) as instance:
+        stranger = finished(instance, sales, {})
+        neighbour = finished(instance, dg.AssetKey(["es", "raw"]), {OWNER_TAG: "another"})
+        namesake = finished(instance, raw, {OWNER_TAG: "another"})
+        finished(instance, raw, {})  # An earlier release gave its runs no tag.
+        latest = finished(instance, raw, owner_tags(project))
+        with closing(psycopg2.connect(empty_postgres)) as database, database:
+            database.cursor().execute("UPDATE runs SET create_timestamp = '2020-01-01'")
+        prune_history(project, instance, 600)
+        assert {run.run_id for run in instance.get_runs()} == {
+            stranger,
+            neighbour,
+            namesake,
+            latest,
+        }
+    erase_history(project)
+    with opened_instance(project) as instance:
+        assert {run.run_id for run in instance.get_runs()} == {stranger, neighbour}
+        assert instance.get_latest_materialization_event(sales)
 
 
 def test_a_step_that_lost_its_lock_stores_nothing(workspace, starter):

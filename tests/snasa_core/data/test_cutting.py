@@ -37,7 +37,7 @@ def cutting(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        (tmp_path / "new").mkdir()
+        (tmp_path / "new").mkdir(exist_ok=True)
         return cut(Source(path, ReadOptions(**options), labels), Target(MARKS), tmp_path / "new")
 
     return run
@@ -222,6 +222,19 @@ def test_a_workbook_keeps_its_charts_formulas_and_styles(cutting, tmp_path, inli
     left = [row[:5] for row in book["posts"].iter_rows(2, values_only=True) if any(row)]
     assert left == [(*row.values(), len(row["text"])) for row in OTHERS]
     assert book["notes"]["C1"].value == "kept"
+
+
+def test_a_workbook_or_zip_is_not_deleted_with_its_other_parts(cutting, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        frame(ROWS[:1]).to_excel(book, sheet_name="May", index=False)
+        frame(OTHERS).to_excel(book, sheet_name="June", index=False)
+    with pytest.raises(CannotCut, match="other parts"):
+        cutting("book.xlsx", None, sheet="May")
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("theirs.csv", table(ROWS[:1]))
+        archive.writestr("logo.png", b"\x89PNG")
+    with pytest.raises(CannotCut, match="other parts"):
+        cutting("all.zip", None)
 
 
 def test_a_text_outside_the_rows_of_a_workbook_is_refused(cutting, tmp_path):
