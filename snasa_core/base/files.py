@@ -79,6 +79,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     temporary = path.with_name(_temporary_name())
     try:
         with temporary.open("wb") as file:
+            # A file that was private must stay so. Some file systems have no permissions to set.
+            with suppress(OSError):
+                shutil.copymode(path, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())

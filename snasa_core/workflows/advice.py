@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from snasa_core.base.files import sha256
 from snasa_core.project import Project
+from snasa_core.project.forgotten import RECORD
 from snasa_core.stages.corpus.inbox import hashes, inbox_path
 from snasa_core.workflows.status import Status, status_of
 
@@ -38,13 +39,20 @@ def obstacle_to_run(project: Project) -> Advice | None:
 
 
 def _obstacle(project: Project, status: Status) -> Advice | None:
+    if RECORD in status.damaged:
+        why = f"Restore {project.lake.locate(RECORD)} from a backup. It keeps forgotten posts out."
+        return Advice(command=None, why=why)
+    if status.erasing:
+        return Advice(command="snasa forget", why="An erasure of posts is not finished.")
     if not status.corpora:
         return _tidying(project, status) or Advice(
             command="snasa add NAME FILE --language CODE", why="The project has no data yet."
         )
-    if status.erasing:
-        return Advice(command="snasa forget", why="An erasure of posts is not finished.")
     for corpus in status.corpora:
+        if not corpus.files:
+            folder = project.lake.locate(inbox_path(corpus.name))
+            why = f"{folder} is empty. Put files in it, or use `snasa remove {corpus.name}`."
+            return Advice(command=None, why=why)
         # New options may have been given for the file, and only a run can tell if they help.
         has_new_options = f"corpora/{corpus.name}/raw" in status.out_of_date and not corpus.waiting
         if corpus.set_aside and not has_new_options:

@@ -1,16 +1,17 @@
 """`snasa status`: how a project stands. It only reads."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from snasa_core.base.errors import SnasaError
+from snasa_core.base.errors import DamagedError, SnasaError
 from snasa_core.engine.build import damage, out_of_date
 from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.project.failures import last_failure
-from snasa_core.project.forgotten import is_erasing
-from snasa_core.project.lake import Lake
+from snasa_core.project.forgotten import RECORD, is_erasing, read_record
+from snasa_core.project.lake import Lake, Manifest
 from snasa_core.project.registry import Registry
 from snasa_core.stages import graph
 from snasa_core.stages.corpus import inbox
@@ -87,16 +88,20 @@ class Status(BaseModel):
 def status_of(project: Project, with_disk: bool = True) -> Status:
     """Measuring the disk use lists the whole lake."""
     steps = graph.steps(project.config)
-    stale, failed = _stale_and_failed(project, steps)
+    # Tables are read first, since that marks a damaged one, and so puts its step out of date.
+    declared = [_corpus(project, name) for name in project.config.corpora]
     scores = []
+    with suppress(SnasaError):
+        scores = results(project)
+    stale, failed = _stale_and_failed(project, steps)
     damaged = damage(project, steps)
     try:
-        scores = results(project)
-    except SnasaError:
-        damaged = damage(project, steps)  # Reading a damaged file has marked it.
+        read_record(project.lake)
+    except DamagedError:
+        damaged.append(RECORD)
     corpora = undeclared(project, "corpora")
     return Status(
-        corpora=[_corpus(project, name) for name in project.config.corpora],
+        corpora=declared,
         models=[_model(project, name, scores) for name in project.config.models],
         out_of_date=stale,
         failed=failed,
@@ -133,9 +138,18 @@ def _corpus(project: Project, name: str) -> CorpusStatus:
     now = inbox.hashes(project, name)
     status = CorpusStatus(name=name, language=project.corpus(name).language, files=len(now))
     raw = RAW.stored(lake, name)
-    if raw is None or lake.suspects(raw):
-        return status.model_copy(update={"waiting": sorted(now)})
+    if raw and not lake.suspects(raw):
+        with suppress(DamagedError):
+            return _as_last_read(project, status.model_copy(), raw, now)
+    return status.model_copy(update={"waiting": sorted(now)})
 
+
+def _as_last_read(
+    project: Project, status: CorpusStatus, raw: Manifest, now: dict[str, str]
+) -> CorpusStatus:
+    """Fill in what the last run found. `now` has the present hash of each file."""
+    lake = project.lake
+    name = status.name
     stored = inbox.INBOX.stored(lake, name)
     then = {file: known["sha256"] for file, known in stored.memo.items()} if stored else {}
     rows = lake.read(raw, "files").to_pylist()

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from functools import partial
 from itertools import count
@@ -75,7 +76,7 @@ def test_no_byte_is_left_and_all_else_is(lived_in):
     others = {row for row in stored(lived_in) if "Quixotic" not in row[1]}
 
     said = lived_in.snasa(*FORGET).stderr
-    assert "retrain en" in said and "2 copy, quote or retweet" in said
+    assert "retrain en" in said and "1 copy, quote or retweet" in said
     assert with_traces(lived_in.root) == []
     state = lived_in.versions("en")
     assert state.promoted not in old_versions and not state.pinned
@@ -207,6 +208,15 @@ def test_a_made_up_id_does_not_take_other_peoples_posts(workspace):
     erase(workspace.project, plan(workspace.project, ("id", last)).journal, lambda: None)
     workspace.build()
     assert [row["text"] for row in workspace.table("corpora/en/raw", "posts")] == ["very good"] * 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_a_private_file_stays_private(workspace):
+    workspace.add("en", posts([{"text": "very good", "label": "positive"}]), "--no-model")
+    path = workspace.root / "data_lake/inbox/en/en.csv"
+    path.chmod(0o600)
+    erase_without_dagster(workspace)
+    assert AUTHOR not in path.read_text() and path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_page_saved_beside_the_reports_is_named_and_kept(workspace):

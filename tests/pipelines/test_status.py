@@ -56,9 +56,21 @@ def test_a_file_that_is_set_aside_comes_before_another_run(trained):
     assert trained.json("status")["next"]["command"] == "snasa run"
 
 
+def test_damage_is_shown_with_the_way_out(trained):
+    trained.build()
+    (part,) = trained.root.glob("data_lake/corpora/en/raw/files-*.parquet")
+    part.write_bytes(part.read_bytes()[:-8] + bytes(8))
+    status = trained.json("status")
+    assert status["damaged"] == [f"corpora/en/raw/{part.name}"]
+    assert status["next"]["command"] == "snasa run"
+    (trained.root / "data_lake/forgotten.json").write_text("{")
+    assert "Restore" in trained.json("status")["next"]["why"]
+
+
 def test_a_run_that_failed_is_not_advised_until_something_changes(workspace, starter):
     workspace.add("en", starter("english"), "--kind", "linear")
     (workspace.root / "data_lake/inbox/en/en.csv").unlink()
+    assert workspace.json("status")["next"]["command"] is None
     with pytest.raises(SnasaError, match="is empty"):
         workspace.build()
     advice = workspace.json("status")["next"]
