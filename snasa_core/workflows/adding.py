@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pydantic import ValidationError
 
 from snasa_core.base.errors import SnasaError
-from snasa_core.base.files import sha256
 from snasa_core.data.ingestion import supplied_split
 from snasa_core.data.posts import class_counts
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
@@ -22,25 +20,18 @@ from snasa_core.project.config import CorpusConfig, validate
 from snasa_core.project.forgotten import require_no_erasure
 from snasa_core.project.lake import Lake
 from snasa_core.project.registry import note_undeclared
-from snasa_core.readers.folders import is_data
 from snasa_core.readers.labels import THREE_CLASSES, ordered
 from snasa_core.readers.meanings import class_named
-from snasa_core.readers.names import (
-    SPLIT_FOLDERS,
-    Neighbours,
-    class_name_notes,
-    surroundings_on_disk,
-)
+from snasa_core.readers.names import SPLIT_FOLDERS, class_name_notes, surroundings_on_disk
 from snasa_core.readers.options import ReadOptions, Source, Split
 from snasa_core.readers.reading import Reading, about, read
 from snasa_core.readers.times import UnknownOrder
-from snasa_core.settings.model import ModelSettings
-from snasa_core.stages.corpus.inbox import hashes, inbox_path
+from snasa_core.stages.corpus.inbox import inbox_path
 from snasa_core.stages.corpus.outdated import note_change
-from snasa_core.stages.corpus.raw import RAW
-from snasa_core.stages.corpus.superseded import flagged_contents, superseded_files
 from snasa_core.workflows import add_notes
 from snasa_core.workflows.forgetting.files import without_forgotten
+from snasa_core.workflows.model_options import change_model
+from snasa_core.workflows.placing import Inbox, earlier_file
 from snasa_core.workflows.removing import free_name, undeclared, was_another_corpus
 
 # These describe one file's bytes. The other options say what a corpus's data means, and so also
@@ -93,7 +84,7 @@ def _rehearse(project: Project, addition: Addition) -> None:
     document = tomlkit.parse((project.root / CONFIG).read_text("utf-8-sig"))
     with tempfile.TemporaryDirectory() as empty:
         project = _declared(replace(project, lake=Lake(Path(empty))), document, addition)
-        _admit(project, document, addition, _Inbox(project, addition.name))
+        _admit(project, document, addition, Inbox(project, addition.name))
 
 
 def _declared(project: Project, document: Any, addition: Addition) -> Project:
@@ -113,7 +104,7 @@ def _add(project: Project, addition: Addition) -> list[str]:
         before = Project.open(project.root)
         with project.editing() as document:
             project = _declared(project, document, addition)
-            inbox = _Inbox(project, name)
+            inbox = Inbox(project, name)
             lines, retired = _admit(project, document, addition, inbox)
         admitted = Project.open(project.root)
         note_change(before, admitted, name)
@@ -142,7 +133,7 @@ def fetch(
 
 
 def _admit(
-    project: Project, document: Any, addition: Addition, inbox: "_Inbox"
+    project: Project, document: Any, addition: Addition, inbox: Inbox
 ) -> tuple[list[str], set[str]]:
     """Give each file a place, read it, and record its options in the `document` of settings.
 
@@ -150,7 +141,7 @@ def _admit(
     """
     name = addition.name
     corpus = project.corpus(name)
-    old = _earlier_file(inbox, addition.replaces) if addition.replaces else None
+    old = earlier_file(inbox, addition.replaces) if addition.replaces else None
     placed, sheets = _place_all(addition, corpus, inbox, old)
     lines = list(sheets.values())
     if not placed:
@@ -238,7 +229,7 @@ def _read_all(
 
 
 def _place_all(
-    addition: Addition, corpus: CorpusConfig, inbox: "_Inbox", old: str | None
+    addition: Addition, corpus: CorpusConfig, inbox: Inbox, old: str | None
 ) -> tuple[dict[str, _Placed], dict[str, str]]:
     """By their places in the inbox: the files of posts, and a line about each review sheet."""
     placed = {}
@@ -333,7 +324,7 @@ def _record_options(
 
 
 def _record_superseded(
-    document: Any, corpus: CorpusConfig, inbox: "_Inbox", retired: set[str]
+    document: Any, corpus: CorpusConfig, inbox: Inbox, retired: set[str]
 ) -> None:
     """List the content of retired files, and exempt the files just added that have such content.
 
@@ -366,64 +357,6 @@ def _describe_sheet(source: Source, name: str, corpus: CorpusConfig) -> str | No
     return f"{path.name}: a sheet with {len(answers):,} answers."
 
 
-class _Inbox:
-    """A corpus's inbox as it is now, and the copies that are planned into it."""
-
-    def __init__(self, project: Project, name: str) -> None:
-        self.name = name
-        self.hashes = hashes(project, name)
-        corpus = project.corpus(name)
-        raw = RAW.stored(project.lake, name)
-        self.flagged = flagged_contents(project.lake, corpus, raw, self.hashes)
-        self.current = self.hashes.keys() - superseded_files(corpus, self.flagged, self.hashes)
-        self._neighbours = Neighbours(self.hashes)
-        # Some file systems ignore case.
-        self._taken = {file.lower() for file in self.hashes} | {"dev", "test"}
-        self.copies: dict[str, Path] = {}
-        self.placed: dict[str, str] = {}  # the files of this addition, with their hashes
-
-    def place(
-        self, path: Path, split: str, label: str | None = None, options: ReadOptions | None = None
-    ) -> str:
-        """Where a file is or will be, noting it in `copies` if new. Nothing is overwritten.
-
-        If its name or folder gave it a `label` under the `options`, its place here gives that too.
-        """
-        digest = sha256(path)
-        options = options or ReadOptions()
-        same = [
-            file
-            for file, other in self.hashes.items()
-            if other == digest and supplied_split(file) == split
-            if label is None or self._neighbours.label(file, options) == label
-        ]
-        in_use = [file for file in same if file in self.current]
-        if in_use:
-            file = in_use[0]
-        elif same:
-            file = same[0]
-        else:
-            name = path.name
-            if label and Neighbours([]).label(name, options) != label:
-                name = f"{label}/{name}"
-            file = self._new_place(path, name, split, digest)
-        self.placed[file] = digest
-        return file
-
-    def _new_place(self, path: Path, name: str, split: str, digest: str) -> str:
-        if not is_data([path.name]):
-            raise SnasaError(
-                f"{path} has the name of a hidden or temporary file or of documentation, which an "
-                "inbox ignores. Rename it."
-            )
-        folder = "" if split == "train" else f"{split}/"
-        if f"{folder}{name}".lower() in self._taken:
-            folder += f"{digest[:8]}/"
-        self.copies[folder + name] = path
-        self._taken.add(f"{folder}{name}".lower())
-        return folder + name
-
-
 def _declare(document: Any, addition: Addition) -> None:
     """Write the corpus, and its model if it is to have one, into the document of settings."""
     name = addition.name
@@ -443,40 +376,7 @@ def _declare(document: Any, addition: Addition) -> None:
     if addition.model is not None and (known is None or addition.model):
         model = section(document, "models", name)
         model.setdefault("corpora", [name])
-        _change_model(model, addition.model)
-
-
-def _change_model(model: Any, options: dict[str, Any]) -> None:
-    """Apply the command's options to a model's table. Helpers are added to those that it has."""
-    changes = dict(options)
-    encoder = changes.pop("encoder", None)
-    vectors = changes.pop("vectors", None)
-    helpers = dict.fromkeys([*model.get("helpers", []), *changes.get("helpers", [])])
-    if helpers:
-        changes["helpers"] = list(helpers)
-    if "kind" in changes and changes["kind"] != model.get("kind"):
-        # These belong to the old kind.
-        model.pop("representation", None)
-        model.pop("grid", None)
-    model.update(changes)
-    _drop_unusable(model)
-    if encoder:
-        section(model, "encoder")["model"] = encoder
-    if vectors:
-        section(model, "vectors")["file"] = vectors
-
-
-def _drop_unusable(model: Any) -> None:
-    """Remove an encoder or a file of vectors that the model no longer reads."""
-    chosen = {key: model[key] for key in ("kind", "representation") if key in model}
-    try:
-        settings = ModelSettings(**chosen)
-    except ValidationError:
-        return  # The mistake is reported when all the settings are validated.
-    if not settings.takes_encoder:
-        model.pop("encoder", None)
-    if not settings.vector_method:
-        model.pop("vectors", None)
+        change_model(model, addition.model)
 
 
 def _overridden(base: ReadOptions, given: ReadOptions) -> ReadOptions:
@@ -487,19 +387,3 @@ def _overridden(base: ReadOptions, given: ReadOptions) -> ReadOptions:
     if given.label and base.classes and not given.classes:
         changes["classes"] = ordered([*base.classes, class_named(given.label)])
     return base.model_copy(update=changes)
-
-
-def _earlier_file(inbox: _Inbox, wanted: str) -> str:
-    """The file that --replace means: by its path in the lake, or by a name that only one has."""
-    paths = {inbox_path(inbox.name, file): file for file in sorted(inbox.current)}
-    whole = f"/{Path(wanted).as_posix()}"
-    name = Path(wanted).name
-    found = [file for path, file in paths.items() if whole.endswith(f"/{path}")]
-    if not found:
-        found = [file for file in paths.values() if Path(file).name == name]
-    if len(found) != 1:
-        raise SnasaError(
-            f"--replace: {len(found) or 'no'} earlier files are named {name!r}. Write `snasa add "
-            f"{inbox.name} NEW --replace OLD`, with OLD one of: {', '.join(paths) or 'none'}."
-        )
-    return found[0]
