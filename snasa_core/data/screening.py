@@ -10,6 +10,7 @@ import numpy as np
 
 SIZEABLE = 100  # labelled rows
 _FEWEST_OF_A_CLASS = 10
+_NEARLY_ALL = 0.98
 _SURE = 2.5  # standard errors
 _SURE_AMONG_MANY = 3.5  # for one file of a batch, where each file is another chance to be wrong
 
@@ -73,6 +74,8 @@ def _shuffled(matrix: np.ndarray, expected: np.ndarray) -> str | None:
     A weak model agrees little with honest labels too, so they must also fall short of its usual
     recall.
     """
+    if _confirms_one_guess(matrix):
+        return None
     recall, chance, error = _agreement(matrix)
     present = _sizeable_classes(matrix)
     # One more right and one more wrong row keep a handful of held-out rows from seeming certain.
@@ -89,6 +92,17 @@ def _shuffled(matrix: np.ndarray, expected: np.ndarray) -> str | None:
             f"{usual:.0%})"
         )
     return None
+
+
+def _confirms_one_guess(matrix: np.ndarray) -> bool:
+    """Whether the model gives nearly all the rows one class, which is their commonest label too.
+
+    So it is when people check the posts that it calls negative. Recall then equals chance, however
+    good their labels are.
+    """
+    guesses = matrix.sum(axis=0)
+    is_commonest = guesses.argmax() == matrix.sum(axis=1).argmax()
+    return bool(is_commonest and guesses.max() >= _NEARLY_ALL * guesses.sum())
 
 
 def _agrees(matrix: np.ndarray) -> bool:

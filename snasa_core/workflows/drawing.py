@@ -35,6 +35,7 @@ from snasa_core.stages.corpus.answered import (
     usable_posts,
 )
 from snasa_core.stages.corpus.clean import CLEAN, overruled_labels
+from snasa_core.stages.corpus.picked import picked_texts
 from snasa_core.stages.corpus.raw import stored_answers
 from snasa_core.stages.dataset.rows import DATASET, draw_of
 from snasa_core.stages.monitor.doubts import DOUBTS
@@ -103,8 +104,7 @@ def sample_sheet(project: Project, corpus: str, count: int) -> Sheet | None:
     """Random unlabelled posts, or None if the corpus has enough labels or no such posts."""
     lake = project.lake
     clean = CLEAN.required(lake, corpus)
-    labelled = usable_posts(lake, clean, "none").filter(pc.field("label").is_valid())
-    if len(pc.unique(labelled["text_key"])) >= FEWEST_RANDOM:
+    if _random_labels(lake, clean) >= FEWEST_RANDOM:
         return None
     posts = _unlike_any_labelled(usable_posts(lake, clean, "all"))
     answered = stored_answers(lake, clean)["text_key"].drop_null()
@@ -119,10 +119,23 @@ def sample_sheet(project: Project, corpus: str, count: int) -> Sheet | None:
     order = np.lexsort([np.random.default_rng().random(len(posts)), was_drawn])
     chosen = order[first_of_each(posts["text_key"].to_numpy()[order])][:count]
     caveat = (
-        f"These are random posts, because {corpus} has fewer than {FEWEST_RANDOM} labels. Their "
-        "answers both teach the model and measure it, so do not skip the hard ones."
+        f"These are random posts, because {corpus} has fewer than {FEWEST_RANDOM} labels of such "
+        "posts. Their answers both teach the model and measure it, so do not skip the hard ones."
     )
     return Sheet("sample", take(posts, chosen), {}, caveat) if len(chosen) else None
+
+
+def _random_labels(lake: Lake, clean: Manifest) -> int:
+    """How many texts have a label and may be a random sample.
+
+    A file of one class, such as complaints, is no sample, unless another class has its own too.
+    """
+    labelled = usable_posts(lake, clean, "none").filter(pc.field("label").is_valid())
+    files = labelled.group_by("file").aggregate([("label", "min"), ("label", "max")])
+    of_one_class = files.filter(pc.field("label_min") == pc.field("label_max"))
+    if len(pc.unique(of_one_class["label_min"])) == 1:
+        labelled = labelled.filter(~pc.field("file").isin(of_one_class["file"].combine_chunks()))
+    return len(np.setdiff1d(labelled["text_key"], picked_texts(lake, clean)))
 
 
 def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:

@@ -15,6 +15,7 @@ from snasa_core.project.lake import Lake, Manifest
 from snasa_core.project.registry import Registry
 from snasa_core.stages import graph
 from snasa_core.stages.corpus import inbox
+from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.corpus.raw import RAW, files_with_forgotten_posts
 from snasa_core.stages.publish.results import results
 from snasa_core.workflows import triggers
@@ -168,6 +169,12 @@ def _as_last_read(
     facts = RAW.facts_in(raw.facts)
     status.posts = facts.rows - facts.rejected
     status.labelled = status.posts - facts.unlabelled
+    clean = CLEAN.stored(lake, name)
+    if clean and RAW.facts_in(clean.facts) == facts:
+        # A file of labels repeats its posts, and only this step counts each of them once.
+        distinct = CLEAN.facts_in(clean.facts)
+        status.posts = distinct.posts or status.posts
+        status.labelled = distinct.labelled_posts or status.labelled
     status.answers = facts.answers
     status.set_aside = unused("set aside")
     accepted = {file: own.accepted for file, own in project.corpus(name).files.items()}

@@ -22,6 +22,7 @@ from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.clean import overruled_labels
+from snasa_core.stages.corpus.picked import is_picked
 from snasa_core.stages.corpus.raw import quarantined_files, stored_answers
 
 # A time without a zone may seem to lie this far ahead.
@@ -51,11 +52,7 @@ def corrected(project: Project, clean: Manifest, posts: pa.Table, draw: Draw) ->
     A review wins over every label of its text, but only in train. A text whose only label is from a
     review was picked and not drawn, so it always trains.
     """
-    posts = placed(posts, draw)
-    posts = posts.append_column("given_label", posts["label"])
-    posts = posts.append_column(
-        "label_source", pc.if_else(posts["label"].is_valid(), "given", None)
-    )
+    posts = _placed_by_file_labels(posts, draw, is_picked(project.lake, clean, posts))
     answers = settled(stored_answers(project.lake, clean), "review")
     if not len(answers):
         return posts
@@ -78,6 +75,16 @@ def corrected(project: Project, clean: Manifest, posts: pa.Table, draw: Draw) ->
         posts = with_column(posts, "split", pc.if_else(judging, "dropped", posts["split"]))
         dropped = pc.and_not(dropped, judging)
     return posts.filter(pc.invert(dropped))
+
+
+def _placed_by_file_labels(posts: pa.Table, draw: Draw, picked: np.ndarray) -> pa.Table:
+    """The labels that the mask calls `picked` count as a review's."""
+    labels = posts["label"]
+    drawn = pc.if_else(picked, None, labels)
+    posts = with_column(placed(with_column(posts, "label", drawn), draw), "label", labels)
+    posts = with_column(posts, "split", pc.if_else(picked, "train", posts["split"]))
+    source = pc.if_else(picked, "review", pc.if_else(drawn.is_valid(), "given", None))
+    return posts.append_column("given_label", drawn).append_column("label_source", source)
 
 
 def audit_answers(lake: Lake, clean: Manifest) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
@@ -17,6 +18,7 @@ from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.readers.labels import DROP
 from snasa_core.settings import libraries
+from snasa_core.stages.corpus.picked import PICKED, newly_picked, picked_texts
 from snasa_core.stages.corpus.raw import RAW, quarantined_files, stored_answers
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
@@ -38,6 +40,9 @@ class CleanFacts(BaseModel):
 
     mean_language_mixing: float | None = None
     mean_script_mixing: float | None = None
+    # These two count a post once, however many files have it. Release 0.1.0 stored neither.
+    posts: int | None = None
+    labelled_posts: int | None = None  # by their files
 
 
 def cleaner_for(project: Project, names: list[str]) -> Cleaner:
@@ -74,14 +79,18 @@ def build(work: Work) -> CleanFacts:
     }
     work.do_jobs("cleaning")
     work.ensure("posts")
-    measured = work.read_own("posts", ["mixing", "mixing_of"])
+    measured = work.read_own("posts", ["mixing", "mixing_of", "row_key", "label"])
     means = {}
     for basis in pc.unique(measured["mixing_of"]).to_pylist():
         values = measured.filter(pc.field("mixing_of") == basis)["mixing"].to_numpy()
         means[f"mean_{basis}_mixing"] = round(float(values.mean()), 4)
     _add_sampled_labels(work, raw)
-    work.write("overruled", _overruled(work, raw))
-    return CleanFacts(**means)
+    _compare_with_last_run(work, raw)
+    return CleanFacts(
+        **means,
+        posts=len(pc.unique(measured["row_key"])),
+        labelled_posts=len(pc.unique(measured["row_key"].filter(measured["label"].is_valid()))),
+    )
 
 
 def _add_sampled_labels(work: Work, raw: Manifest) -> None:
@@ -115,17 +124,27 @@ def overruled_labels(lake: Lake, clean: Manifest) -> pa.Table:
     return lake.read(clean, "overruled")
 
 
-def _overruled(work: Work, raw: Manifest) -> pa.Table:
+def _compare_with_last_run(work: Work, raw: Manifest) -> None:
+    """Write what only the order of arrival tells: which labels are corrected, and which picked."""
+
     def trusted(rows: pa.Table, manifest: Manifest) -> pa.Table:
         return rows.drop_null().filter(~pc.field("file").isin(quarantined_files(manifest)))
 
     columns = corrections.LABELS.names
     before = overruled_before = corrections.LABELS.empty_table()
+    picked = np.empty(0, np.int64)
+    labels = trusted(work.read_own("posts", columns), raw)
     if work.last and work.lake.has_all(work.last.paths()):
         before = trusted(work.lake.read(work.last, "posts", columns), work.last)
         overruled_before = overruled_labels(work.lake, work.last)
-    labels = trusted(work.read_own("posts", columns), raw)
-    return corrections.overruled(labels, before, overruled_before)
+        sampled = settled(stored_answers(work.lake, raw), "sample")["text_key"]
+        from_files = labels.filter(~np.isin(labels["text_key"], sampled))
+        picked = np.union1d(
+            np.intersect1d(picked_texts(work.lake, work.last), from_files["text_key"]),
+            newly_picked(work.project, work.name, from_files, before),
+        )
+    work.write("overruled", corrections.overruled(labels, before, overruled_before))
+    work.write("picked", pa.table({"text_key": picked}))
 
 
 def wordless(clean: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -144,7 +163,7 @@ def _clean(posts: pa.Table, cleaner: Cleaner) -> pa.Table:
 CLEAN = Stage(
     name="clean",
     area="corpora",
-    version=3,
+    version=4,
     description="One row per post: its original text, its cleaned tokens, and how mixed it is.",
     build=build,
     needs=[output_of(RAW)],
@@ -156,6 +175,7 @@ CLEAN = Stage(
         "answers": RAW.tables["answers"],
         "weak": WEAK_LABELS,
         "overruled": corrections.LABELS,
+        "picked": PICKED,
     },
     facts=CleanFacts,
     on_arrival=True,

@@ -19,6 +19,7 @@ from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.answered import audited
 from snasa_core.stages.corpus.clean import overruled_labels
+from snasa_core.stages.corpus.picked import is_picked
 from snasa_core.stages.corpus.raw import quarantined_files, stored_answers
 
 
@@ -107,13 +108,18 @@ def _merged(lake: Lake, parts: list[Part], starts: np.ndarray, repeated: np.ndar
 
 
 def _labels(lake: Lake, clean: Manifest, rows: pa.Table) -> pa.Table:
-    """An audit's label wins over a review's, and a review's over a file's."""
+    """An audit's label wins over a review's, and that over a file's. A picked one is a review's."""
     standing = rows.filter(~is_among(rows, overruled_labels(lake, clean)))
-    trusted = agreed_labels(standing.filter(~pc.field("file").isin(quarantined_files(clean))))
+    trusted = standing.filter(~pc.field("file").isin(quarantined_files(clean)))
+    picked = is_picked(lake, clean, trusted)
+
+    def of_files(copies: np.ndarray) -> pa.ChunkedArray:
+        return look_up(agreed_labels(trusted.filter(copies)), "row_key", "label", rows["row_key"])
+
     reviews = settled(stored_answers(lake, clean), "review")
     found = {
-        "given": look_up(trusted, "row_key", "label", rows["row_key"]),
-        "review": look_up(reviews, "key", "label", rows["text_key"]),
+        "given": of_files(~picked),
+        "review": pc.coalesce(look_up(reviews, "key", "label", rows["text_key"]), of_files(picked)),
         "audit": look_up(audited(lake, clean), "row_key", "label", rows["row_key"]),
     }
     label = pa.nulls(len(rows), pa.string())

@@ -50,3 +50,11 @@ def test_good_files_neither_hide_bad_ones_nor_are_held_for_them():
     for good, bad in ((30, 3), (3, 30)):
         matrices = draws(RATES[::-1], [33] * 3, bad) + draws(RATES, [33] * 3, good, seed=1)
         assert set(suspects(dict(enumerate(matrices)), 30 * RATES, CLASSES)) == set(range(bad))
+
+
+def test_checked_posts_that_the_model_called_negative_pass_unless_it_was_mostly_wrong():
+    expected = np.array([[60, 20, 20], [20, 60, 20], [20, 20, 60]])
+    classes = ["negative", "neutral", "positive"]
+    confirmed = np.array([[123, 0, 0], [18, 0, 0], [9, 0, 0]])
+    assert suspicion(confirmed, expected, classes) is None
+    assert "no better than chance" in suspicion(confirmed[::-1], expected, classes)

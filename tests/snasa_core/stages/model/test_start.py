@@ -65,6 +65,7 @@ def test_a_corpus_with_no_labels_runs_and_says_that_it_is_unmeasured(_first_day,
     assert [version.kind for version in _first_day.versions("mix").versions] == ["ready"]
     for page in ("index", "hi-en"):
         html = (_first_day.root / f"data_lake/reports/{page}.html").read_text("utf-8")
+        assert "95% intervals" not in html
         assert "its errors are unmeasured" in html and "macro-F1" not in html.partition("</style>")[
             2
         ].replace("macro-F1 alone", "")
