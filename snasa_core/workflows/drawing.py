@@ -93,7 +93,10 @@ def offered_classes(project: Project, name: str, corpus: str) -> list[str]:
     labels = lake.read(CLEAN.required(lake, corpus), "posts", ["label"])["label"]
     found = [*class_counts(labels)]
     if dataset := DATASET.stored(lake, name):
-        found += DATASET.facts_in(dataset.facts).classes
+        facts = DATASET.facts_in(dataset.facts)
+        # A model starts with the three sentiments, which give way to a user's own classes.
+        has_given_way = facts.shortage and found and set(found).isdisjoint(THREE_CLASSES)
+        found += [one for one in facts.classes if not (has_given_way and one in THREE_CLASSES)]
     declared = project.corpus(corpus).read.classes
     if set(found).issubset(THREE_CLASSES) and len(declared) < 2:
         return ordered([*declared, *THREE_CLASSES])

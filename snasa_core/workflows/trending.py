@@ -10,7 +10,12 @@ from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.monitor.lineup import Lineup
 from snasa_core.stages.monitor.predictions import PREDICTIONS
 from snasa_core.stages.monitor.scoring import batches, score
-from snasa_core.stages.monitor.trend import BY_MODEL, columns_needed, trend_of
+from snasa_core.stages.monitor.trend import (
+    BY_MODEL,
+    FEWEST_CALIBRATION_ROWS,
+    columns_needed,
+    trend_of,
+)
 
 
 def trend_table(
@@ -37,10 +42,12 @@ def unmeasured_notice(name: str, table: pa.Table) -> list[str]:
     unmeasured = pc.sum(of_one_class["unmeasured"]).as_py()
     if not unmeasured:
         return []
+    advice = f"To measure them: snasa review {name} --audit 200 -o audit.xlsx"
+    if unmeasured < FEWEST_CALIBRATION_ROWS:
+        advice = "They are too few for an audit to measure."
     return [
         f"{unmeasured:,} of {pc.sum(of_one_class['n']).as_py():,} posts were scored by a model "
-        "whose errors are unmeasured, so their shares are raw counts: see `unmeasured`. To measure "
-        f"them: snasa review {name} --audit 200 -o audit.xlsx"
+        "whose errors are unmeasured, so their shares are raw counts: see `unmeasured`. " + advice
     ]
 
 

@@ -25,6 +25,7 @@ from snasa_core.stages.publish.results import (
     completed,
     confusion_of,
     guessing_warnings,
+    is_served_as,
     scores_of,
     still_declared,
     unmeasured,
@@ -113,7 +114,7 @@ def _short_section(project: Project, inputs: dict[str, Manifest], result: Row) -
     evaluation = inputs[EVALUATION.path(result["model"])]
     section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
     scored = inputs.get(PREDICTIONS.path(result["model"]))
-    if scored and PREDICTIONS.facts_in(scored.facts).version == result["version"]:
+    if scored and is_served_as(result, PREDICTIONS.facts_in(scored.facts).version):
         section |= {
             name: project.lake.read(scored, name).to_pylist() for name in ("drift", "trend")
         }
@@ -183,7 +184,7 @@ def _publish(work: Work, path: str, page: str) -> PageFacts:
 REPORT = Stage(
     name="report",
     area="reports",
-    version=3,
+    version=4,
     description="A language's HTML report. Its table has one row per model, corpus and system.",
     build=build,
     needs=[output_of(stage, models_of) for stage in (EVALUATION, DOUBTS, PREDICTIONS, AUDIT)],
@@ -196,7 +197,7 @@ REPORT = Stage(
 OVERVIEW = Stage(
     name="overview",
     area="reports",
-    version=3,
+    version=4,
     description="One HTML page, and one table, over all the reports.",
     build=build_overview,
     needs=[output_of(REPORT, lambda config, name: languages(config))],

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from snasa_core.models.ready.model import NAME
 from snasa_core.project import Project
 from snasa_core.project.config import Config
 from snasa_core.project.lake import Lake, Manifest
+from snasa_core.project.registry import STARTING
 from snasa_core.reports.pages import percent, scored_rows
 from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.model.evaluation import EVALUATION, EvaluationFacts
@@ -83,11 +85,12 @@ def unmeasured(project: Project, evaluations: Iterable[Manifest] | None = None) 
                 row = facts.model_dump(include=set(_NAMES))
                 row |= {"corpus": corpus, "language": config.corpora[corpus].language}
                 row["audit"] = _audit(project.lake, row)
-                found.append(row | {"notice": _why_unmeasured(config, facts, corpus)})
+                found.append(row | {"notice": _why_unmeasured(config, facts, row)})
     return found
 
 
-def _why_unmeasured(config: Config, facts: EvaluationFacts, corpus: str) -> str:
+def _why_unmeasured(config: Config, facts: EvaluationFacts, row: Row) -> str:
+    corpus = row["corpus"]
     shortage = DATASET.facts_in(facts.stages).shortage
     sources = ", and ".join(
         dict.fromkeys(one.name for one in facts.members if one.name and one.share)
@@ -98,10 +101,10 @@ def _why_unmeasured(config: Config, facts: EvaluationFacts, corpus: str) -> str:
     if shortage:
         cause = f"Model {facts.model} has {shortage}, so it goes by {sources}."
     choice = f" --corpus {corpus}" if len(facts.config["corpora"]) > 1 else ""
-    return (
-        f"{cause} Its errors are unmeasured. To measure and improve it, label the posts of "
-        f"`snasa review {facts.model}{choice} -o sheet.xlsx`."
-    )
+    how = f"label the posts of `snasa review {facts.model}{choice} -o sheet.xlsx`"
+    if row["audit"]:
+        return f"{cause} Only its audit measures it. To improve it, {how}."
+    return f"{cause} Its errors are unmeasured. To measure and improve it, {how}."
 
 
 def guessing_warnings(scores: list[Row]) -> list[str]:
@@ -157,9 +160,17 @@ def nested(scores: list[Row]) -> list[Row]:
     return found
 
 
+def is_served_as(row: Row, version: str) -> bool:
+    """Whether posts that `version` scored belong beside this result.
+
+    In a stream, the ready model stands in for a version that is unmeasured.
+    """
+    return version == row["version"] or (version == NAME and row["kind"] == STARTING)
+
+
 def _audit(lake: Lake, row: Row) -> list[Row]:
     audit = AUDIT.stored(lake, row["model"])
-    if not audit or AUDIT.facts_in(audit.facts).version != row["version"]:
+    if not audit or not is_served_as(row, AUDIT.facts_in(audit.facts).version):
         return []
     return lake.read(audit, "months").filter(pc.field("corpus") == row["corpus"]).to_pylist()
 

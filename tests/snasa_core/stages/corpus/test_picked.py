@@ -1,6 +1,7 @@
 """Labels for posts that were chosen by their scores teach, and never judge."""
 
 from datetime import UTC, datetime, timedelta
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,10 @@ def test_random_posts_of_a_bad_week_do_not_stand_out():
     assert not stand_out(posts, in_week & (rng.random(1000) < 0.5))
 
 
+def post(text, **label):
+    return {"id": crc32(text.encode()), "text": text, **label}
+
+
 @pytest.fixture(scope="module")
 def truth(starter):
     return {row["text"]: row["label"] for row in starter("hinglish")}
@@ -48,7 +53,7 @@ def truth(starter):
 @pytest.fixture(scope="module")
 def _scored(new_workspace, truth):
     made = new_workspace()
-    made.add("mix", [{"text": text} for text in truth], "--kind", "linear", language="hi-en")
+    made.add("mix", [post(text) for text in truth], "--kind", "linear", language="hi-en")
     made.build()
     return made
 
@@ -60,14 +65,14 @@ def mix(_scored, tmp_path):
 
 def sources(workspace):
     posts = workspace.table("models/mix/predictions", "posts")
-    return {post["text"]: post["label_source"] for post in posts if post["given_label"]}
+    return {row["text"]: row["label_source"] for row in posts if row["given_label"]}
 
 
 @pytest.mark.slow
 def test_the_most_negative_posts_never_judge_and_a_random_sample_after_them_does(mix, truth):
     posts = mix.table("models/mix/predictions", "posts")
-    worst = [post["text"] for post in sorted(posts, key=lambda post: -post["p_negative"])[:50]]
-    mix.drop("mix", "worst.csv", [{"text": text, "label": truth[text]} for text in worst])
+    worst = [row["text"] for row in sorted(posts, key=lambda row: -row["p_negative"])[:50]]
+    mix.drop("mix", "worst.csv", [post(text, label=truth[text]) for text in worst])
     mix.build()
     assert sources(mix) == dict.fromkeys(worst, "review")
     train = mix.table("models/mix/dataset", "train")
@@ -79,7 +84,7 @@ def test_the_most_negative_posts_never_judge_and_a_random_sample_after_them_does
     # Each of these files stands out, but together they are a random sample.
     drawn = [text for text in list(truth)[::4] if text not in worst]
     for label in set(truth.values()):
-        rows = [{"text": text, "label": label} for text in drawn if truth[text] == label]
+        rows = [post(text, label=label) for text in drawn if truth[text] == label]
         mix.drop("mix", f"part-{label[:3]}.csv", rows)
     mix.build()
     assert sources(mix) == dict.fromkeys(worst, "review") | dict.fromkeys(drawn, "given")

@@ -196,3 +196,14 @@ def test_the_first_answers_may_be_the_users_own_classes(unlabelled, answers, cla
     assert labels == {None, *classes}
     offered = unlabelled.snasa("review", "en", "-o", "second.csv").stderr
     assert all(name in offered for name in classes)
+
+
+@pytest.mark.slow
+def test_sentiments_are_no_longer_offered_once_the_answers_are_own_classes(unlabelled):
+    unlabelled.build(until="dataset")
+    first, second = sheet(unlabelled, "first.csv", "--rows", 2)
+    filled = [first | {"your_label": "billing"}, second | {"your_label": "delivery"}]
+    unlabelled.snasa("add", "en", unlabelled.save("filled.csv", filled))
+    unlabelled.build(until="clean")
+    offered = unlabelled.snasa("review", "en", "-o", "second.csv").stderr
+    assert "write: billing, delivery, drop." in offered

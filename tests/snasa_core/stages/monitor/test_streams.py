@@ -130,6 +130,22 @@ def test_an_audit_measures_the_stream_and_the_ready_model(mixed, truth):
     assert all(row["low"] is not None for row in mixed.lines("trend", "feed", "--by", "model"))
 
 
+def test_the_report_of_a_stream_without_labels_has_its_trend_and_its_audit(mixed, truth):
+    rows = sheet(mixed, "--audit", 100)
+    mixed.drop("feed", "a.csv", [row | {"your_label": truth[row["id"]]["label"]} for row in rows])
+    mixed.build()
+    shown = mixed.snasa("report").stdout
+    assert "Audit of feed" in shown and "unmeasured" not in shown
+    page = (mixed.root / "data_lake/reports/auto.html").read_text("utf-8")
+    assert "<h3>Audit</h3>" in page and "Trend by day" in page
+
+
+def test_no_audit_is_advised_for_posts_too_few_to_be_measured(workspace, posts):
+    workspace.add("feed", posts[:20], language="auto")
+    score(workspace)
+    assert "too few for an audit" in workspace.snasa("trend", "feed").stderr
+
+
 def test_a_new_model_and_a_new_file_are_scored_unasked(mixed, starter):
     mixed.add("spanish", starter("spanish")[EACH:], "--kind", "linear", language="es")
     topics = [row | {"label": f"topic {row['label']}"} for row in starter("spanish")]
