@@ -48,8 +48,9 @@ def _obstacle(project: Project, status: Status) -> Advice | None:
         return _tidying(project, status) or Advice(
             command="snasa add NAME FILE --language CODE", why="The project has no data yet."
         )
+    used = {name for one in project.config.models.values() for name in one.corpora + one.helpers}
     for corpus in status.corpora:
-        if not corpus.files:
+        if corpus.name in used and not corpus.files:
             folder = project.lake.locate(inbox_path(corpus.name))
             why = f"{folder} is empty. Put files in it, or use `snasa remove {corpus.name}`."
             return Advice(command=None, why=why)

@@ -56,6 +56,13 @@ def test_a_file_that_is_set_aside_comes_before_another_run(trained):
     assert trained.json("status")["next"]["command"] == "snasa run"
 
 
+def test_an_empty_corpus_that_no_model_uses_does_not_stop_a_run(workspace):
+    workspace.add("en", [{"text": "a post"}], "--no-model")
+    (workspace.root / "data_lake/inbox/en/en.csv").unlink()
+    assert workspace.json("status")["next"]["command"] == "snasa run"
+    assert "corpora/en/clean" in workspace.build()
+
+
 def test_damage_is_shown_with_the_way_out(trained):
     trained.build()
     (part,) = trained.root.glob("data_lake/corpora/en/raw/files-*.parquet")
