@@ -4,6 +4,8 @@ A cell is the posts of one period and group. This file sorts the posts into cell
 labels that are known. `shares` estimates the classes of the rest.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -58,7 +60,14 @@ def trend(
         audited=count(given, audited & in_scope),
     )
     if len(held_out):
-        estimate = estimate_shares(observed, _sample(held_out, names), _sample(audit, names))
+        # Without the posts that were picked by their scores, the rest would not be like the
+        # held-out rows. So the two are estimated together, and the picked ones then taken out.
+        reviewed = pc.equal(posts["label_source"], "review").fill_null(False).to_numpy()
+        picked = reviewed & posts["file_label"].is_null().to_numpy() & in_scope
+        both = unknown | picked
+        whole = replace(observed, probabilities=_probabilities(posts, names)[both], cell=cell[both])
+        estimate = estimate_shares(whole, _sample(held_out, names), _sample(audit, names))
+        estimate = _less(estimate, count(given, picked), observed.sizes)
         unmeasured = np.zeros_like(observed.sizes)
     else:
         as_predicted = count(predicted, unknown) / np.maximum(observed.sizes, 1)
@@ -99,6 +108,17 @@ def trend(
             "unmeasured": column(unmeasured),
         }
     )
+
+
+def _less(estimate: Shares, picked: np.ndarray, others: np.ndarray) -> Shares:
+    """The shares among each cell's `others`, from those among them and its `picked` labels."""
+    posts = others + picked.sum(axis=1, keepdims=True)
+    share, low, high = (
+        np.clip((one * posts - picked) / np.maximum(others, 1), 0, 1)
+        for one in (estimate.share, estimate.low, estimate.high)
+    )
+    share /= np.maximum(share.sum(axis=1, keepdims=True), 1e-12)
+    return Shares(share, np.minimum(low, share), np.maximum(high, share))
 
 
 def pooled(trends: list[pa.Table]) -> pa.Table:

@@ -113,7 +113,7 @@ def _drift(posts: pa.Table, lineup: Lineup) -> list[dict[str, Any]]:
 PREDICTIONS = Stage(
     name="predictions",
     area="models",
-    version=4,
+    version=5,
     description=(
         "One row per post of the target corpora: label, confidence, version, time and the "
         "user's other columns, and in a mixed stream the model. Scoring never triggers a fit."

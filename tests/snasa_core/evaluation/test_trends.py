@@ -67,7 +67,7 @@ def test_a_trend_corrects_guesses_takes_given_labels_as_they_are_and_counts_the_
 
 @pytest.mark.parametrize(
     ("source", "day", "speaks_for_others"),
-    [("audit", 2, True), ("given", 2, True), ("review", 2, False), ("given", None, False)],
+    [("audit", 2, True), ("given", 2, True), ("given", None, False)],
 )
 def test_only_random_labels_speak_for_other_posts(source, day, speaks_for_others):
     stream = some(320, "negative", day=day) + some(680, "positive", day=day)
@@ -99,3 +99,11 @@ def test_no_posts_give_no_rows():
 
 def test_the_chart_shows_the_raw_share_beside_the_estimate():
     assert trend_chart(shares(STREAM)).count("stroke-dasharray") == 1
+
+
+@pytest.mark.parametrize("right", [75, 100])
+def test_labelling_the_posts_that_score_most_negative_does_not_move_the_share(right):
+    picked = some(right, "negative", "negative", "review")
+    picked += some(100 - right, "negative", "positive", "review")
+    (before,), (after,) = shares(STREAM), shares(picked + STREAM[100:])
+    assert after["share"] == pytest.approx(before["share"], abs=0.001)
