@@ -21,7 +21,7 @@ class _Commands(click.Group):
             from snasa_core.workflows.advice import obstacle_to_run
 
             if obstacle := obstacle_to_run(Project.open()):
-                raise SnasaError(f"{error.fact} Next: {obstacle}") from None
+                raise SnasaError(f"{error.fact}\nNext: {obstacle}") from None
             raise
 
 

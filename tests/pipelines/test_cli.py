@@ -95,7 +95,8 @@ def test_a_mistake_gives_one_message_on_stderr_and_no_traceback(workspace, argum
     process = workspace.spawn(*arguments)
     out, error = process.communicate()
     assert (process.returncode, out) == (1, "")
-    assert error.startswith("Error: ") and said in error and error.count("\n") == 1
+    assert error.startswith("Error: ") and said in error
+    assert "\n" not in error.partition("\nNext: ")[0].rstrip()
 
 
 def test_help_loads_no_heavy_library():
