@@ -11,7 +11,7 @@ from snasa_core.readers.reading import read
 LABELS = 300
 MOST_SCORED = 5000
 # Macro-F1, in points. A change that is meant to move a figure writes the new one here.
-EXPECTED = {"sentimix_hinglish": 59.7, "actsa": 49.2}
+EXPECTED = {"sentimix_hinglish": 60.8, "actsa": 51.7}
 # A gain fails too. So a passing score is never so high that a loss of 2 points could pass as well.
 TOLERANCE = 1
 

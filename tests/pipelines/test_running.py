@@ -39,10 +39,11 @@ def test_only_what_follows_from_a_change_is_rebuilt(trained, monkeypatch):
 @pytest.mark.slow
 def test_names_narrow_a_run_and_one_failing_model_stops_no_other(trained, starter):
     trained.add("tiny", starter("english")[:4], "--kind", "linear")
+    trained.set("models.tiny", lexicons=[])  # so that the ready model cannot stand in
     trained.snasa("run", "en")
     assert trained.manifest("corpora/tiny/raw") is None
     trained.set("models.en", seed=1)
-    assert "too few labelled rows" in trained.refused("run")
+    assert "tiny cannot be trained yet" in trained.refused("run")
     page = (trained.root / "data_lake/reports/en.html").read_text("utf-8")
     assert trained.versions("en").versions[1].id in page
     assert "Did you mean 'tiny'" in trained.refused("run", "tin")

@@ -86,8 +86,14 @@ def no_start(work: Work, cleaned: dict[str, Manifest], classes: list[str], lack:
     """The error of a model that has too few labels, and nothing to stand in for them."""
     name = work.name
     model = work.project.model(name)
+    if model.parallel:
+        return SnasaError(
+            f"Model {name} needs a few labelled texts in its own language, to choose on and to be "
+            f"tested on. Add them: snasa add {model.corpora[0]} --dev FILE --test FILE"
+            f"{_unused(work, cleaned)}"
+        )
     if model.teacher:
-        cause = "A student needs a few in its own language, to choose on and to be tested on"
+        cause = "A teacher's labels never judge, so a student needs some of its own"
     elif "bundled" not in model.lexicons:
         cause = "Without the bundled lexicons, the ready model cannot stand in"
     else:

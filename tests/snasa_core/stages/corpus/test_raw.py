@@ -180,7 +180,7 @@ def test_a_file_with_bad_labels_is_held_until_accepted(workspace, starter, fault
     )
     served = workspace.versions("en").promoted
     if fault:
-        assert "snasa accept en 'new.csv'" in workspace.refused("run")
+        assert "snasa accept en new.csv" in workspace.refused("run")
         assert [version.id for version in workspace.versions("en").versions] == [served]
         assert workspace.facts("models/en/predictions")["posts"] == 360
         workspace.snasa("accept", "en", "new.csv")
