@@ -17,6 +17,7 @@ from snasa_core.fitting.preparation import (
     training_data,
 )
 from snasa_core.fitting.prior.members import Sources
+from snasa_core.fitting.prior.scope import WIDENED_BELOW, widened
 from snasa_core.fitting.prior.start import starting_model
 from snasa_core.fitting.segmented import SEGMENTED
 from snasa_core.fitting.sufficiency import own_labels, shortage
@@ -24,6 +25,7 @@ from snasa_core.fitting.vectors import VECTORS
 from snasa_core.fitting.vocabulary import VOCABULARY
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.model import Model
+from snasa_core.models.prior import READY
 from snasa_core.settings.model import EncoderSettings, ModelSettings
 from snasa_core.text.profile import Profile
 
@@ -44,6 +46,8 @@ def fit_prepared(tables: Tables, data: TrainingData, setup: Setup) -> Model:
             # The prior has the transformer, and a second one would double the cost of scoring.
             settings = settings.model_copy(update={"encoder": EncoderSettings()})
         model = Model.fit(setup.cleaner, data, settings, members)
+        if data.own.sum() < WIDENED_BELOW and any(member.kind == READY for member in members):
+            model = replace(model, scope=widened(model.scope, sources.texts, sources.languages))
     if (encoder := setup.located.encoder_name) and settings.takes_encoder:
         from snasa_core.models.neural.pretrained import revision_of
 

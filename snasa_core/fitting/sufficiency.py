@@ -21,7 +21,7 @@ def shortage(tables: Tables) -> str | None:
         counts = ", ".join(f"{count} of {label}" for label, count in rare.items())
         return f"too few distinct training rows ({counts}; each class needs {FEWEST_OF_CLASS})"
     if judged < FEWEST_JUDGED:
-        return f"{judged} labels that were not picked for a review, and needs {FEWEST_JUDGED}"
+        return f"{judged} labels that were not picked, and needs {FEWEST_JUDGED}"
     return None
 
 

@@ -8,21 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from snasa_core.data.posts import class_counts
 from snasa_core.fitting.prior.languages import readable
 from snasa_core.fitting.prior.members import MOST_ENCODED, Sources
+from snasa_core.fitting.prior.scope import widened
 from snasa_core.fitting.prior.tables import FOREIGN, has_ready_model, made_up_rows
 from snasa_core.fitting.sufficiency import own_labels
 from snasa_core.models.about import About, HeldOut
 from snasa_core.models.model import Model
 from snasa_core.models.prior import READY, Prior, PriorMember
 from snasa_core.models.ready.lists import ENGLISH
-from snasa_core.models.ready.model import bundled_reader
 from snasa_core.models.ready.tagging import related
 from snasa_core.stats.calibration import Calibration, shares_of
-from snasa_core.text.index import Index
 from snasa_core.text.scope import Scope
 from snasa_core.text.words import Words
 
@@ -54,7 +52,8 @@ def starting_model(sources: Sources) -> Model:
         members=[member.described(share) for member, share in zip(everyone, shares, strict=True)],
         held_out=HeldOut(confusion=[[0] * len(classes) for _ in classes]),
     )
-    listed = [*related(sources.languages), ENGLISH] if has_ready else []
+    listed = list(dict.fromkeys([*related(sources.languages), ENGLISH])) if has_ready else []
+    texts = Words.split(rows["clean"])
     no_bias = np.zeros(len(classes))
     return Model(
         kind="linear",
@@ -62,7 +61,7 @@ def starting_model(sources: Sources) -> Model:
         cleaner=sources.setup.cleaner,
         classifier=classifier,
         calibration=Calibration(temperature=1 / sources.moderation(everyone), offsets=no_bias),
-        scope=_scope(Words.split(rows["clean"]), listed),
+        scope=widened(Scope.fit(texts), texts, listed),
         about=about,
         prior=Prior(members, weight, no_bias),
     )
@@ -84,13 +83,3 @@ def _placeholders(classes: list[str]) -> pa.Table:
     """The classes' names as rows of next to no weight, so that there is always something to fit."""
     names = pa.array(classes)
     return made_up_rows(names, names, pa.array(range(len(names))), weight=1e-3)
-
-
-def _scope(texts: Words, languages: list[str]) -> Scope:
-    """Texts like these are in scope, and so are those made of words that the lists have."""
-    scope = Scope.fit(texts)
-    if not languages:
-        return scope
-    entries = bundled_reader().lists.entries.filter(pc.field("language").isin(languages))
-    listed = Scope.fit(Words.split(entries["text"]))
-    return replace(scope, known=Index(np.union1d(scope.known.keys, listed.known.keys)))

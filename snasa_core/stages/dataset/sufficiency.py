@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.posts import class_counts
-from snasa_core.data.splits import Dataset
+from snasa_core.data.splits import FEWEST_OF_CLASS, Dataset
 from snasa_core.engine.work import Work
 from snasa_core.fitting.preparation import classes_table
 from snasa_core.fitting.prior.tables import has_ready_model
@@ -52,6 +52,9 @@ def classes_for(work: Work, labels: pa.ChunkedArray, weak: list[str], lent: list
     has_prior = len(given) < 2 or KINDS[model.kind].ready_below > 0
     if len(set(expected)) < 2 and is_sentiment and has_prior and has_ready_model(model, []):
         expected = THREE_CLASSES
+    if "neutral" in expected and given.get("neutral", 0) < FEWEST_OF_CLASS:
+        # A stray label or two must not leave a model with many others unmeasured.
+        given.pop("neutral", None)
     enough = SETTLES_NEUTRAL if set(expected) - set(given) == {"neutral"} else SETTLES_ANY
     if len(given) >= 2 and sum(given.values()) >= enough:
         return list(given)

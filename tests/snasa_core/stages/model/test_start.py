@@ -267,3 +267,20 @@ def test_a_helper_in_the_same_language_stands_in_for_labels(workspace, rows):
     workspace.build()
     assert shares(served(workspace))["helper corpora"] > 0.1
     assert workspace.json("report") == []
+
+
+def test_a_score_of_labels_does_not_narrow_the_scope(workspace, rows):
+    workspace.add("mix", rows[:20], "--kind", "linear", language="hi-en")
+    workspace.build()
+    model = served(workspace)
+    in_scope = model.predict_table([row["text"] for row in rows[20:]])["in_scope"].to_numpy()
+    assert model.about.measured and in_scope.mean() > 0.97
+
+
+def test_a_stray_neutral_label_leaves_a_model_of_two_classes_measured(workspace, rows):
+    polar = [row for row in rows if row["label"] != "neutral"][:60]
+    stray = next(row for row in rows if row["label"] == "neutral")
+    workspace.add("mix", [*polar, stray], "--kind", "linear", language="hi-en")
+    workspace.build()
+    model = served(workspace)
+    assert model.about.measured and list(model.classes_) == ["negative", "positive"]
