@@ -10,6 +10,7 @@ import snasa_core
 from snasa_core.models.routing import Frequencies, Router
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.profile import Characters, Profile
+from snasa_core.text.scope import Scope
 
 LANGUAGES = {"english": "en", "hinglish": "hi-en", "hindi": "hi", "telugu": "te"}
 FRENCH = "je ne suis pas content de ce téléphone, il est vraiment nul"
@@ -106,6 +107,9 @@ def test_a_profile_keeps_no_digits_and_scores_each_text_alone():
 
 def test_the_frequencies_of_a_helpers_language_are_not_used(models, starter):
     small = fit(starter("hinglish")[:30], "hi-en")
+    # Only released models are routed so, and no prior widened their scope.
+    texts = pa.array([row["text"] for row in starter("hinglish")[:30]])
+    small = replace(small, scope=Scope.fit(small.cleaner(texts)))
     helped = replace(small, classifier=models["english"].classifier)
     assert Frequencies.of(small) is not None
     assert Frequencies.of(helped) is None
