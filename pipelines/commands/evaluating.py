@@ -51,7 +51,7 @@ def evaluate(
 
     options = read_options(given)
     chosen = distinct_names(names)
-    candidates = [_candidate(name, language, len(chosen) > 1) for name in chosen or [None]]
+    candidates = [_candidate(name, language, len(chosen) > 1) for name in chosen or [""]]
     classes = ordered(label for one in candidates for label in one.model.classes_)
     if not options.classes and not set(classes) <= set(SENTIMENTS):
         options = options.model_copy(update={"classes": classes})
@@ -70,7 +70,8 @@ def evaluate(
             say(f"{name} is an export, so whether these rows were in its training is not known.")
 
 
-def _candidate(name: str | None, language: str | None, is_one_of_several: bool) -> "Candidate":
+def _candidate(name: str, language: str | None, is_one_of_several: bool) -> "Candidate":
+    """An empty name stands for the default model."""
     from snasa_core.stages.monitor.lineup import Lineup
     from snasa_core.workflows.evaluating import Candidate
 
@@ -79,7 +80,7 @@ def _candidate(name: str | None, language: str | None, is_one_of_several: bool) 
         return Candidate(READY, open_model(name, language=language), [])
     model = open_model(name, language=None if is_one_of_several else language)
     if isinstance(found, Path):
-        return Candidate(str(name), model, [])
+        return Candidate(name, model, [])
     members = Lineup.now(found.project, found.name).members
     seen = [one.registry.seen(one.version) for one in members if one.registry]
     return Candidate(found.name, model, seen)

@@ -205,10 +205,13 @@ def test_damage_on_s3_is_mended_and_the_history_can_be_erased(workspace, starter
         lake.read_part(part, ["label"])
     workspace.build()
     assert lake.content(part.path) == content
+    own_runs = dg.RunsFilter(tags=owner_tags(workspace.project))  # Other tests share the database.
+    with opened_instance(workspace.project) as instance:
+        assert instance.get_runs(own_runs)
     erase_history(workspace.project)
     with opened_instance(workspace.project) as instance:
         assert not instance.get_latest_materialization_event(dg.AssetKey(["en", "clean"]))
-        assert not instance.get_runs()
+        assert not instance.get_runs(own_runs)
 
 
 def test_others_in_the_database_keep_their_history(workspace, empty_postgres, monkeypatch):
