@@ -80,7 +80,9 @@ def fasttext(task, seed, characters):
         lines = (f"__label__{y} {x}\n" for y, x in zip(rows.label, plain(rows.text), strict=True))
         path.write_text("".join(lines), "utf-8")
         key = task.name, len(rows), characters
-        for settings in _TUNED.get(key, itertools.product((5, 20), (0.1, 0.3, 1.0), (1, 2))):
+        # Few rows make short epochs, and need more of them at a high rate.
+        epochs, rates = ((5, 20), (0.1, 0.3, 1.0)) if len(rows) > 1000 else ((50, 200), (0.5, 1.0))
+        for settings in _TUNED.get(key, itertools.product(epochs, rates, (1, 2))):
             with suppress(RuntimeError):  # a high rate can end in NaN
                 predict = fit(path, *settings)
                 if (score := dev_score(task, predict)) > best[0]:
