@@ -1,6 +1,6 @@
 """How a step of the lineage becomes a Dagster asset."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,13 +14,10 @@ from snasa_core.engine.stage import Check, Step
 from snasa_core.engine.work import Output
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, fingerprint
+from snasa_core.stages.publish.checks import CHECKS, Unknown
 
 ERROR_TAG = "snasa_error"  # marks a failure whose description is all that a user needs
 SCORING_TAG = "fits_nothing"
-
-
-class Unknown(str):
-    """What a check gives if it has nothing to judge by. It does not pass, yet nothing is wrong."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,6 @@ class View:
     """What Dagster shows of a stage besides its description, its facts and its main table."""
 
     metadata: Callable[[Output], dict[str, Any]] = lambda output: {}
-    warnings: Sequence[Check] = ()
 
 
 def asset_key(step: Step) -> dg.AssetKey:
@@ -74,7 +70,7 @@ def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
                 description=check.__doc__,
                 blocking=check in stage.blocking,
             )
-            for check in (*stage.blocking, *view.warnings)
+            for check in (*stage.blocking, *CHECKS.get(stage.name, ()))
         ],
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
@@ -99,7 +95,8 @@ def _materialized(resource: ProjectResource, step: Step, view: View) -> dg.Mater
         _result(check, check(output) if manifest.blocked else None, dg.AssetCheckSeverity.ERROR)
         for check in stage.blocking
     ]
-    results += [_result(one, one(output), dg.AssetCheckSeverity.WARN) for one in view.warnings]
+    warnings = CHECKS.get(stage.name, ())
+    results += [_result(one, one(output), dg.AssetCheckSeverity.WARN) for one in warnings]
     return dg.MaterializeResult(
         metadata=metadata | {"rebuilt": built},
         data_version=dg.DataVersion(manifest.fingerprint),

@@ -9,50 +9,10 @@ from assets.metadata import balance, chart, figures, records
 from snasa_core.engine.work import Output
 from snasa_core.reports.charts import epoch_charts
 from snasa_core.stages.model.evaluation import EVALUATION
-from snasa_core.stages.model.promoted import PROMOTED
 from snasa_core.stages.model.teacher_labeled import TEACHER_LABELED
 from snasa_core.stages.model.trained import TRAINED
 from snasa_core.stages.model.validation import VALIDATION
-from snasa_core.stages.publish.results import guessing_warnings, scores_of
-
-
-def every_class_is_recognized(output: Output) -> str | None:
-    """The candidate labels at least one held-out row of each class rightly."""
-    lost = ", ".join(VALIDATION.facts_in(output.manifest.facts).never_right)
-    if not lost:
-        return None
-    return f"Model {output.name} gets no held-out row of {lost} right. Add labels."
-
-
-def newest_candidate_is_served(output: Output) -> str | None:
-    """The newest candidate passed the gate, and no older version is held."""
-    facts = PROMOTED.facts_in(output.manifest.facts)
-    if facts.version == facts.candidate:
-        return None
-    return (
-        f"Model {output.name} still serves {facts.version}. The candidate {facts.candidate} was "
-        f"{facts.decision}. To serve it anyway: snasa promote {output.name} {facts.candidate}"
-    )
-
-
-def model_beats_guessing(output: Output) -> str | None:
-    """On each target corpus, macro-F1 is measurably above that of random labels."""
-    return "\n".join(guessing_warnings(scores_of(output.project.lake, output.manifest))) or None
-
-
-def model_beats_the_majority_class(output: Output) -> str | None:
-    """On each target corpus, macro-F1 is measurably above that of always giving one class."""
-    weak = [
-        row["corpus"]
-        for row in output.read("scores").to_pylist()
-        if row["system"] == "majority" and row["difference_low"] <= 0
-    ]
-    if not weak:
-        return None
-    return (
-        f"Model {output.name} is not measurably better than the majority class, by macro-F1, "
-        f"on {', '.join(weak)}. Check the labels, or add more."
-    )
+from snasa_core.stages.publish.results import scores_of
 
 
 def _headline(output: Output) -> dict[str, Any]:
@@ -103,7 +63,6 @@ def _evaluation(output: Output) -> dict[str, Any]:
 VIEWS = {
     TEACHER_LABELED.name: View(_teacher_labeled),
     TRAINED.name: View(_trained),
-    VALIDATION.name: View(_validation, [every_class_is_recognized]),
-    PROMOTED.name: View(warnings=[newest_candidate_is_served]),
-    EVALUATION.name: View(_evaluation, [model_beats_guessing, model_beats_the_majority_class]),
+    VALIDATION.name: View(_validation),
+    EVALUATION.name: View(_evaluation),
 }

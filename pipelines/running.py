@@ -9,7 +9,6 @@ from typing import Any
 import dagster as dg
 
 from assets.base import ERROR_TAG, asset_key
-from assets.corpus import every_file_is_used
 from pipelines.assembly import definitions, rebuilt_on_worker
 from pipelines.history import keep_house
 from pipelines.instance import opened_instance
@@ -19,6 +18,7 @@ from snasa_core.base.errors import SnasaError, require_extra
 from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.stages.graph import scoring
+from snasa_core.stages.publish.checks import every_file_is_used
 
 _LAUNCH_TAG = "snasa/launch"  # finds a run whose id has not been returned
 

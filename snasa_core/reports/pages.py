@@ -9,6 +9,8 @@ from typing import Any
 
 import jinja2
 
+from snasa_core.text.spelling import language_codes
+
 _MARKDOWN_SYNTAX = re.compile(
     r"""
     [\\`*_\[\]<>|~&#!$@]  # markup and HTML
@@ -37,6 +39,23 @@ def cross_validated(result: dict[str, Any]) -> bool:
     return result["method"] == "cross-validation"
 
 
+def language_name(tag: str) -> str:
+    """The English name, such as "Hindi and English, mixed". An unknown tag is left as it is."""
+    # Commands that only print scores need not wait for this import.
+    from babel import Locale
+
+    if tag == "auto":
+        return "Several languages"
+    english = Locale("en")
+    codes = language_codes(tag)
+    if codes[0] not in english.languages:
+        return tag
+    first, *others = (english.languages[code] for code in codes if code in english.languages)
+    name = f"{first} and {' and '.join(others)}, mixed" if others else first
+    scripts = [english.scripts[code.title()] for code in codes if code.title() in english.scripts]
+    return f"{name} ({scripts[0]} script)" if scripts else name
+
+
 def _markdown(text: str) -> str:
     """Put the text on one line, and escape what Markdown would take for markup or a link."""
     one_line = " ".join(text.split())
@@ -55,6 +74,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["percent"] = percent
     environment.filters["count"] = "{:,}".format
+    environment.filters["language_name"] = language_name
     environment.filters["md"] = _markdown
     environment.filters["scored_rows"] = scored_rows
     environment.tests["cross_validated"] = cross_validated

@@ -5,7 +5,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from assets import corpus, model, monitor, prepare
 from assets.lineage import project_assets
 from pipelines.instance import dagster_home
 from snasa_core.engine.build import inputs_of
@@ -16,6 +15,7 @@ from snasa_core.fitting.segmented import SEGMENTED
 from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.graph import steps
 from snasa_core.stages.prepare import stage_of
+from snasa_core.stages.publish import checks
 
 POOR_COVERAGE = {"corpus": "a", "words": 1, "trigrams": 1, "dev_coverage": 0.1, "test_coverage": 1}
 
@@ -74,7 +74,7 @@ def column(name, value):
 @pytest.mark.parametrize(
     ("check", "stage", "table", "damage"),
     [
-        (corpus.texts_keep_their_words, "clean", "posts", column("clean", "<url> 1")),
+        (checks.texts_keep_their_words, "clean", "posts", column("clean", "<url> 1")),
         (
             DATASET.blocking[0],
             "dataset",
@@ -93,23 +93,23 @@ def column(name, value):
             "train",
             column("label_source", "emoji"),
         ),
-        (prepare.emoji_agree_with_given_labels, "emoji_labeled", None, {"agreement": 0.53}),
+        (checks.emoji_agree_with_given_labels, "emoji_labeled", None, {"agreement": 0.53}),
         (
-            prepare.dev_trigrams_are_known,
+            checks.dev_trigrams_are_known,
             "vocabulary",
             None,
             {"corpora": [POOR_COVERAGE]},
         ),
         (stage_of(PAIRS).blocking[0], "pairs", "pairs", column("y", 1)),
-        (model.every_class_is_recognized, "validation", None, {"never_right": ["neutral"]}),
-        (model.newest_candidate_is_served, "promoted", None, {"version": "older"}),
+        (checks.every_class_is_recognized, "validation", None, {"never_right": ["neutral"]}),
+        (checks.newest_candidate_is_served, "promoted", None, {"version": "older"}),
         (
-            model.model_beats_the_majority_class,
+            checks.model_beats_the_majority_class,
             "evaluation",
             "scores",
             column("difference_low", -0.1),
         ),
-        (monitor.posts_are_in_scope, "predictions", "drift", column("out_of_scope", 0.5)),
+        (checks.posts_are_in_scope, "predictions", "drift", column("out_of_scope", 0.5)),
     ],
 )
 def test_a_check_passes_on_good_output_and_fails_on_bad(siamese, check, stage, table, damage):

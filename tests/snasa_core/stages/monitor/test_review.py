@@ -8,14 +8,13 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from assets.dataset import review_answers_are_used
-from assets.monitor import model_still_works
 from snasa_core.data.sheets import read_sheet, tickets
 from snasa_core.engine.work import Output
 from snasa_core.fitting.picking import most_useful
 from snasa_core.project.registry import Registry
 from snasa_core.readers.options import ReadOptions
 from snasa_core.stages.graph import steps
+from snasa_core.stages.publish.checks import model_still_works, review_answers_are_used
 from snasa_core.workflows.triggers import new_rows
 
 NEXT = {"negative": "neutral", "neutral": "positive", "positive": "negative"}
