@@ -55,6 +55,15 @@ def require_extra(module: str, extra: str) -> None:
         )
 
 
+def require_full_install(module: str, purpose: str) -> None:
+    """Fail if the module is missing, as it is where only `snasa-scoring` was installed."""
+    if find_spec(module) is None:
+        raise SnasaError(
+            f"{purpose} needs the full install of snasa, and {module} is not installed. In a copy "
+            "of snasa's source, run: pip uninstall snasa-scoring && pip install ."
+        )
+
+
 def require_gensim() -> None:
     if find_spec("gensim") is None:
         raise SnasaError(

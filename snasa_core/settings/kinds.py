@@ -45,9 +45,9 @@ KINDS = {
     ),
     "linear": Kind("linear.Linear", ready_below=2000, largest_batch=4_000_000),
     "encoder": Kind("neural.encoder.Encoder", ("pairs",), own_threads=True),
-    "snasa": Kind("neural.snasa.Snasa", _SIAMESE),
+    "snasa": Kind("portable.snasa.Snasa", _SIAMESE),
     "emoji-snasa": Kind(
-        "neural.snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")
+        "portable.snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")
     ),
     "snasa-paper": Kind(
         "neural.snasa_paper.SnasaPaper",

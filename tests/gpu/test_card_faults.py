@@ -76,7 +76,9 @@ def test_a_card_too_small_to_tune_on_leaves_the_frozen_model_whole(
 
 def test_a_model_that_does_not_fit_on_the_card_stays_on_the_cpu(fit, rows, monkeypatch):
     model = fit("snasa", "cpu", epochs=1)
-    network, expected = model.classifier.network, model.predict_proba(rows.text[:5])
+    in_pytorch = model.classifier.in_pytorch()
+    monkeypatch.setattr(model.classifier, "in_pytorch", lambda: in_pytorch)
+    network, expected = in_pytorch.network, model.predict_proba(rows.text[:5])
     move = network.head._apply
 
     def out_of_memory_at_the_last_layer(convert):

@@ -71,6 +71,8 @@ def test_a_model_trained_on_the_card_scores_alike_on_the_cpu(
     assert "without CUDA graphs" not in caplog.text
     cpu, cuda = snasa_core.load(folder), snasa_core.load(folder, "cuda")
     members = getattr(cuda.classifier, "members", {kind: cuda.classifier}).values()
+    members = [getattr(one, "on_gpu", one) for one in members]
+    assert None not in members
     assert {one.network.device.type for one in members if hasattr(one, "network")} == {"cuda"}
 
     texts = rows.text[-200:]
@@ -93,10 +95,12 @@ def test_padded_and_replayed_steps_learn_what_the_cpus_do(kind, fit, rows, monke
     data = TrainingData.of(CLASSES, table[:200], table[200:], 0, Lexicon.of())
     data = replace(data, prepared={"pairs": pairs_of(data, ModelSettings(kind=kind))})
     start = fit(kind, "cpu", epochs=1).classifier
+    if kind == "snasa":
+        start = start.in_pytorch()
 
     def epoch(device):
         torch.manual_seed(0)
-        network = start.network_type(start.vocabulary.keys, len(CLASSES)).to(device)
+        network = start.network_type(start.reader.vocabulary.keys, len(CLASSES)).to(device)
         run = PairedRun(network, start.batch(data.words), data, data.dev, margin=0.3)
         return run, run.epoch(1, lambda: None).tolist()
 

@@ -73,10 +73,14 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.device_marker.device
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
     def tensor(self, array: np.ndarray) -> Tensor:
         """Copy an array to the network's device."""
         tensor = torch.from_numpy(array)
-        if self.device.type == "cuda":
+        if self.on_gpu:
             # A copy from pageable memory would wait for the card.
             tensor = tensor.pin_memory()
         return tensor.to(self.device, non_blocking=True)

@@ -5,45 +5,20 @@ on the device, and `read` runs the LSTMs. Only the first depends on the texts' l
 record the other two and replay them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from snasa_core.models.features import Encoded
+from snasa_core.models.groups import padded_groups
 from snasa_core.models.neural.network import Arrays, Objective, SiameseNetwork, Tensors
 from snasa_core.models.neural.optimizers import optimizers_for
-from snasa_core.models.neural.padding import padded_groups, read_groups, real_steps
+from snasa_core.models.neural.padding import read_groups, real_steps
 from snasa_core.models.neural.replay import PaddedSizes
 from snasa_core.text.ragged import Ragged
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """A batch of texts. What is known of a word is kept once, however often the word occurs."""
-
-    texts: Ragged  # (text, position): distinct words
-    features: Ragged  # (distinct word, feature): ids in the vocabulary
-    tags: np.ndarray  # (distinct word,): its tag in the lexicon
-    # In training, each text reads hints that were counted without its own fold.
-    hints: np.ndarray | None = None  # (fold, distinct word, hint)
-    folds: np.ndarray | None = None  # (text,)
-
-    def take(self, rows: np.ndarray) -> "Encoded":
-        folds = None if self.folds is None else self.folds[rows]
-        return replace(self, texts=self.texts.take(rows), folds=folds)
-
-    def passages(self, words: int) -> "Encoded":
-        """Cut each text to a random passage of so many words, if the mean text is longer."""
-        texts = self.texts
-        if len(texts.values) <= words * len(texts):
-            return self
-        excess = np.maximum(texts.lengths - words, 0)
-        starts = texts.offsets[:-1] + (torch.rand(len(texts)).numpy() * (excess + 1)).astype(int)
-        from_start = np.arange(len(texts.values)) - starts[texts.owners]
-        in_passage = (from_start >= 0) & (from_start < words)
-        return replace(self, texts=texts.filter(in_passage))
 
 
 class Recurrent(SiameseNetwork):
@@ -89,11 +64,11 @@ class Recurrent(SiameseNetwork):
 
     def arrange(self, batch: Encoded, sizes: PaddedSizes | None = None) -> Arrays:
         if self.training:
-            batch = batch.passages(self.passage_words)
+            batch = _passages(batch, self.passage_words)
         arrays, steps = self.steps(batch, sizes)
         # Row 0 is kept for padding, and `read` puts a vector of zeros there.
         shifted = Ragged(steps.values + 1, steps.offsets)
-        return arrays | padded_groups(shifted, padding=0, device=self.device)
+        return arrays | padded_groups(shifted, padding=0, on_gpu=self.on_gpu)
 
     def forward(self, batch: Encoded) -> Tensor:
         inputs = self.tensors(self.arrange(batch))
@@ -108,13 +83,26 @@ class Recurrent(SiameseNetwork):
 
     def read(self, vectors: Tensor, inputs: Tensors) -> Tensor:
         table = nn.functional.pad(vectors, (0, 0, 1, 0))  # (1 + row, input)
+        return read_groups(inputs, lambda group: self.read_group(table, group))
+
+    def read_group(self, table: Tensor, group: Tensor) -> Tensor:
+        """(text, DIMENSIONS) for one group of rows of the table. `portable.tracing` exports it."""
 
         def look_up(ids: Tensor) -> Tensor:
-            return table.index_select(0, ids.flatten()).unflatten(0, ids.shape)
+            return table.index_select(0, ids.flatten()).view(*ids.shape, -1)
 
-        def read_group(group: Tensor) -> Tensor:
-            sequences = [look_up(ids) for ids in group]  # (time, text, input) for each direction
-            states = [lstm(one)[0] for lstm, one in zip(self.directions, sequences, strict=True)]
-            return self.read_out(sequences[0], states, real_steps(group[0], padding=0))
+        sequences = [look_up(ids) for ids in group]  # (time, text, input) for each direction
+        states = [lstm(one)[0] for lstm, one in zip(self.directions, sequences, strict=True)]
+        return self.read_out(sequences[0], states, real_steps(group[0], padding=0))
 
-        return read_groups(inputs, read_group)
+
+def _passages(batch: Encoded, words: int) -> Encoded:
+    """Cut each text to a random passage of so many words, if the mean text is longer."""
+    texts = batch.texts
+    if len(texts.values) <= words * len(texts):
+        return batch
+    excess = np.maximum(texts.lengths - words, 0)
+    starts = texts.offsets[:-1] + (torch.rand(len(texts)).numpy() * (excess + 1)).astype(int)
+    from_start = np.arange(len(texts.values)) - starts[texts.owners]
+    in_passage = (from_start >= 0) & (from_start < words)
+    return replace(batch, texts=texts.filter(in_passage))

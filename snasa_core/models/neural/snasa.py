@@ -14,13 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from snasa_core.models.features import Encoded, hints_of
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.network import DIMENSIONS, Arrays, Objective, Tensors
-from snasa_core.models.neural.recurrent import Encoded, Recurrent
+from snasa_core.models.neural.recurrent import Recurrent
 from snasa_core.models.neural.replay import PaddedSizes
 from snasa_core.models.neural.siamese import OverFeatures
 from snasa_core.stats.evidence import log_ratios
-from snasa_core.text.lexicon import POLARITY, TAGS
+from snasa_core.text.lexicon import TAGS
 from snasa_core.text.ragged import Ragged
 from snasa_core.text.trigrams import is_whole_word
 
@@ -30,8 +31,6 @@ DROPOUT = 0.3
 PERTURBATION = 0.06  # A sentence's embeddings are moved by this share of their length.
 HINT_FOLDS = 8
 _SPARE_BAGS = 64  # A GPU sums each bag in turn, so padding is shared among at least this many.
-# A tag's hints are its one-hot code and its polarity. Tag 0 is for words outside the lexicon.
-_HINTS_OF_TAG = np.column_stack([np.eye(TAGS, dtype=np.float32)[:, 1:], POLARITY])
 
 
 class Network(Recurrent):
@@ -71,7 +70,7 @@ class Network(Recurrent):
             of_parts = log_ratios(np.where(self.is_whole_word, 0, counts), smoothing=3)
             of_words = log_ratios(np.where(self.is_whole_word, counts, 0), smoothing=1.5)
             evidence = np.hstack([of_parts, of_words / 2])
-            hints.append(_hints(texts, evidence))
+            hints.append(hints_of(texts, evidence))
         # The extra fold came last, so scoring uses the evidence of all the rows.
         self.evidence = self.tensor(evidence)
         return replace(texts, hints=np.stack(hints), folds=folds)
@@ -79,7 +78,7 @@ class Network(Recurrent):
     def steps(self, batch: Encoded, sizes: PaddedSizes | None) -> tuple[Arrays, Ragged]:
         if batch.hints is None or batch.folds is None:
             # In scoring, a word has the same hints in every text, so it needs only one vector.
-            hints = _hints(batch, self.evidence.cpu().numpy())
+            hints = hints_of(batch, self.evidence.cpu().numpy())
             return _bag_arrays(batch.features) | {"hints": hints}, batch.texts
 
         # In training, hints depend on the text's fold, so each time step has its own vector.
@@ -158,14 +157,6 @@ def _padded(bags: Ragged, sizes: PaddedSizes) -> Ragged:
     spare = sizes.size("bags", len(bags) + _SPARE_BAGS) - len(bags)
     ends = np.linspace(len(bags.values), len(values), spare + 1)[1:]
     return Ragged(values, np.append(bags.offsets, ends))
-
-
-def _hints(batch: Encoded, evidence: np.ndarray) -> np.ndarray:
-    """(word, hint): the mean evidence of its parts, its own evidence, and its lexicon tag."""
-    sums = batch.features.sums(evidence)
-    classes = evidence.shape[1] // 2
-    sums[:, :classes] /= np.maximum(batch.features.lengths, 1)[:, None]
-    return np.hstack([sums, _HINTS_OF_TAG[batch.tags]])
 
 
 class Snasa(OverFeatures):

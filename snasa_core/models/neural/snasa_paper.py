@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from snasa_core.models.features import Encoded
 from snasa_core.models.neural.network import DIMENSIONS, Arrays, Tensors, set_forget_bias
-from snasa_core.models.neural.recurrent import Encoded, Recurrent
+from snasa_core.models.neural.recurrent import Recurrent
 from snasa_core.models.neural.replay import PaddedSizes
 from snasa_core.models.neural.siamese import OverFeatures
 from snasa_core.text.ragged import Ragged

@@ -144,7 +144,9 @@ def test_a_training_step_keeps_to_its_device_and_reads_nothing_back(kind, toy):
     """The meta device holds no values, so whatever would wait for a GPU fails on it."""
     rows = toy()
     data, start = rows.data(kind), rows.fit(kind, epochs=1).classifier
-    network = type(start.network)(start.vocabulary.keys, 3).to("meta")
+    if kind == "snasa":
+        start = start.in_pytorch()
+    network = type(start.network)(start.reader.vocabulary.keys, 3).to("meta")
     run = PairedRun(network, start.batch(data.words), data, data.dev, margin=0.3)
     run.rounds = [run.rounds[0][:1]]
     assert run.epoch(1, lambda: None).device.type == "meta"

@@ -1,0 +1,64 @@
+"""ONNX Runtime gives the answers of the networks that PyTorch defines, and needs no PyTorch."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from snasa_core.models.model import strings
+from snasa_core.models.neural import snasa
+from snasa_core.models.portable.snasa import Snasa
+
+AWKWARD = ["", "😶", "unheard-of", "mast film " * 1500]
+
+
+@pytest.fixture(scope="module")
+def blend(toy):
+    return toy().fit("blend", epochs=1)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5])
+def test_the_packaged_graph_is_the_network(classes, blend, toy):
+    """If this fails after a change to the network: python -m snasa_core.models.portable.tracing"""
+    reader = blend.classifier.members["snasa"].reader
+    texts = blend.cleaner(strings([*toy().texts[:40], *AWKWARD]))
+    torch.manual_seed(0)
+    network = snasa.Network(reader.vocabulary.keys, classes).eval()
+    for weight in network.state_dict().values():
+        weight.copy_(torch.randn(weight.shape) / 5)
+    network.set_references([reader.encode(texts.take(np.arange(10)))])
+    network.threshold.fill_(0.8)
+    defined = snasa.Snasa(network, reader)
+    portable = Snasa.load(defined.save())
+
+    expected = defined.predict_proba(texts)
+    assert expected.std(axis=0).min() > 0.01
+    np.testing.assert_allclose(portable.predict_proba(texts), expected, atol=1e-4)
+    np.testing.assert_allclose(portable.embed(texts), defined.embed(texts), atol=1e-4)
+    alike, _ = defined.matches(texts)
+    assert 0 < alike.mean() < 1
+    np.testing.assert_array_equal(portable.matches(texts)[0], alike)
+
+
+def test_a_model_that_has_scored_can_be_sent_to_another_process(blend):
+    expected = blend.predict_proba(AWKWARD)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(blend)).predict_proba(AWKWARD), expected
+    )
+
+
+@pytest.mark.slow
+def test_a_blend_scores_without_pytorch_and_reports_to_nobody(blend, save):
+    program = (
+        "import os, sys, snasa_core; model = snasa_core.load(sys.argv[1]); "
+        "print(*model.predict(['mast film']), model.embed(['mast film']).shape, "
+        "os.environ['ORT_DISABLE_TELEMETRY'], *{'torch', 'dagster', 'sklearn'} & {*sys.modules})"
+    )
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    command = [sys.executable, "-c", program, save(blend)]
+    printed = subprocess.check_output(command, text=True, env=environment)
+    assert printed == "positive (1, 128) 1\n"
