@@ -129,16 +129,12 @@ def sample_sheet(project: Project, corpus: str, count: int) -> Sheet | None:
 
 
 def _random_labels(lake: Lake, clean: Manifest) -> int:
-    """How many texts have a label and may be a random sample.
-
-    A file of one class, such as complaints, is no sample, unless another class has its own too.
-    """
+    """How many texts have a label and may be a random sample. Labels of one class are none."""
     labelled = usable_posts(lake, clean, "none").filter(pc.field("label").is_valid())
-    files = labelled.group_by("file").aggregate([("label", "min"), ("label", "max")])
-    of_one_class = files.filter(pc.field("label_min") == pc.field("label_max"))
-    if len(pc.unique(of_one_class["label_min"])) == 1:
-        labelled = labelled.filter(~pc.field("file").isin(of_one_class["file"].combine_chunks()))
-    return len(np.setdiff1d(labelled["text_key"], picked_texts(lake, clean)))
+    labelled = labelled.filter(~np.isin(labelled["text_key"], picked_texts(lake, clean)))
+    if len(pc.unique(labelled["label"])) < 2:
+        return 0
+    return len(pc.unique(labelled["text_key"]))
 
 
 def review_sheet(project: Project, name: str, corpus: str, count: int) -> Sheet:

@@ -18,7 +18,7 @@ from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.readers.labels import DROP
 from snasa_core.settings import libraries
-from snasa_core.stages.corpus.picked import PICKED, newly_picked, picked_texts
+from snasa_core.stages.corpus.picked import PICKED, newly_picked, picked_for_class, stored_keys
 from snasa_core.stages.corpus.raw import RAW, quarantined_files, stored_answers
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.mixing import mixing
@@ -125,14 +125,14 @@ def overruled_labels(lake: Lake, clean: Manifest) -> pa.Table:
 
 
 def _compare_with_last_run(work: Work, raw: Manifest) -> None:
-    """Write what only the order of arrival tells: which labels are corrected, and which picked."""
+    """Write which labels are corrected, and which picked. Mostly the order of arrival tells."""
 
     def trusted(rows: pa.Table, manifest: Manifest) -> pa.Table:
         return rows.drop_null().filter(~pc.field("file").isin(quarantined_files(manifest)))
 
     columns = corrections.LABELS.names
     before = overruled_before = corrections.LABELS.empty_table()
-    picked = np.empty(0, np.int64)
+    picked = one_class = np.empty(0, np.int64)
     labels = trusted(work.read_own("posts", columns), raw)
     if work.last and work.lake.has_all(work.last.paths()):
         before = trusted(work.lake.read(work.last, "posts", columns), work.last)
@@ -140,11 +140,15 @@ def _compare_with_last_run(work: Work, raw: Manifest) -> None:
         sampled = settled(stored_answers(work.lake, raw), "sample")["text_key"]
         from_files = labels.filter(~np.isin(labels["text_key"], sampled))
         picked = np.union1d(
-            np.intersect1d(picked_texts(work.lake, work.last), from_files["text_key"]),
+            np.intersect1d(stored_keys(work.lake, work.last, "picked"), from_files["text_key"]),
             newly_picked(work.project, work.name, from_files, before),
         )
+        one_class = stored_keys(work.lake, work.last, "one_class")
+    not_by_score = labels.filter(~np.isin(labels["text_key"], picked))
+    one_class = picked_for_class(work.name, not_by_score, one_class)
     work.write("overruled", corrections.overruled(labels, before, overruled_before))
     work.write("picked", pa.table({"text_key": picked}))
+    work.write("one_class", pa.table({"text_key": one_class}))
 
 
 def wordless(clean: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -163,7 +167,7 @@ def _clean(posts: pa.Table, cleaner: Cleaner) -> pa.Table:
 CLEAN = Stage(
     name="clean",
     area="corpora",
-    version=4,
+    version=5,
     description="One row per post: its original text, its cleaned tokens, and how mixed it is.",
     build=build,
     needs=[output_of(RAW)],
@@ -176,6 +180,7 @@ CLEAN = Stage(
         "weak": WEAK_LABELS,
         "overruled": corrections.LABELS,
         "picked": PICKED,
+        "one_class": PICKED,
     },
     facts=CleanFacts,
     on_arrival=True,

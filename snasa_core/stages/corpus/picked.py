@@ -1,8 +1,8 @@
-"""Labels from a file for posts that somebody chose by a model's scores, such as the most negative.
+"""Labels from a file for posts that somebody chose, by a model's scores or for their class.
 
 Like a review's answers, they teach and count as themselves, but they are no random sample, so they
-never judge or calibrate. They can be told only as they arrive, while the stored scores are still
-those by which they were chosen.
+never judge or calibrate. Those chosen by scores, such as the most negative posts, can be told only
+as they arrive, while the stored scores are still those by which they were chosen.
 """
 
 import logging
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import DamagedError
+from snasa_core.data.one_class import collected_labels
 from snasa_core.data.posts import first_of_each
 from snasa_core.data.splits import supplied_splits
 from snasa_core.project import Project
@@ -27,20 +28,38 @@ _FOUND = (
     "%s: the %d posts that %s labels are no random sample, to go by their scores. Their labels "
     "teach the model and count in trends, but do not measure it"
 )
+_COLLECTED = (
+    "%s: %d posts are in files of a single class, such as %s, so they are no random sample. Their "
+    "labels teach the model and count in trends, but do not measure it"
+)
 log = logging.getLogger(__name__)
 
 
 def picked_texts(lake: Lake, clean: Manifest) -> np.ndarray:
-    """The keys of the texts whose labels were picked. Release 0.1.0 stored none."""
-    if "picked" not in clean.tables:
+    """The keys of the texts whose labels were picked, in either way."""
+    return np.union1d(stored_keys(lake, clean, "picked"), stored_keys(lake, clean, "one_class"))
+
+
+def stored_keys(lake: Lake, clean: Manifest, table: str) -> np.ndarray:
+    """The keys in the table `picked` or `one_class`. Release 0.1.0 stored neither."""
+    if table not in clean.tables:
         return np.empty(0, np.int64)
-    return lake.read(clean, "picked")["text_key"].to_numpy()
+    return lake.read(clean, table)["text_key"].to_numpy()
 
 
 def is_picked(lake: Lake, clean: Manifest, posts: pa.Table) -> np.ndarray:
     """A mask of the rows whose label was picked. An official dev or test set's never is."""
     found = np.isin(posts["text_key"], picked_texts(lake, clean))
     return found & posts["label"].is_valid().to_numpy() & (supplied_splits(posts) == "train")
+
+
+def picked_for_class(corpus: str, labels: pa.Table, before: np.ndarray) -> np.ndarray:
+    """The keys of the texts in files of one class. `before` are those of the last run."""
+    collected = collected_labels(labels)
+    new = collected.filter(~np.isin(collected["text_key"], before))
+    if len(new):
+        log.info(_COLLECTED, corpus, len(pc.unique(new["text_key"])), new["file"][0])
+    return np.unique(collected["text_key"])
 
 
 def newly_picked(project: Project, corpus: str, labels: pa.Table, before: pa.Table) -> np.ndarray:

@@ -97,3 +97,38 @@ def test_a_file_of_complaints_does_not_end_the_sheets_of_random_posts(mix, start
     mix.drop("mix", "complaints.csv", [{"text": text, "label": "negative"} for text in texts])
     mix.build()
     assert "These are random posts" in mix.snasa("review", "mix", "-o", "sheet.csv").stderr
+
+
+def judging_texts(workspace):
+    tables = [workspace.table("models/en/dataset", name) for name in ("train", "dev", "test")]
+    return {row["text"] for rows in tables for row in rows if row["given_label"]}
+
+
+@pytest.mark.slow
+def test_complaints_beside_random_labels_teach_and_never_judge(workspace, starter):
+    rows = starter("english")
+    drawn = rows[:90]
+    complaints = [{"text": row["text"]} for row in rows[90:] if row["label"] == "negative"]
+    workspace.add("en", drawn, "--kind", "linear")
+    workspace.add("en", complaints, "--label", "negative", file="complaints.csv")
+    workspace.build()
+    assert judging_texts(workspace) == {row["text"] for row in drawn}
+    assert workspace.json("report")[0]["n"] == len(drawn)
+    train = {row["text"]: row["label"] for row in workspace.table("models/en/dataset", "train")}
+    assert all(train[row["text"]] == "negative" for row in complaints)
+    # Only posts with a `file_label` calibrate a trend.
+    posts = workspace.table("models/en/predictions", "posts")
+    assert sum(1 for row in posts if row["file_label"]) == len(drawn)
+    assert all(row["given_label"] for row in posts)
+
+
+@pytest.mark.slow
+def test_a_corpus_of_one_file_for_each_class_is_judged_whole(workspace, starter):
+    rows = starter("english")[:120]
+    for label in ("negative", "neutral", "positive"):
+        texts = [{"text": row["text"]} for row in rows if row["label"] == label]
+        workspace.add("en", texts, "--label", label, "--kind", "linear", file=f"{label[:3]}-1.csv")
+        workspace.build(until="dataset")
+    workspace.build()
+    assert judging_texts(workspace) == {row["text"] for row in rows}
+    assert workspace.json("report")[0]["n"] == len(rows)
