@@ -11,8 +11,30 @@ from pipelines.commands import data, evaluating, labels, models, pipeline, scori
 from snasa_core.base.errors import NotBuiltError, SnasaError, UnreachableError
 from snasa_core.base.terminal import escape_standard_streams
 
+# The commands by task, as `snasa --help` lists them.
+GROUPS = {
+    "Score posts, with or without a project": ["predict", "explain", "evaluate", "read"],
+    "Build a model": ["init", "add", "fetch", "run", "review", "report"],
+    "Follow sentiment over time": ["trend", "posts"],
+    "Keep it running": ["status", "ui", "accept", "models", "promote", "worker"],
+    "Use the model elsewhere": ["export", "serve", "distill"],
+    "Delete data": ["remove", "forget"],
+    "Check the papers": ["reproduce"],
+}
+
 
 class _Commands(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for task, names in GROUPS.items():
+            # Under click's own limit, a sentence would be cut off in place of being wrapped.
+            rows = [
+                (name.ljust(width), self.commands[name].get_short_help_str(limit=200))
+                for name in names
+            ]
+            with formatter.section(task):
+                formatter.write_dl(rows)
+
     def invoke(self, context: click.Context) -> object:
         try:
             return super().invoke(context)
@@ -27,11 +49,17 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    epilog="`snasa COMMAND --help` has a command's options.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="snasa")
 def cli() -> None:
-    """Sentiment models for languages with few labels, trained and kept current."""
+    """Sentiment models for languages with few labels, trained and kept current.
+
+    \b
+    With no labels and no project:  snasa predict posts.csv -o scored.xlsx
+    In a project, for what to do next:  snasa status
+    """
 
 
 for module in (data, pipeline, scoring, evaluating, models, labels, upkeep):

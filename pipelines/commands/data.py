@@ -8,51 +8,70 @@ import click
 
 from pipelines.commands.options import PATH, input_files, read_options, reading_options, say
 from pipelines.commands.results import next_step
+from pipelines.commands.sections import BASELINES, MODEL, SPLITS, SectionedCommand, option_in
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import Source, Split
 from snasa_core.settings.kinds import DEFAULT_KIND, KINDS
 
+_USUAL_KINDS = ("blend", "linear", "encoder")
+_OTHER_KINDS = (
+    "For comparison with the papers, --kind also takes: "
+    f"{', '.join(kind for kind in KINDS if kind not in _USUAL_KINDS)}."
+)
+_LABELS_APART = "The labels of FILE, if they are in a file apart."
+
 
 def model_options(command: Any) -> Any:
     options = [
-        click.option(
-            "--with",
-            "helpers",
-            multiple=True,
-            metavar="CORPUS",
-            help="A corpus that helps, usually in a richer language. Repeatable.",
-        ),
-        click.option(
+        option_in(
+            MODEL,
             "--kind",
             type=click.Choice(list(KINDS)),
-            help=f"The kind of model [default: {DEFAULT_KIND}].",
+            metavar="KIND",
+            help="blend, a linear model and a network together; linear, which is faster; or "
+            f"encoder, a pretrained transformer alone [default: {DEFAULT_KIND}].",
         ),
-        click.option(
+        option_in(
+            MODEL,
             "--encoder",
             metavar="MODEL",
             help="Add a pretrained transformer: a Hugging Face name, a folder, or `default`.",
         ),
-        click.option(
+        option_in(
+            MODEL,
+            "--with",
+            "helpers",
+            multiple=True,
+            metavar="CORPUS",
+            help="Another corpus to learn from, usually in a richer language. Repeatable.",
+        ),
+        option_in(
+            MODEL, "--teacher", metavar="MODEL", help="A model that labels the unlabelled texts."
+        ),
+        option_in(
+            MODEL,
+            "--parallel",
+            metavar="COLUMN",
+            help="The column of translations that the teacher reads in place of the texts.",
+        ),
+        option_in(MODEL, "--no-model", is_flag=True, help="Add the corpus, with no model for it."),
+        option_in(
+            BASELINES,
             "--representation",
             help="What a baseline reads, such as tfidf, glove, fasttext, characters or bert.",
         ),
-        click.option(
+        option_in(
+            BASELINES,
             "--vectors",
             type=click.Path(exists=True, dir_okay=False),
             help="A word2vec, GloVe or fastText file, in place of vectors learned from the texts.",
         ),
-        click.option(
+        option_in(
+            BASELINES,
             "--strict-cleaning/--no-strict-cleaning",
             default=None,
             help="Clean as the SS-LSTM paper did.",
         ),
-        click.option(
-            "--teacher", metavar="MODEL", help="A model that labels the unlabelled texts."
-        ),
-        click.option(
-            "--parallel", metavar="COLUMN", help="Their translations, for the teacher to read."
-        ),
-        click.option("--no-model", is_flag=True, help="Declare only the corpus."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -77,7 +96,7 @@ def _pop_model_options(given: dict[str, Any]) -> dict[str, Any] | None:
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--starter", is_flag=True, help="Include five small corpora, with a model for each.")
 def init(folder: Path, starter: bool) -> None:
-    """Make a project."""
+    """Make a project: a folder for your posts, labels and models."""
     from snasa_core.project import Project
     from snasa_core.workflows.starter import create_starter
 
@@ -86,29 +105,40 @@ def init(folder: Path, starter: bool) -> None:
     say(f"Made a project in {project.root}. Next, in that folder: {step}")
 
 
-@click.command()
+@click.command(cls=SectionedCommand, epilog=_OTHER_KINDS)
 @click.argument("name")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=PATH)
-@click.option("--language", metavar="CODE", help="Like te, hi-en if code-mixed, auto if several.")
-@click.option("--dev", multiple=True, type=PATH, help="An official dev set.")
-@click.option("--test", multiple=True, type=PATH, help="An official test set.")
-@click.option("--labels", type=PATH, help="The labels of FILE, if they are in a file apart.")
-@click.option("--dev-labels", type=PATH, help="The same for --dev.")
-@click.option("--test-labels", type=PATH, help="The same for --test.")
+@click.option(
+    "--language",
+    metavar="CODE",
+    help="For a new corpus: a code like te; hi-en if each post mixes two languages; or auto if "
+    "different posts are in different languages.",
+)
+@option_in(SPLITS, "--dev", multiple=True, type=PATH, help="An official dev set.")
+@option_in(SPLITS, "--test", multiple=True, type=PATH, help="An official test set.")
+@option_in(SPLITS, "--labels", type=PATH, help=_LABELS_APART)
+@option_in(SPLITS, "--dev-labels", type=PATH, help="The same for --dev.")
+@option_in(SPLITS, "--test-labels", type=PATH, help="The same for --test.")
 @click.option(
     "--replace",
     metavar="FILE",
-    help="The earlier file to supersede. With no other FILE, this is its new version.",
+    help="The earlier file that the new one replaces. With no other FILE, this file replaces "
+    "the earlier one of its name.",
 )
 @click.option(
     "--weak",
     is_flag=True,
-    help="The labels came from an LLM, a rule or another model. They teach, but never judge.",
+    help="The labels came from an LLM, a rule or another model. The model learns from them, but "
+    "is never measured on them.",
 )
 @model_options
 @reading_options
 def add(name: str, language: str | None, replace: str | None, weak: bool, **given: Any) -> None:
-    """Copy files into corpus NAME, and declare its model NAME."""
+    """Add files of posts, labelled or not, or a sheet that you have filled in.
+
+    They are copied into the corpus NAME. A new corpus gets a model of the same name, which `snasa
+    run` then trains. With no FILE, the options change that model.
+    """
     from snasa_core.project import Project
     from snasa_core.workflows import adding
 
@@ -141,7 +171,7 @@ def add(name: str, language: str | None, replace: str | None, weak: bool, **give
     say(next_step())
 
 
-@click.command()
+@click.command(cls=SectionedCommand, epilog=_OTHER_KINDS)
 @click.argument("name", required=False)
 @click.option("--from", "mirror", metavar="DIR", type=PATH, help="Take the files from this folder.")
 @model_options
@@ -165,12 +195,12 @@ def fetch(name: str | None, mirror: Path | None, **given: Any) -> None:
     say(*adding.fetch(project, name, mirror, model, name), next_step())
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("file", type=PATH)
-@click.option("--labels", type=PATH, help="The labels of FILE, if they are in a file apart.")
+@click.option("--labels", type=PATH, help=_LABELS_APART)
 @reading_options
 def read(file: Path, labels: Path | None, **given: Any) -> None:
-    """Show how a file is understood, as JSON Lines. Needs no project."""
+    """Show the ids, texts and labels that are read from a file, as JSON Lines."""
     from snasa_core.readers import reading
     from snasa_core.readers.names import class_name_notes
     from snasa_core.readers.writing import write_rows
@@ -190,7 +220,7 @@ def read(file: Path, labels: Path | None, **given: Any) -> None:
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Every held file of the corpus.")
 def accept(name: str, files: tuple[str, ...], every: bool) -> None:
-    """Use the labels of files that were held."""
+    """Use the labels of files that were held back because they looked wrong."""
     from snasa_core.project import Project
     from snasa_core.workflows import editing
 

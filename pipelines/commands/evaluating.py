@@ -22,13 +22,14 @@ from pipelines.commands.options import (
     refuse_overwriting,
     say,
 )
+from pipelines.commands.sections import SectionedCommand
 from snasa_core.readers.options import Source
 
 if TYPE_CHECKING:
     from snasa_core.workflows.evaluating import Candidate
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("file", type=PATH)
 @model_option("With several, each is compared with the others")
 @language_option

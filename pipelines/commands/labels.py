@@ -27,11 +27,15 @@ _COUNT = click.IntRange(min=1)
 @click.argument("texts", metavar="TEXT_OR_FILE...", nargs=-1, required=True)
 @model_option("With several, each text goes to the one that suits it")
 @language_option
-@click.option("--words", default=5, show_default=True, type=_COUNT)
+@click.option("--words", default=5, show_default=True, type=_COUNT, help="How many to show.")
 @click.option(
-    "--examples", default=3, show_default=True, type=click.IntRange(min=0), help="Of each corpus."
+    "--examples",
+    default=3,
+    show_default=True,
+    type=click.IntRange(min=0),
+    help="How many similar training texts to show from each corpus.",
 )
-@click.option("--json", "as_json", is_flag=True, help="JSON Lines.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON Lines.")
 def explain(
     texts: tuple[str, ...],
     names: tuple[str, ...],
@@ -100,13 +104,20 @@ def _one_line(text: str) -> str:
 @click.command()
 @click.argument("name")
 @click.option("-o", "--output", required=True, type=PATH, help="A new .xlsx, .csv or .tsv file.")
-@click.option("--rows", default=200, show_default=True, type=_COUNT)
+@click.option("--rows", default=200, show_default=True, type=_COUNT, help="How many posts.")
 @click.option(
-    "--audit", metavar="N", type=_COUNT, help="Instead, N random recent posts, to test on."
+    "--audit",
+    metavar="N",
+    type=_COUNT,
+    help="Draw N random recent posts instead. Their labels measure the model, and never train it.",
 )
-@click.option("--corpus", help="Which one, if the model has several.")
+@click.option("--corpus", help="The corpus to draw from, if the model has several.")
 def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | None) -> None:
-    """Write a sheet to label: random posts at first, then doubtful and uncertain ones."""
+    """Write a spreadsheet of posts for a person to label.
+
+    At first they are random posts. Later they are labels that look wrong, and posts of which the
+    model is unsure. Give the filled sheet back with `snasa add`.
+    """
     from snasa_core.data.sheets import ANSWER, SUFFIXES
     from snasa_core.project import Project
     from snasa_core.readers.labels import DROP

@@ -23,7 +23,7 @@ _MARKS = ("promoted", "held", "best", "retiring")
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--with-examples", is_flag=True, help="Include training texts, for `explain`.")
 def export(name: str, folder: Path, with_examples: bool) -> None:
-    """Copy a model out, with its card. `snasa_core.load` opens the folder."""
+    """Copy a model to a folder that stands alone. `snasa_core.load` opens it."""
     from snasa_core.workflows import exporting
 
     registry = registry_of(name)
@@ -38,7 +38,10 @@ def export(name: str, folder: Path, with_examples: bool) -> None:
 @click.argument("teacher")
 @click.argument("name", required=False)
 def distill(teacher: str, name: str | None) -> None:
-    """Declare a fast student of TEACHER. It is linear, and NAME defaults to TEACHER-fast."""
+    """Add a faster model that learns from another one.
+
+    It is a linear model, called NAME or else TEACHER-fast. `snasa run` then trains it.
+    """
     from snasa_core.project import Project
     from snasa_core.workflows.editing import add_student
 
@@ -49,12 +52,18 @@ def distill(teacher: str, name: str | None) -> None:
 
 @click.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--json", "as_json", is_flag=True, help="A JSON list, with every input file.")
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="A JSON list, with scores from 0 to 1 and every input file.",
+)
 def models(names: tuple[str, ...], as_json: bool) -> None:
-    """List each model's versions, with held-out scores and inputs."""
+    """List each model's versions, and which one is served."""
     from tabulate import tabulate
 
     from snasa_core.project import Project
+    from snasa_core.reports.pages import percent
 
     found: list[dict[str, Any]] = []
     for name in names or Project.open().config.models:
@@ -75,8 +84,10 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
     rows = [
         {name: one[name] for name in ("model", "version", "kind", "created")}
         | {"status": ", ".join(mark for mark in _MARKS if one[mark])}
-        | {f"held-out {name}": one["dev"].get(name) for name in ("n", "macro_f1", "log_loss")}
         | {
+            "held-out n": one["dev"].get("n"),
+            "macro-F1": percent(one["dev"].get("macro_f1")),
+            "log loss": one["dev"].get("log_loss"),
             "files": len(one["inputs"]),
             "train rows": sum(file["train"] for file in one["inputs"]),
             "gate": one["decision"].partition(":")[0],
@@ -85,15 +96,18 @@ def models(names: tuple[str, ...], as_json: bool) -> None:
     ]
     if not rows:
         raise NotBuiltError("No model is trained yet.")
-    click.echo(tabulate(rows, "keys", floatfmt=".3f", disable_numparse=[0, 1]))
+    as_written = [list(rows[0]).index(name) for name in ("model", "version", "macro-F1")]
+    click.echo(tabulate(rows, "keys", floatfmt=".3f", missingval="-", disable_numparse=as_written))
 
 
 @click.command()
 @click.argument("name")
 @click.argument("version", required=False)
-@click.option("--release", is_flag=True, help="Let the gate judge the newest candidate again.")
+@click.option(
+    "--release", is_flag=True, help="Go back to serving each new version that is no worse."
+)
 def promote(name: str, version: str | None, release: bool) -> None:
-    """Serve VERSION, older or newer, and hold it until --release."""
+    """Roll a model back or forward. It serves VERSION until you use --release."""
     from snasa_core.stages import graph
     from snasa_core.stages.model.validation import VALIDATION
 

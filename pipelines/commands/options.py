@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 import click
 from pydantic import ValidationError
 
+from pipelines.commands.sections import READING, option_in
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers.options import ReadOptions
 
@@ -22,7 +23,7 @@ def reading_options[Command: Callable[..., Any]](command: Command) -> Command:
     for name, field in reversed(ReadOptions.model_fields.items()):
         flag = name.replace("_", "-")
         flags = f"--{flag}/--no-{flag}" if bool in get_args(field.annotation) else f"--{flag}"
-        command = click.option(flags, name, default=None, help=field.description)(command)
+        command = option_in(READING, flags, name, default=None, help=field.description)(command)
     return command
 
 

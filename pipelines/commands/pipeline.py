@@ -16,7 +16,7 @@ from snasa_core.base.errors import NotBuiltError, SnasaError, require_extra
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--no-train", is_flag=True, help="Only take in new files and score them.")
 def run(names: tuple[str, ...], no_train: bool) -> None:
-    """Update everything, or the named corpora and models."""
+    """Read new files, train and score. Only what is out of date is done, for the NAMEs or all."""
     from snasa_core.project import Project
     from snasa_core.stages import graph
     from snasa_core.stages.corpus.inbox import strays
@@ -59,7 +59,7 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
 @click.command()
 @click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
 def ui(port: int) -> None:
-    """Start Dagster's UI and daemon, which keep the project current."""
+    """Start Dagster, which scores and retrains as files arrive."""
     from pipelines.ui import serve
     from snasa_core.project import Project
 
@@ -77,7 +77,7 @@ def ui(port: int) -> None:
 )
 @click.option("--processes", default=2, show_default=True, type=click.IntRange(min=1))
 def worker(queues: tuple[str, ...], processes: int) -> None:
-    """Run steps for a project that has `workers = true`."""
+    """Do a project's work on this machine, as part of a cluster. It needs `workers = true`."""
     from snasa_core.project import Project
 
     project = Project.open()
@@ -95,7 +95,7 @@ def worker(queues: tuple[str, ...], processes: int) -> None:
     "-o", "--output", metavar="DIR", type=PATH, help="Write the HTML pages to a new folder."
 )
 def report(as_json: bool, output: Path | None) -> None:
-    """Show the scores of the promoted versions."""
+    """Show how good each served model is."""
     from snasa_core.project import Project
     from snasa_core.stages.publish.results import results, unmeasured
     from snasa_core.workflows.reporting import export_pages, out_of_date_notices

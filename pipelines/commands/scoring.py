@@ -25,6 +25,7 @@ from pipelines.commands.options import (
     refuse_overwriting,
     say,
 )
+from pipelines.commands.sections import SectionedCommand
 from snasa_core.base.errors import SnasaError, require_extra
 from snasa_core.readers.options import Source
 
@@ -37,7 +38,7 @@ _device = click.option(
 )
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("file", type=PATH)
 @model_option("With several, each row goes to the one that suits it")
 @language_option
@@ -52,7 +53,7 @@ def predict(
     output: Path | None,
     **given: Any,
 ) -> None:
-    """Label every row of FILE (- reads stdin). Without -o, JSON Lines go to stdout."""
+    """Label every post of a file. A FILE of - is stdin. Without -o, JSON Lines go to stdout."""
     # Arrow's own allocator keeps about 70 MB more. It must be told before it is imported.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from snasa_core.readers.reading import read
@@ -72,7 +73,12 @@ def predict(
 @click.command()
 @model_option("A server has one")
 @language_option
-@click.option("--host", default="127.0.0.1", show_default=True, help="There is no login: beware.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Whoever can reach this address can use the server: it has no login.",
+)
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
 @_device
 def serve(names: tuple[str, ...], language: str | None, host: str, port: int, device: str) -> None:

@@ -64,8 +64,8 @@ def objections(candidate: Scores, rival: Scores, name: str) -> list[str]:
     margin = f1_margin(candidate.effective_rows)
     if candidate.macro_f1 < rival.macro_f1 - margin:
         found.append(
-            f"its macro-F1 is {candidate.macro_f1:.3f}, against {rival.macro_f1:.3f} for "
-            f"{name} (margin {margin:.3f})"
+            f"its macro-F1 is {100 * candidate.macro_f1:.1f}, against {100 * rival.macro_f1:.1f} "
+            f"for {name} (margin {100 * margin:.1f})"
         )
     for label, right in rival.right.items():
         missing = label not in candidate.right

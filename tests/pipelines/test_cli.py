@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
+from pipelines.cli import cli
 from snasa_core.project import Project
 
 INPUTS = Path(__file__).parents[1] / "snasa_core" / "readers" / "inputs"
@@ -113,3 +115,25 @@ def test_the_starter_has_five_languages_of_varied_texts(workspace, starter):
             "model-written and model-labelled" in corpus.caveat and "no benchmark" in corpus.caveat
         )
         assert len({tuple(row["text"].split()[:6]) for row in starter(name)}) >= 300
+
+
+def test_help_lists_every_command_once_under_its_task(workspace):
+    shown = workspace.snasa("--help").stdout
+    listed = re.findall(r"^  ([a-z]+)  ", shown, re.M)
+    assert sorted(listed) == sorted(cli.commands)
+    assert (listed[0], listed[-1]) == ("predict", "reproduce")
+    assert not re.search(r"\w\.\.\.$", shown, re.M)
+
+
+@pytest.mark.parametrize("command", ["add", "fetch"])
+def test_the_papers_baselines_come_last_in_help(workspace, command):
+    usual, _, last = workspace.snasa(command, "--help").stdout.partition("papers' baselines")
+    assert "--kind" in usual and "linear" in usual
+    for word in ("ss-lstm", "svm", "--representation", "--vectors", "--strict-cleaning"):
+        assert word in last.replace("-\n  ", "-") and word not in usual
+
+
+def test_versions_are_listed_in_percent_and_stored_from_0_to_1(trained):
+    (version,) = trained.json("models")
+    assert 0.5 < version["dev"]["macro_f1"] <= 1
+    assert f" {100 * version['dev']['macro_f1']:.1f} " in trained.snasa("models").stdout

@@ -32,5 +32,5 @@ def search(data: TrainingData, fit: Callable[[TrainingData], Candidates]) -> Fit
                 best = fitted
                 chosen = len(tried)
             tried.append(point | {"helpers": helped, "log_loss": loss, "macro_f1": macro_f1})
-            log.info("Tried %s: held-out macro-F1 %.3f", point, macro_f1)
+            log.info("Tried %s: held-out macro-F1 %.1f", point, 100 * macro_f1)
     return replace(best, tried=[row | {"chosen": i == chosen} for i, row in enumerate(tried)])

@@ -118,11 +118,12 @@ class _Progress:
         self.bar.set_description(f"epoch {epoch}")
 
     def report(self, row: dict[str, float]) -> None:
-        self.bar.set_postfix(loss=f"{row['loss']:.3f}", held_out_macro_f1=f"{row['macro_f1']:.3f}")
+        macro_f1 = 100 * row["macro_f1"]
+        self.bar.set_postfix(loss=f"{row['loss']:.3f}", held_out_macro_f1=f"{macro_f1:.1f}")
         level = logging.DEBUG
         log_is_due = time.monotonic() - self.last_logged >= _SECONDS_BETWEEN_LOGS
         if self.bar.disable and log_is_due:
             level = logging.INFO
             self.last_logged = time.monotonic()
-        message = "epoch %d: loss %.3f, held-out macro-F1 %.3f"
-        log.log(level, message, row["epoch"], row["loss"], row["macro_f1"])
+        message = "epoch %d: loss %.3f, held-out macro-F1 %.1f"
+        log.log(level, message, row["epoch"], row["loss"], macro_f1)

@@ -15,6 +15,11 @@ def test_an_equal_model_passes_and_either_measure_can_stop_one():
     assert "macro-F1" in objections(scores(0.1, 0.7 - 1.1 * f1), scores(), "it")[0]
 
 
+def test_an_objection_gives_scores_in_percent():
+    (said,) = objections(scores(f1=0.612), scores(), "it")
+    assert said == "its macro-F1 is 61.2, against 70.0 for it (margin 2.0)"
+
+
 def test_a_lost_class_stops_a_candidate_whatever_it_scores():
     for right in ({"negative": 0, "positive": 90}, {"positive": 90}):
         assert "lost the class negative" in objections(scores(0.1, 0.9, **right), scores(), "it")[0]
