@@ -23,7 +23,7 @@ EXAMPLES = pa.schema(
         "text": pa.string(),
         "clean": pa.string(),
         "label": pa.string(),
-        "given_label": pa.string(),  # as its file has it; null if only a review labelled it
+        "given_label": pa.string(),  # as its file has it; null if it was picked, and not drawn
         "label_source": pa.string(),  # given, review, emoji or teacher; null with no label
         "weight": pa.float32(),
         "corpus": pa.string(),

@@ -22,7 +22,7 @@ from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Manifest
 from snasa_core.readers.labels import DROP
 from snasa_core.stages.corpus.clean import overruled_labels
-from snasa_core.stages.corpus.picked import is_picked
+from snasa_core.stages.corpus.picked import is_picked, stored_keys
 from snasa_core.stages.corpus.raw import quarantined_files, stored_answers
 
 # A time without a zone may seem to lie this far ahead.
@@ -52,7 +52,7 @@ def corrected(project: Project, clean: Manifest, posts: pa.Table, draw: Draw) ->
     A review wins over every label of its text, but only in train. A text whose only label is from a
     review was picked and not drawn, so it always trains.
     """
-    posts = _placed_by_file_labels(posts, draw, is_picked(project.lake, clean, posts))
+    posts = _placed_by_file_labels(project.lake, clean, posts, draw)
     answers = settled(stored_answers(project.lake, clean), "review")
     if not len(answers):
         return posts
@@ -77,13 +77,15 @@ def corrected(project: Project, clean: Manifest, posts: pa.Table, draw: Draw) ->
     return posts.filter(pc.invert(dropped))
 
 
-def _placed_by_file_labels(posts: pa.Table, draw: Draw, picked: np.ndarray) -> pa.Table:
-    """The labels that the mask calls `picked` count as a review's."""
+def _placed_by_file_labels(lake: Lake, clean: Manifest, posts: pa.Table, draw: Draw) -> pa.Table:
+    """A picked label always trains. If it was picked by a score, it also counts as a review's."""
+    picked = is_picked(lake, clean, posts)
+    by_score = picked & np.isin(posts["text_key"], stored_keys(lake, clean, "picked"))
     labels = posts["label"]
     drawn = pc.if_else(picked, None, labels)
     posts = with_column(placed(with_column(posts, "label", drawn), draw), "label", labels)
     posts = with_column(posts, "split", pc.if_else(picked, "train", posts["split"]))
-    source = pc.if_else(picked, "review", pc.if_else(drawn.is_valid(), "given", None))
+    source = pc.if_else(by_score, "review", pc.if_else(labels.is_valid(), "given", None))
     return posts.append_column("given_label", drawn).append_column("label_source", source)
 
 
