@@ -59,7 +59,7 @@ class _Trial:
         self.later = later
         self.tables = tables = {name: rows for name, rows in tables.items() if name != "dropped"}
         self.setup = setup.with_settings(
-            encoder=setup.settings.encoder.model_copy(update={"tuned_layers": 0}),
+            encoder=setup.settings.encoder.model_copy(update={"tuning_minutes": 0}),
             training=setup.settings.training.model_copy(update={"patience": 1}),
         )
         self.rows = pa.concat_tables([tables["train"], tables["dev"]], promote_options="default")

@@ -120,6 +120,9 @@ def _word_weights(model: Explainable, text: Words, label: int) -> dict[str, floa
     for omitted in np.array_split(omissions, batches):
         copies = Ragged(np.tile(tokens, len(omitted)), np.arange(len(omitted) + 1) * len(tokens))
         variants = Words(text.table, copies.filter(copies.values != omitted[copies.owners]))
+        if text.written is not None:
+            written = _written_without(model.cleaner, text, omitted)
+            variants = variants.written_as(written)
         probabilities = model.probabilities(variants)
         of_other_classes = np.delete(probabilities, label, axis=1).sum(axis=1)
         log_odds.append(logits_of(probabilities[:, label]) - logits_of(of_other_classes))
@@ -128,6 +131,26 @@ def _word_weights(model: Explainable, text: Words, label: int) -> dict[str, floa
         text.distinct[word]: round(whole - without, 4)
         for word, without in zip(weighed, without_each, strict=True)
     }
+
+
+def _written_without(cleaner: Cleaner, text: Words, omitted: np.ndarray) -> pa.Array:
+    """The text as it was written, without each of these cleaned words in turn."""
+    assert text.written is not None
+    chunks = text.written[0].as_py().split()
+    words_of_chunks = cleaner(pa.array(chunks, pa.string())).lists().to_pylist()
+
+    def without(word: str) -> str:
+        kept = []
+        for chunk, words in zip(chunks, words_of_chunks, strict=True):
+            if word not in words:
+                kept.append(chunk)
+            elif word in chunk:
+                # Otherwise the cleaner has spelled the word anew, and its whole chunk goes.
+                kept.append(chunk.replace(word, ""))
+        return " ".join(kept)
+
+    words = [text.distinct[word] if word >= 0 else "" for word in omitted]
+    return pa.array(map(without, words), pa.string())
 
 
 def _strongest(weights: dict[str, float], count: int) -> list[tuple[str, float]]:

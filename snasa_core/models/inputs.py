@@ -55,7 +55,7 @@ class TrainingData:
         emoji = rows["emoji"] if "emoji" in rows.column_names else pa.nulls(len(rows), pa.string())
         return cls(
             classes=classes,
-            words=Words.split(rows["clean"]),
+            words=words_of(rows),
             targets=targets,
             weights=rows["weight"].to_numpy(),
             dev=np.arange(len(rows)) >= len(train),
@@ -206,6 +206,11 @@ class TrainingData:
         totals = np.bincount(labels, weights[scaled])
         weights[scaled] *= totals.sum() / (np.count_nonzero(totals) * totals[labels])
         return weights
+
+
+def words_of(rows: pa.Table) -> Words:
+    """The rows' texts, as the cleaner gave them."""
+    return Words.split(rows["clean"]).written_as(rows["text"])
 
 
 def morph_costs(morphs: pa.Table) -> dict[str, float]:

@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+# An array whose name starts with this is the same in many versions, and a lake stores it once.
+SHARED = "shared/"
+
 
 @dataclass(frozen=True)
 class State:

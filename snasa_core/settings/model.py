@@ -42,7 +42,9 @@ class EmojiSettings(Settings):
 
 class EncoderSettings(Settings):
     model: str | None = Field(default=None, min_length=1)  # a Hugging Face name, or a folder
-    tuned_layers: int | None = Field(default=None, ge=0)  # by default, all on a GPU and else none
+    # By default a GPU tunes all the layers, and a CPU the top third.
+    tuned_layers: int | None = Field(default=None, ge=0)
+    tuning_minutes: float = Field(default=20, ge=0, allow_inf_nan=False)
 
 
 class VectorSettings(Settings):

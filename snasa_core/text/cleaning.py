@@ -50,7 +50,7 @@ class Cleaner:
             standard = self._cut(standard)
         if not standard.equals(words.table):
             words = words.replace(standard)
-        return stripped(words, self.stop_words) if self.stop_words else words
+        return stripped(words, self.stop_words) if self.stop_words else words.written_as(texts)
 
     def settings(self) -> dict[str, object]:
         """All that decides the output."""

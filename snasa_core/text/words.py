@@ -15,10 +15,14 @@ from snasa_core.text.ragged import Ragged
 
 @dataclass(frozen=True)
 class Words:
-    """`texts` holds, for each text, indices into the strings of `table`."""
+    """`texts` holds, for each text, indices into the strings of `table`.
+
+    `written` has the texts from before cleaning, for a transformer. Changing the words drops it.
+    """
 
     table: pa.Array
     texts: Ragged
+    written: pa.Array | pa.ChunkedArray | None = None
 
     @classmethod
     def of(cls, words: pa.Array, offsets: np.ndarray) -> Self:
@@ -63,7 +67,11 @@ class Words:
 
     def take(self, rows: np.ndarray) -> "Words":
         used, texts = self.texts.take(rows).renumbered(len(self.table))
-        return Words(self.table.take(used), texts)
+        written = None if self.written is None else self.written.take(rows)
+        return Words(self.table.take(used), texts, written)
+
+    def written_as(self, written: pa.Array | pa.ChunkedArray) -> "Words":
+        return Words(self.table, self.texts, written)
 
     def map(self, rewrite: Callable[[str], str]) -> "Words":
         """Replace every word by none, one or several others, with spaces between them."""

@@ -19,7 +19,7 @@ from snasa_core.fitting.prior.tables import (
     learns_from_posts,
     made_up_rows,
 )
-from snasa_core.models.inputs import TEACHER, TrainingData
+from snasa_core.models.inputs import TEACHER, TrainingData, words_of
 from snasa_core.models.linear import Linear, fit_once
 from snasa_core.models.prior import READY, PriorMember, Scorer
 from snasa_core.models.protocol import classifier_of
@@ -67,8 +67,8 @@ class Sources:
     def texts(self) -> Words:
         """A sample of the corpus, labelled or not."""
         own = self.tables["train"].filter(~pc.field("helper"))[:MOST_INTENDED]
-        both = pa.concat_tables(rows.select(["clean"]) for rows in (self.posts, own))
-        return Words.split(both["clean"])
+        both = pa.concat_tables(rows.select(["text", "clean"]) for rows in (self.posts, own))
+        return words_of(both)
 
     @cached_property
     def few_texts(self) -> Words:
@@ -129,15 +129,13 @@ class Sources:
         """The rows of `weak` that have this `label_source`, ready for training."""
         rows = self.tables.get("weak", self.tables["train"][:0])
         rows = rows.filter(pc.field("label_source") == source)
-        return made_up_rows(rows["clean"], rows["label"], rows["near_key"], 1)
+        return made_up_rows(rows, rows["label"], 1)
 
     def taught_by(self, members: list[PriorMember], posts: pa.Table) -> pa.Table:
         """The posts as training rows, with the labels that the members give them."""
-        labels = pa.array(self.classes).take(
-            joined(members, Words.split(posts["clean"])).argmax(axis=1)
-        )
+        labels = pa.array(self.classes).take(joined(members, words_of(posts)).argmax(axis=1))
         weight = min(1.0, POSTS_WEIGHT / max(len(posts), 1))
-        return made_up_rows(posts["clean"], labels, posts["near_key"], weight)
+        return made_up_rows(posts, labels, weight)
 
     def can_teach(self, taught: pa.Table) -> bool:
         counts = class_counts(taught["label"])
@@ -158,9 +156,7 @@ class Sources:
         settings = ModelSettings(
             kind="encoder", seed=settings.seed, encoder=frozen, training=settings.training
         )
-        data = self._data(
-            made_up_rows(rows["clean"], rows["label"], rows["near_key"], 1), self.classes
-        )
+        data = self._data(made_up_rows(rows, rows["label"], 1), self.classes)
         data = replace(data, prepared={"pairs": pairs_of(data, settings)})
         fitted = classifier_of("encoder").fit(data, settings)
         deviation = centred(logits_of(fitted.held_out)).std()

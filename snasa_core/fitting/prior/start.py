@@ -39,7 +39,7 @@ def starting_model(sources: Sources) -> Model:
         members += sources.encoder(taught[:MOST_ENCODED], members)
 
     own = own_labels(sources.tables["train"])
-    rows = pa.concat_tables([made_up_rows(own["clean"], own["label"], own["near_key"], 1), taught])
+    rows = pa.concat_tables([made_up_rows(own, own["label"], 1), taught])
     classifier = sources.self_trained(pa.concat_tables([rows, _placeholders(classes)]))
     # A classifier that has met no row of some class would only vote against that class.
     weight = 1.0 if len(class_counts(rows["label"])) == len(classes) else 0.0
@@ -82,4 +82,5 @@ def _first_members(sources: Sources) -> list[PriorMember]:
 def _placeholders(classes: list[str]) -> pa.Table:
     """The classes' names as rows of next to no weight, so that there is always something to fit."""
     names = pa.array(classes)
-    return made_up_rows(names, names, pa.array(range(len(names))), weight=1e-3)
+    posts = pa.table({"text": names, "clean": names, "near_key": range(len(names))})
+    return made_up_rows(posts, names, weight=1e-3)

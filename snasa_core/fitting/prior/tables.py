@@ -51,17 +51,18 @@ def sample_of_posts(posts: pa.Table) -> pa.Table:
     return take(posts, np.argsort(posts["text_key"].to_numpy())[:MOST_INTENDED])
 
 
-def made_up_rows(clean: pa.Array, labels: pa.Array, near_keys: pa.Array, weight: float) -> pa.Table:
+def made_up_rows(posts: pa.Table, labels: pa.Array, weight: float) -> pa.Table:
     """Rows with the columns that training reads. They are never stored, and judge nothing."""
     return pa.table(
         {
-            "clean": clean,
+            "text": posts["text"],
+            "clean": posts["clean"],
             "label": labels,
             "given_label": labels,
-            "label_source": pa.repeat("given", len(clean)),
-            "weight": np.full(len(clean), weight, np.float32),
-            "corpus": pa.repeat("", len(clean)),
-            "helper": np.zeros(len(clean), bool),
-            "near_key": near_keys,
+            "label_source": pa.repeat("given", len(posts)),
+            "weight": np.full(len(posts), weight, np.float32),
+            "corpus": pa.repeat("", len(posts)),
+            "helper": np.zeros(len(posts), bool),
+            "near_key": posts["near_key"],
         }
     )

@@ -92,9 +92,12 @@ class Reader:
         tokens = self.backbone.tokens(texts)
         # A token's state depends on its context, so every occurrence has a row of its own.
         steps = Ragged(np.arange(len(tokens.values)), tokens.offsets)
-        states = np.empty((len(steps.values), self.backbone.model.config.hidden_size), np.float16)
-        for rows, mask, layers in progress(self.backbone.states(tokens), "encoding"):
-            mean = torch.stack([layer[mask].float() for layer in layers]).mean(dim=0)
+        states = np.empty((len(steps.values), self.backbone.hidden_size), np.float16)
+        for rows in progress(self.backbone.batches(tokens), "encoding"):
+            ids, mask = self.backbone.padded(tokens.take(rows))
+            layers = self.backbone.states(ids, mask)
+            pooled = [layers[depth][mask].float() for depth in self.backbone.pooled]
+            mean = torch.stack(pooled).mean(dim=0)
             states[steps.take(rows).values] = mean.cpu().numpy()
         assert self.words is not None
         return Steps(steps, states, self.words.find(tokens.values.astype(np.uint64)))
@@ -142,7 +145,7 @@ class WordInputs(nn.Module):
         if reader.vectors is not None:
             self.width = reader.vectors.width
         else:
-            self.width = reader.backbone.model.config.hidden_size
+            self.width = reader.backbone.hidden_size
         # Row 0 is for the words that are not tuned, and stays at zero.
         zeros = torch.zeros(len(reader.words) + 1, self.width)
         self.changes = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0, sparse=True)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural.losses import halfway
 from snasa_core.stats.calibration import fit_shift, shifted
 
 DIMENSIONS = 128  # This is the size of the sentiment space, which the paper calls d.
@@ -132,10 +133,18 @@ class SiameseNetwork(Network):
 
     @torch.no_grad()
     def set_references(self, per_class: list[Batch]) -> None:
-        vectors = [self(batch) for batch in per_class]
+        self.place_references([self(batch) for batch in per_class])
+
+    def place_references(self, vectors: list[Tensor]) -> None:
+        """`vectors` has those of each class's reference sentences."""
         self.references = nn.functional.normalize(torch.cat(vectors), dim=1)
         sizes = [len(some) for some in vectors]
         self.reference_classes = self.tensor(np.repeat(np.arange(len(sizes)), sizes))
+
+    def fit_match_threshold(self, vectors: Tensor, labels: np.ndarray) -> None:
+        """Set the cosine above which two texts match, from these texts and the references."""
+        same = self.tensor(labels)[:, None] == self.reference_classes  # (text, reference)
+        self.threshold = halfway(self.similarities(vectors), same, ~same)
 
     def similarities(self, vectors: Tensor) -> Tensor:
         """(text, reference) cosines."""

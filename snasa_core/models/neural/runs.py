@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from snasa_core.models.inputs import TrainingData
-from snasa_core.models.neural.losses import contrastive
+from snasa_core.models.neural.losses import contrastive, halfway
 from snasa_core.models.neural.network import (
     Arrays,
     Batch,
@@ -190,9 +190,7 @@ class PairedRun(Run):
         """Embed the reference sentences, and set the cosine above which two texts match."""
         network = self.average
         network.set_references([self.texts.take(of_class) for of_class in self.references])
-        labels = network.tensor(self.data.labels[rows])
-        same = labels[:, None] == network.reference_classes  # (row, reference)
-        network.threshold = _halfway(network.similarities(vectors), same, ~same)
+        network.fit_match_threshold(vectors, self.data.labels[rows])
 
     def _rounds(self) -> Iterator[list[Block]]:
         data = self.data
@@ -252,7 +250,7 @@ class PairedRun(Run):
         # A pair that is only padding has a y of 0, and so is neither.
         same = y > 0
         different = y < 0
-        judged_same = cosines > _halfway(cosines, same, different)
+        judged_same = cosines > halfway(cosines, same, different)
         correct = torch.where(judged_same, same, different)
         return [loss, correct.sum() / (same | different).sum()]
 
@@ -268,14 +266,3 @@ def _padded(block: Block, sizes: PaddedSizes) -> Block:
     y = targets["pairs"][:, 2]
     y[len(block.targets["pairs"]) :] = 0
     return Block(sizes.pad("rows", block.rows), targets)
-
-
-def _halfway(cosines: Tensor, same: Tensor, different: Tensor) -> Tensor:
-    """The cosine midway between the mean of same pairs and that of different ones."""
-
-    def mean_where(mask: Tensor) -> Tensor:
-        # The mask is used as weights, because indexing by it would wait for a GPU.
-        weights = mask.float()
-        return (cosines * weights).sum() / mask.sum().clamp(min=1)
-
-    return (mean_where(same) + mean_where(different)) / 2

@@ -1,0 +1,163 @@
+"""Tuning a transformer's top layers within a time limit, once for each set of held-out rows.
+
+Each network starts from a head that was trained on the frozen transformer, so even a few steps can
+only refine it. It learns from the target's rows alone.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from snasa_core.base.progress import Countdown
+from snasa_core.models.inputs import TrainingData
+from snasa_core.models.neural.encoder_network import EncoderNetwork
+from snasa_core.models.neural.frozen import FrozenOutputs
+from snasa_core.models.neural.runs import REFERENCES_PER_CLASS
+from snasa_core.text.ragged import Ragged
+
+# These were chosen on dev rows.
+HEAD_RATE = 1e-3
+LAYER_RATE = 1e-4  # This is the top layer's.
+RATE_KEPT_BELOW = 0.9  # Each layer has this share of the rate of the one above it.
+WARM_UP = 0.1  # of the steps
+BATCH = 16
+MOST_EPOCHS = 3
+ROWS_TO_READ = 8000  # There are as many epochs as come closest to this, and at least one.
+_STEPS_TO_TIME = 5  # The first steps are slow, so the pace is judged only after these.
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    data: TrainingData
+    tokens: Ragged  # of each row of `data`
+    outputs: FrozenOutputs
+
+    def run(
+        self, start: Callable[[int], EncoderNetwork], minutes: float
+    ) -> tuple[EncoderNetwork, np.ndarray]:
+        """`start` makes the network for each mask of `data.held_out`, given its position.
+
+        Returns the first network, which has left out only dev, and the held-out probabilities.
+        """
+        data = self.data
+        learnable = data.native & data.trusted
+        epochs = int(np.clip(round(ROWS_TO_READ / learnable.sum()), 1, MOST_EPOCHS))
+        rng = np.random.default_rng(data.seed)
+        plans = [list(self._batches(learnable & ~mask, epochs, rng)) for mask in data.held_out]
+        steps_left = sum(map(len, plans))
+        deadline = time.monotonic() + 60 * minutes
+        held_out = []
+        with Countdown("Tuning the encoder", total=steps_left) as countdown:
+            for position, (mask, plan) in enumerate(zip(data.held_out, plans, strict=True)):
+                seconds = (deadline - time.monotonic()) * len(plan) / steps_left
+                steps_left -= len(plan)
+                network = start(position)
+                weights = data.balanced_weights(learnable & ~mask)
+                self._tune(network, plan, weights, Schedule(len(plan), seconds), countdown)
+                vectors = self._vectors(network, np.flatnonzero(mask))
+                held_out.append(network.probabilities(vectors).detach().cpu().numpy())
+                if position == 0:
+                    served = network
+        self._prepare_to_match(served, rng.permutation(np.flatnonzero(learnable)))
+        return served.cpu(), np.concatenate(held_out)
+
+    def _batches(
+        self, usable: np.ndarray, epochs: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """A batch has texts of about one length, so that next to nothing is spent on padding."""
+        rows = np.flatnonzero(usable)
+        for _ in range(epochs):
+            blurred_lengths = self.tokens.lengths[rows] * rng.lognormal(0, 0.05, len(rows))
+            by_length = rows[np.argsort(blurred_lengths)]
+            batches = np.array_split(by_length, math.ceil(len(rows) / BATCH))
+            yield from (batches[i] for i in rng.permutation(len(batches)))
+
+    def _tune(
+        self,
+        network: EncoderNetwork,
+        plan: list[np.ndarray],
+        weights: np.ndarray,
+        schedule: "Schedule",
+        countdown: Countdown,
+    ) -> None:
+        optimizer = _optimizer(network.train())
+        rates = [group["lr"] for group in optimizer.param_groups]
+        shown = 0.0
+        for rows, factor in zip(plan, schedule, strict=False):
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * factor
+            vectors = network.top(self.outputs.resume(network.backbone, self.tokens.take(rows)))
+            targets = network.tensor(self.data.targets[rows])
+            torch.as_tensor(
+                network.loss(vectors, targets, network.tensor(weights[rows]))
+            ).backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            countdown.advance(len(plan) * schedule.share_done - shown)
+            shown = len(plan) * schedule.share_done
+        if schedule.steps < len(plan):
+            log.info("`tuning_minutes` left time for %d of %d steps.", schedule.steps, len(plan))
+        network.eval()
+
+    @torch.no_grad()
+    def _vectors(self, network: EncoderNetwork, rows: np.ndarray) -> Tensor:
+        backbone = network.backbone
+        tokens = self.tokens.take(rows)
+        pooled = torch.empty(len(rows), backbone.width, device=network.device)
+        for some in backbone.batches(tokens):
+            pooled[network.tensor(some)] = self.outputs.resume(backbone, tokens.take(some))
+        return network.top(pooled)
+
+    def _prepare_to_match(self, network: EncoderNetwork, shuffled: np.ndarray) -> None:
+        """Tuning has moved the space, so the reference sentences are placed in it again."""
+        labels = self.data.labels
+        classes = range(len(self.data.classes))
+        of_classes = [shuffled[labels[shuffled] == one][:REFERENCES_PER_CLASS] for one in classes]
+        vectors = [self._vectors(network, rows) for rows in of_classes]
+        network.place_references(vectors)
+        network.fit_match_threshold(torch.cat(vectors), labels[np.concatenate(of_classes)])
+
+
+class Schedule:
+    """Gives each step's share of the learning rate, which rises and then falls to nothing.
+
+    If the steps would take too long, there are fewer, and the rate falls sooner.
+    """
+
+    def __init__(self, steps: int, seconds: float) -> None:
+        self.steps = steps
+        self._planned = steps
+        self._seconds = seconds
+        self._taken = 0
+
+    @property
+    def share_done(self) -> float:
+        return self._taken / self.steps
+
+    def __iter__(self) -> Iterator[float]:
+        started = time.monotonic()
+        while self._taken < self.steps:
+            self._taken += 1
+            rising = self._taken / (WARM_UP * self.steps)
+            falling = (self.steps - self._taken + 1) / ((1 - WARM_UP) * self.steps)
+            yield min(rising, falling, 1.0)
+            elapsed = time.monotonic() - started
+            if self._taken >= _STEPS_TO_TIME or elapsed > self._seconds:
+                affordable = int(self._taken * self._seconds / elapsed)
+                self.steps = int(np.clip(affordable, self._taken, self._planned))
+
+
+def _optimizer(network: EncoderNetwork) -> torch.optim.Optimizer:
+    groups = [{"params": network.top_weights(), "lr": HEAD_RATE}]
+    for below_top, layer in enumerate(reversed(network.backbone.layers())):
+        if weights := [weight for weight in layer.parameters() if weight.requires_grad]:
+            groups.append({"params": weights, "lr": LAYER_RATE * RATE_KEPT_BELOW**below_top})
+    return torch.optim.AdamW(groups, fused=True)
