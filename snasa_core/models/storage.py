@@ -4,8 +4,10 @@ Only the optional file of examples holds any training text. Loading scores a few
 and refuses a model that no longer treats them as it did when it was saved.
 """
 
+import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -20,7 +22,7 @@ from snasa_core.models.model import Model, strings
 from snasa_core.models.prior import READY, Prior, Scorer
 from snasa_core.models.protocol import classifier_of
 from snasa_core.models.ready.member import ReadyMember
-from snasa_core.models.state import State
+from snasa_core.models.state import SHARED, State
 from snasa_core.settings.kinds import KINDS
 from snasa_core.stats.calibration import Calibration
 from snasa_core.text import cleaning
@@ -30,6 +32,8 @@ from snasa_core.text.profile import Profile
 from snasa_core.text.scope import Scope
 from snasa_core.text.spelling import Spelling
 
+type Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
+
 FORMAT = 2
 _ARRAYS = "arrays.npz"
 _VALUES = "values.json"
@@ -37,6 +41,7 @@ SUMMARY = "model.json"
 # The files are written in this order, so a folder that has the summary is whole.
 FILES = (_ARRAYS, _VALUES, SUMMARY)
 EXAMPLES = "examples.parquet"
+SHARED_FOLDER = "pretrained"  # of a lake
 _UNREADABLE = (OSError, ValueError, TypeError, LookupError, EOFError, RuntimeError, BadZipFile)
 
 # Made-up texts that pass through every library of the text path. A model keeps what it made of
@@ -52,13 +57,41 @@ PROBES = [
 
 
 def model_files(model: Model) -> dict[str, bytes]:
-    """The contents of FILES, by name and in that order."""
+    """The contents of FILES, by name and in that order. They need no other file."""
+    return _files(model, _state_of(model), shared={})
+
+
+def version_files(model: Model) -> tuple[dict[str, bytes], dict[str, np.ndarray]]:
+    """The same for a lake: FILES without the pretrained arrays, and those by their paths in it."""
+    state = _state_of(model)
+    shared = {
+        name: f"{SHARED_FOLDER}/{hashlib.sha256(np.ascontiguousarray(array)).hexdigest()[:32]}.npz"
+        for name, array in state.arrays.items()
+        if f"/{SHARED}" in name
+    }
+    own = {name: array for name, array in state.arrays.items() if name not in shared}
+    files = _files(model, State(state.values, own), shared)
+    return files, {path: state.arrays[name] for name, path in shared.items()}
+
+
+def shared_files_in(summary: bytes) -> list[str]:
+    return sorted(set(json.loads(summary).get("shared", {}).values()))
+
+
+def archive_of(arrays: Mapping[str, np.ndarray]) -> bytes:
+    content = BytesIO()
+    np.savez(content, allow_pickle=False, **arrays)
+    return content.getvalue()
+
+
+def _state_of(model: Model) -> State:
     scope = State({"threshold": model.scope.threshold}, {"keys": model.scope.known.keys})
     prior = {"prior": model.prior.save()} if model.prior else {}
     profile = {"profile": _profile_state(model.profile)} if model.profile else {}
-    state = State.of(classifier=model.classifier.save(), scope=scope, **prior, **profile)
-    arrays = BytesIO()
-    np.savez(arrays, allow_pickle=False, **state.arrays)
+    return State.of(classifier=model.classifier.save(), scope=scope, **prior, **profile)
+
+
+def _files(model: Model, state: State, shared: dict[str, str]) -> dict[str, bytes]:
     summary = {
         "format": FORMAT,
         "kind": model.kind,
@@ -68,24 +101,41 @@ def model_files(model: Model) -> dict[str, bytes]:
         "about": model.about.model_dump(),
         "cleaner": model.cleaner.settings(),
         "probes": {"texts": PROBES, **_probe(model, PROBES)},
+        "shared": shared,
     }
     return {
-        _ARRAYS: arrays.getvalue(),
+        _ARRAYS: archive_of(state.arrays),
         _VALUES: json.dumps(state.values, ensure_ascii=False).encode(),
         SUMMARY: json.dumps(summary, ensure_ascii=False, indent=1).encode(),
     }
 
 
-def load_model(folder: Path) -> Model:
+def load_model(folder: Path, in_lake: Opener | None = None) -> Model:
+    """`in_lake` opens a file by its path in the lake, where the folder is a copy of a version."""
     if not (folder / SUMMARY).is_file():
         raise SnasaError(f"{folder} is not a model folder. Make one with `snasa export NAME DIR`.")
-    model = model_of(lambda name: (folder / name).open("rb"), str(folder))
+
+    def opened(name: str) -> AbstractContextManager[IO[bytes]]:
+        if name in FILES:
+            return (folder / name).open("rb")
+        if in_lake:
+            return in_lake(name)
+        # This is the folder models/NAME/versions/VERSION of a lake.
+        shared = folder / "../../../.." / name
+        if not shared.is_file():
+            raise SnasaError(
+                f"{folder} needs pretrained weights that its lake keeps in {SHARED_FOLDER}/. "
+                "Make a folder that stands alone with `snasa export NAME DIR`."
+            )
+        return shared.open("rb")
+
+    model = model_of(opened, str(folder))
     if (folder / EXAMPLES).is_file():
         return replace(model, examples=(folder / EXAMPLES).read_bytes())
     return model
 
 
-def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
+def model_of(opened: Opener, folder: str) -> Model:
     """Load a model from anywhere. `opened` opens a file by name, and errors mention `folder`."""
     try:
         with opened(SUMMARY) as file:
@@ -93,6 +143,9 @@ def model_of(opened: Callable[[str], IO[bytes]], folder: str) -> Model:
         _check_versions(summary, folder)
         with opened(_VALUES) as values, opened(_ARRAYS) as file, np.load(file) as arrays:
             state = State(json.load(values), dict(arrays))
+        for name, path in summary.get("shared", {}).items():
+            with opened(path) as file, np.load(file) as arrays:
+                state.arrays[name] = arrays["array"]
         model = _assembled(summary, state)
         saved = summary["probes"]
         current = _probe(model, saved["texts"])

@@ -188,11 +188,13 @@ class Registry:
 
         gpu = scoring and self.project.model(self.name).training.device != "cpu"
         version = self.resolve(version)
-        with (
-            self._reading(version, FILES),
-            self.lake.local(self.folder(version), folder=True) as folder,
-        ):
-            model = load_model(folder)
+        try:
+            with self.lake.local(self.folder(version), folder=True) as folder:
+                model = load_model(folder, self.lake.open)
+        except Exception:  # Each library has errors of its own for a damaged file.
+            self.require_sound(version, FILES)
+            self._require_sound(version, self.shared_files(version))
+            raise
         return model.to("spare" if gpu else "cpu")
 
     def about(self, version: str) -> About:
@@ -218,7 +220,18 @@ class Registry:
 
     def require_sound(self, version: str, names: Iterable[str]) -> None:
         """Read these files of a version, and name one that is gone or damaged, with the way out."""
-        faults = self.lake.examine(f"{self.folder(version)}/{name}" for name in names)
+        self._require_sound(version, [f"{self.folder(version)}/{name}" for name in names])
+
+    def shared_files(self, version: str) -> list[str]:
+        """The paths of the pretrained weights that the version needs."""
+        from snasa_core.models.storage import SUMMARY
+        from snasa_core.project.shared_weights import needed_by
+
+        with self._reading(version, [SUMMARY]):
+            return needed_by(self.lake, self.folder(version))
+
+    def _require_sound(self, version: str, paths: list[str]) -> None:
+        faults = self.lake.examine(paths)
         if not faults:
             return
         trained = self._manifest("trained")

@@ -33,9 +33,12 @@ def export(registry: Registry, target: Path, with_examples: bool) -> str:
 
 
 def _model(registry: Registry, version: str, model: Model) -> _Files:
-    """Format 1 spelled out its morphs, and some are whole texts, so it is never copied."""
+    """Format 1 spelled out its morphs, and some are whole texts, so it is never copied.
+
+    Nor is a version that shares pretrained weights with others.
+    """
     summary = json.loads(registry.lake.content(f"{registry.folder(version)}/{SUMMARY}"))
-    if summary["format"] == 1:
+    if summary["format"] == 1 or summary["shared"]:
         return model_files(model).items()
     return _stored(registry, version, FILES)
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import SnasaError, choices
 from snasa_core.base.files import sha256
-from snasa_core.project import Project
+from snasa_core.project import Project, shared_weights
 from snasa_core.project.config import Config
 from snasa_core.project.failures import clear_failures
 from snasa_core.project.lake import Lake
@@ -98,6 +98,7 @@ def remove(project: Project, removal: Removal) -> str | None:
         _drop_rows_of_corpus(lake, name, str(corpus))
     for name in removal.models:
         _delete_model(project, name)
+    shared_weights.remove_unneeded(project)
     folder = None
     if corpus:
         with project.lock("adding"):

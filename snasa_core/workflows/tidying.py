@@ -7,7 +7,7 @@ from pathlib import Path
 
 from snasa_core.base.files import is_temporary
 from snasa_core.models.storage import FILES
-from snasa_core.project import Project
+from snasa_core.project import Project, shared_weights
 from snasa_core.project.registry import Registry
 from snasa_core.stages import graph
 from snasa_core.stages.model.trained import TRAINED
@@ -30,6 +30,7 @@ def tidy(project: Project) -> None:
             if stage.name in folders and stage.path(name) not in all_steps:
                 _remove_stage(project, stage.path(name))
         _remove_broken_versions(project, name)
+    shared_weights.remove_unneeded(project)
 
 
 def _remove_temporary_files(project: Project) -> None:

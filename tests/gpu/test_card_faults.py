@@ -8,7 +8,7 @@ from filelock import FileLock
 
 import snasa_core
 from snasa_core.base.errors import SnasaError
-from snasa_core.models.neural import devices, encoder
+from snasa_core.models.neural import devices, encoder, tuning
 from snasa_core.models.neural.devices import choose_device
 from snasa_core.models.neural.optimizers import RowAdagrad
 from snasa_core.models.neural.runs import Run
@@ -60,16 +60,11 @@ def test_a_card_too_small_to_tune_on_leaves_the_frozen_model_whole(
     fit, save, bert, rows, monkeypatch
 ):
     frozen = fit("encoder", epochs=1, encoder={"model": bert, "tuned_layers": 0})
-    epoch = Run.epoch
-
-    def out_of_memory_if_tuning(run, *arguments):
-        if run.texts.vectors is None:
-            raise torch.OutOfMemoryError
-        return epoch(run, *arguments)
-
-    monkeypatch.setattr(Run, "epoch", out_of_memory_if_tuning)
+    monkeypatch.setattr(tuning.Tuning, "_tune", failing(torch.OutOfMemoryError()))
+    with pytest.raises(SnasaError, match="tuned_layers"):
+        fit("encoder", epochs=1, encoder={"model": bert, "tuned_layers": 1})
     model = fit("encoder", epochs=1, encoder={"model": bert})
-    assert places(model.classifier.network) == places(encoder._pretrained(bert)[0]) == {"cpu"}
+    assert places(model.classifier.network) == places(encoder._pretrained(bert)) == {"cpu"}
     found = snasa_core.load(save(model)).predict_proba(rows.text[:50])
     np.testing.assert_allclose(found, frozen.predict_proba(rows.text[:50]), atol=0.01)
 

@@ -2,15 +2,19 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
 import snasa_core
+from benchmarks import generated
 from snasa_core.base.errors import SnasaError
 from snasa_core.models.neural import encoder
 from snasa_core.models.neural.backbone import Backbone
+from snasa_core.models.neural.frozen import FrozenOutputs
+from snasa_core.text.words import Words
 
 HINDI = ["यह फिल्म बहुत अच्छी है", "मुझे खाना पसंद नहीं आया", "कल मैच शुरू होगा"]
 
@@ -85,13 +89,38 @@ def test_the_revision_of_a_hub_model_is_recorded(bert, fit, save, tmp_path, monk
 
 @pytest.mark.usefixtures("card")
 def test_alberts_shared_layer_is_tuned(albert, fit, save, monkeypatch):
-    losses = iter([1, 0])
-    monkeypatch.setattr(encoder, "balanced_log_loss", lambda *_: next(losses))  # the tuned one wins
+    monkeypatch.setattr(encoder, "_better", lambda frozen, tuned, truth: tuned)
     model = fit("encoder", epochs=1, encoder={"model": albert, "tuned_layers": 1})
     tuned = snasa_core.load(save(model)).classifier.network.backbone.state_dict()
     fresh = Backbone.pretrained(albert).state_dict()
     changed = [name for name in fresh if not torch.equal(tuned[name].float(), fresh[name].float())]
     assert changed and all("albert_layer_groups" in name for name in changed)
+
+
+@pytest.mark.parametrize(
+    "architecture", ["bert", "xlm-roberta", "distilbert", "mpnet", "deberta-v2", "modernbert"]
+)
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_upper_layers_on_stored_states_give_what_the_whole_transformer_does(
+    architecture, rows, tmp_path
+):
+    sizes = {"vocab_size": 400, "hidden_size": 32, "num_attention_heads": 2, "pad_token_id": 0}
+    config = transformers.AutoConfig.for_model(
+        architecture, num_hidden_layers=8, intermediate_size=32, initializer_range=0.1, **sizes
+    )
+    backbone = Backbone.for_sentiment(generated.save_transformer(tmp_path, rows.text, config))
+    assert (len(backbone.layers()), backbone.pooled) == (6, [4, 6])
+    tokens = backbone.tokens(Words.split(pa.array(list(rows.text[:8]))))
+    outputs = FrozenOutputs(depth=5)
+    outputs.add(backbone, tokens)
+
+    changed = backbone.copy(thawed=1)
+    for weight in changed.layers()[5].parameters():
+        weight.data *= 2
+    resumed = outputs.resume(changed, tokens).detach()
+    changed.freeze()
+    whole = Backbone.load(changed.save())(tokens)
+    assert (resumed - whole).norm() < 0.02 * whole.norm() < (backbone(tokens) - whole).norm()
 
 
 def test_a_sentencepiece_model_loads_and_keeps_its_vowel_signs(albert, tmp_path):

@@ -145,9 +145,8 @@ def _layers_to_tune(backbone: Backbone, settings: EncoderSettings, device: torch
 def _without_emoji_labels(data: TrainingData) -> TrainingData:
     """Such a row still has its emoji as it was written, and they would give its label away."""
     assert data.pairs is not None
-    trusted = (
-        data.trusted[data.pairs["left"].to_numpy()] & data.trusted[data.pairs["right"].to_numpy()]
-    )
+    left, right = (data.pairs[side].to_numpy() for side in ("left", "right"))
+    trusted = data.trusted[left] & data.trusted[right]
     weights = np.where(data.trusted | data.dev, data.weights, 0)
     return replace(data, weights=weights, prepared={"pairs": data.pairs.filter(trusted)})
 

@@ -95,9 +95,7 @@ class Tuning:
                 group["lr"] = rate * factor
             vectors = network.top(self.outputs.resume(network.backbone, self.tokens.take(rows)))
             targets = network.tensor(self.data.targets[rows])
-            torch.as_tensor(
-                network.loss(vectors, targets, network.tensor(weights[rows]))
-            ).backward()
+            network.loss(vectors, targets, network.tensor(weights[rows])).backward()  # type: ignore[union-attr]
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()

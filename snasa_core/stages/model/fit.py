@@ -14,7 +14,8 @@ from snasa_core.engine.work import Work
 from snasa_core.fitting.preparation import Setup, Tables, never_trained, training_data
 from snasa_core.fitting.recipe import fit_prepared
 from snasa_core.models.model import Model
-from snasa_core.models.storage import FILES, model_files
+from snasa_core.models.storage import FILES, version_files
+from snasa_core.project import shared_weights
 from snasa_core.project.judging import HELD_OUT, SEEN, Seen, held_out_content
 from snasa_core.project.lake import fingerprint
 from snasa_core.settings import libraries
@@ -28,17 +29,20 @@ log = logging.getLogger(__name__)
 
 def version_id(work: Work, tables: Tables, settings: object) -> str:
     """The same tables and settings give the same version, which is then not trained twice."""
-    content = {name: _content_hash(tables[name]) for name in _ROWS if name in tables}
+    ignored = set(_PROVENANCE)
+    if work.project.model(work.name).encoder_name:
+        ignored.remove("text")  # Only a transformer reads a text as it was written.
+    content = {name: _content_hash(tables[name], ignored) for name in _ROWS if name in tables}
     for name in tables.keys() - content.keys():
         content[name] = fingerprint([part.path for part in work.source_of(name).tables[name]])
     return fingerprint([work.rules, settings, content])[:10]
 
 
-def _content_hash(rows: pa.Table) -> str:
+def _content_hash(rows: pa.Table, ignored: set[str]) -> str:
     """Renaming a file, or moving a row to another, leaves it as it is."""
     found = hashlib.sha256()
     for name in rows.column_names:
-        if name in _PROVENANCE:
+        if name in ignored:
             continue
         found.update(json.dumps([name, rows[name].to_pylist()]).encode())
     return found.hexdigest()
@@ -67,8 +71,10 @@ def fit(work: Work, tables: Tables, setup: Setup, version: str) -> tuple[Model, 
 
 def store(work: Work, folder: str, model: Model, seen: Seen, held_out: bytes) -> None:
     """The model's own files come last, since the last of them marks the folder as whole."""
-    for name, content in ({SEEN: seen.content(), HELD_OUT: held_out} | model_files(model)).items():
-        work.lake.write(f"{folder}/{name}", content)
+    files, shared = version_files(model)
+    with shared_weights.storing(work.project, shared):
+        for name, content in ({SEEN: seen.content(), HELD_OUT: held_out} | files).items():
+            work.lake.write(f"{folder}/{name}", content)
 
 
 def _code_version() -> str:

@@ -59,8 +59,9 @@ def build(work: Work) -> TrainedFacts:
     version = version_id(work, tables, [settings(work.project, work.name), teacher])
     folder = registry.folder(version)
     work.files = [f"{folder}/{name}" for name in (EXAMPLES, *STORED)]
-    if not work.lake.has_all(work.files):
+    if not (work.lake.has_all(work.files) and work.lake.has_all(registry.shared_files(version))):
         _train(work, tables, version, folder)
+    work.files += registry.shared_files(version)
 
     about = registry.about(version)
     if not about.measured:
@@ -104,7 +105,7 @@ def _seen_by_teacher(work: Work) -> Seen | None:
 TRAINED = Stage(
     name="trained",
     area="models",
-    version=5,
+    version=6,
     description="A candidate version of the model. Its table has one row per epoch.",
     build=build,
     needs=[training_tables, training_facts],

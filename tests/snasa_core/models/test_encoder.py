@@ -1,4 +1,6 @@
+import itertools
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -8,18 +10,27 @@ import torch
 import snasa_core
 from snasa_core import SentimentClassifier
 from snasa_core.base.errors import SnasaError
-from snasa_core.models.neural import backbone, encoder
+from snasa_core.fitting.examples import cleaner_of, examples
+from snasa_core.fitting.recipe import fit_model
+from snasa_core.models.explaining import _written_without
+from snasa_core.models.neural import backbone, encoder, tuning
+from snasa_core.models.neural.backbone import Backbone
+from snasa_core.models.neural.frozen import FrozenOutputs
+from snasa_core.settings.model import ModelSettings
 from snasa_core.text.words import Words
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
+@pytest.fixture
+def tuned_wins(monkeypatch):
+    monkeypatch.setattr(encoder, "_better", lambda frozen, tuned, truth: tuned)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("layers", [1, 99])
-def test_tuning_changes_the_top_layers_of_a_copy(layers, toy, tiny_encoder, save, monkeypatch):
-    monkeypatch.setattr(encoder, "LAYER_RATE", 1e-3)
-    losses = iter([1, 0])
-    monkeypatch.setattr(encoder, "balanced_log_loss", lambda *_: next(losses))  # the tuned one wins
+@pytest.mark.usefixtures("tuned_wins")
+@pytest.mark.parametrize(("layers", "changes"), [(None, [1]), (0, []), (99, [0, 1])])
+def test_tuning_changes_the_top_layers_of_a_copy(layers, changes, toy, tiny_encoder, save):
     rows, settings = toy(), {"model": str(tiny_encoder), "tuned_layers": layers}
     model = rows.fit("encoder", encoder=settings, epochs=2)
     fresh = backbone.Backbone.pretrained(str(tiny_encoder)).state_dict()
@@ -28,9 +39,9 @@ def test_tuning_changes_the_top_layers_of_a_copy(layers, toy, tiny_encoder, save
         names = (k for k, v in now.state_dict().items() if not torch.equal(v, fresh[k]))
         return {".".join(name.split(".")[1:4]) for name in names}
 
-    expected = {"encoder.layer.1"} | ({"encoder.layer.0"} if layers > 1 else set())
+    expected = {f"encoder.layer.{layer}" for layer in changes}
     assert changed(model.classifier.network.backbone) == expected
-    assert not changed(encoder._pretrained(str(tiny_encoder))[0])
+    assert not changed(encoder._pretrained(str(tiny_encoder)))
     loaded = snasa_core.load(save(model))
     np.testing.assert_array_equal(loaded.predict_proba(rows.texts), model.predict_proba(rows.texts))
 
@@ -67,26 +78,104 @@ def test_english_labels_carry_over_to_hindi(name, least, starter, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_card_too_small_for_the_default_tuning_keeps_the_frozen_model(
-    toy, tiny_encoder, monkeypatch
-):
-    def too_large(network, layers):
-        if layers:
-            raise torch.OutOfMemoryError
-        return network
+@pytest.mark.usefixtures("tuned_wins")
+def test_a_tuned_model_serves_what_was_measured_on_dev(toy, tiny_encoder, monkeypatch):
+    monkeypatch.setattr(tuning, "LAYER_RATE", 3e-3)
+    rows = toy()
+    table = examples(rows.texts, rows.labels, "und")
+    train, dev = table[:-40], table[-40:]
 
-    monkeypatch.setattr(encoder, "_thawed", too_large)
-    monkeypatch.setattr(encoder, "_usual_layers", lambda *_: 2)
-    rows, settings = toy(), {"model": str(tiny_encoder)}
-    frozen = rows.fit("encoder", encoder=settings | {"tuned_layers": 0}, epochs=1)
-    assert rows.fit("encoder", encoder=settings, epochs=1).about == frozen.about
-    with pytest.raises(SnasaError, match="tuned_layers"):
-        rows.fit("encoder", encoder=settings | {"tuned_layers": 1}, epochs=1)
+    def fit(**values):
+        values = {"encoder": {"model": str(tiny_encoder), **values}, "training": {"epochs": 1}}
+        settings = ModelSettings(kind="encoder", **values)
+        return fit_model(train, dev, sorted(set(rows.labels)), ["und"], settings)
+
+    tuned = fit()
+    served = tuned.predict_proba(dev["text"])
+    np.testing.assert_allclose(served, tuned.held_out[:40], atol=0.02)
+    assert np.abs(served - fit(tuning_minutes=0).predict_proba(dev["text"])).max() > 0.1
+
+
+@pytest.mark.slow
+def test_each_text_is_encoded_once_for_the_trials_the_folds_and_the_fit(
+    starter, tiny_encoder, monkeypatch
+):
+    encoder._frozen_outputs.cache_clear()
+    written = []
+    monkeypatch.setattr(FrozenOutputs, "_write", spying(FrozenOutputs._write, written))
+    own, helper = starter("hinglish")[:150], starter("english")[:90]
+    train = pa.concat_tables(
+        examples([row["text"] for row in rows], [row["label"] for row in rows], *options)
+        for rows, *options in ((own, "hi-en"), (helper, "en", True))
+    )
+    values = {"encoder": {"model": str(tiny_encoder)}, "training": {"epochs": 1}}
+    classes = sorted(set(train["label"].to_pylist()))
+    model = fit_model(train, train[:0], classes, ["hi-en", "en"], ModelSettings(**values))
+    assert model.about.stages["aids"]["gains"][0]["judged_on"]
+    keys = [key for _, some, *_ in written for key in some]
+    assert len(own) < len(keys) == len(set(keys))
+
+
+def spying(function, calls):
+    def spy(*arguments):
+        calls.append(arguments)
+        return function(*arguments)
+
+    return spy
+
+
+@pytest.mark.parametrize(("seconds", "steps"), [(1000, 100), (40, 40), (0.5, 1)])
+def test_the_rate_has_fallen_by_the_time_that_tuning_must_end(seconds, steps, monkeypatch):
+    monkeypatch.setattr(tuning, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    factors = list(tuning.Schedule(100, seconds))
+    assert len(factors) == steps
+    assert factors[-1] <= 0.1
+    assert steps == 1 or max(factors) > 0.9
+
+
+def test_an_encoder_reads_capitals_and_letters_as_they_were_written(tiny_encoder):
+    backbone = Backbone.for_sentiment(str(tiny_encoder))
+    written = ["RT @a_b: SO good..... https://t.co/x 😍&amp;", "மிகவும் நன்றாக ज़रूर", "Cafe\u0301 𝐁𝐚𝐝"]
+    read = backbone._prose(cleaner_of("ta")(pa.array(written)).take(np.arange(3)))
+    assert read.to_pylist() == ["SO good… 😍 &", "மிகவும் நன்றாக ज\u093cरूर", "Café Bad"]
+
+
+def test_an_encoder_that_cannot_spell_the_script_is_refused(tiny_encoder):
+    thai = [f"อร่อยมาก ไม่ดี{'ๆ' * number}" for number in range(60)]
+    with pytest.raises(SnasaError, match="cannot spell 100% of the words"):
+        SentimentClassifier("th", kind="encoder", encoder=str(tiny_encoder)).fit(
+            thai, ["good", "bad"] * 30
+        )
+
+
+@pytest.mark.slow
+def test_emoji_that_labelled_a_row_are_never_read(starter, tiny_encoder, monkeypatch):
+    read = []
+    monkeypatch.setattr(Backbone, "tokens", spying(Backbone.tokens, read))
+    rows = starter("english")[:150]
+    marks = {"positive": "😍", "negative": "😡", "neutral": ""}
+    texts = [f"{row['text']} {marks[row['label']]}" for row in rows]
+    texts += [f"unlabelled {row['text']} {marks[row['label']]}" for row in rows]
+    train = examples(texts, [row["label"] for row in rows] + [None] * 150, "en")
+    values = {"encoder": {"model": str(tiny_encoder)}, "training": {"epochs": 1}}
+    model = fit_model(train, train[:0], sorted(marks), ["en"], ModelSettings(**values))
+    assert model.about.stages["aids"]["gains"][0]["judged_on"]
+    seen = [text for _, words in read for text in words.written.to_pylist()]
+    assert seen and not any(text.startswith("unlabelled") for text in seen)
+
+
+def test_an_explanation_omits_each_word_from_the_text_as_it_was_written():
+    cleaner = cleaner_of("zh")
+    words = cleaner(pa.array(["SOOO Good, 味道不错"]))
+    omitted = np.array([-1, words.distinct.index("good"), words.distinct.index("不错")])
+    assert _written_without(cleaner, words, omitted).to_pylist() == [
+        "SOOO Good, 味道不错",
+        "SOOO 味道不错",
+        "SOOO Good, 味道",
+    ]
 
 
 def test_an_encoder_reads_a_script_without_spaces_as_it_was_written(tiny_encoder):
-    from snasa_core.models.neural.backbone import Backbone
-
     # This tokenizer gives one id for each unknown word, so the ids count the words.
     backbone = Backbone.pretrained(str(tiny_encoder))
     cut, whole = (Words.split(pa.array([text])) for text in ("กา แฟ อร่อย", "กาแฟอร่อย"))
