@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -50,7 +50,8 @@ class Model:
     """A sentiment model, as `snasa_core.load` and `snasa_core.ready` return it.
 
     Every method that takes `texts` accepts a list, a NumPy array, a pandas Series or an Arrow
-    array of strings. It raises TypeError for a single string, and for a missing value.
+    array of strings. It raises TypeError for a single string, and all but `predict_table` do so
+    for a missing value.
 
     Attributes
     ----------
@@ -267,28 +268,31 @@ class Model:
         batches = self.in_batches(texts, self.probabilities)
         return np.concatenate([np.empty((0, len(self.classes_))), *batches])
 
-    def predict_table(self, texts: Iterable[str]) -> pa.Table:
+    def predict_table(self, texts: Iterable[str | None]) -> pa.Table:
         """Give everything that `snasa predict` says of each text, in one pass.
 
         Parameters
         ----------
-        texts : iterable of str
-            The texts, as they were written.
+        texts : iterable of str or None
+            The texts, as they were written. None, NaN and pandas' NA stand for a missing one.
 
         Returns
         -------
         pyarrow.Table
             A row for each text, with its `label`, its `confidence`, a `p_` column for each class,
-            and `in_scope`, which is false for a text unlike those that the model knows.
+            and `in_scope`, which is false for a text unlike those that the model knows. A missing
+            text's row is null in every column.
 
         Examples
         --------
         >>> import snasa_core
-        >>> table = snasa_core.ready().predict_table(["I love it"])
+        >>> table = snasa_core.ready().predict_table(["I love it", None])
         >>> table.select(["label", "in_scope"]).to_pylist()
-        [{'label': 'positive', 'in_scope': True}]
+        [{'label': 'positive', 'in_scope': True}, {'label': None, 'in_scope': None}]
         """
+        return with_missing_rows(texts, self._scored)
 
+    def _scored(self, texts: pa.Array) -> pa.Table:
         def score(words: Words) -> tuple[np.ndarray, np.ndarray]:
             return self.probabilities(words), self.scope(words)
 
@@ -401,8 +405,30 @@ class Model:
         return f"Model(kind={self.kind!r}, classes={list(self.classes_)})"
 
 
+def with_missing_rows(
+    texts: Iterable[str | None], score: Callable[[pa.Array], pa.Table]
+) -> pa.Table:
+    """Score the texts that are there, and give each missing one a row of nulls."""
+    array = _strings_or_nulls(texts)
+    if not array.null_count:
+        return score(array)
+    is_there = array.is_valid().to_numpy(zero_copy_only=False)
+    return score(array.drop_null()).take(pa.array(is_there.cumsum() - 1, mask=~is_there))
+
+
 def strings(texts: Iterable[str]) -> pa.Array:
     """A user's texts as one Arrow array. Anything but a sequence of strings is a TypeError."""
+    array = _strings_or_nulls(texts)
+    if array.null_count:
+        position = array.is_null().index(True).as_py()
+        raise TypeError(
+            f"Text {position} is missing. Drop or fill such rows, or score them with "
+            "`predict_table`, which gives each a row of nulls."
+        )
+    return array
+
+
+def _strings_or_nulls(texts: Iterable[str | None]) -> pa.Array:
     is_one_text = isinstance(texts, str | bytes)
     is_table = getattr(texts, "ndim", 1) != 1
     if is_one_text or is_table:
@@ -411,20 +437,26 @@ def strings(texts: Iterable[str]) -> pa.Array:
             "or one column of a table."
         )
     if isinstance(texts, pa.Array | pa.ChunkedArray):
-        if texts.type in (pa.string(), pa.large_string()) and not texts.null_count:
+        if texts.type in (pa.string(), pa.large_string()):
             return pa.chunked_array(texts, texts.type).cast(pa.large_string()).combine_chunks()
         texts = texts.to_pylist()
     listed = list(texts)
     # Arrow converts a list of good strings quickly. Any other list is looked at text by text.
-    with suppress(pa.ArrowException, UnicodeError):
-        array = pa.array(listed)
-        if isinstance(array, pa.StringArray) and not array.null_count:
+    with suppress(pa.ArrowException, UnicodeError, OverflowError):
+        array = pa.array(listed, from_pandas=True)
+        if isinstance(array, pa.StringArray):
             return array
-    for position, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise TypeError(f"Text {position} is {text!r}, not a string. Drop or fill such rows.")
-    # Half an emoji, left by cutting a tweet short, cannot be encoded.
-    return pa.array([text.encode(errors="ignore") for text in listed], pa.large_string())
+    return pa.array(list(starmap(_encoded, enumerate(listed))), pa.large_string())
+
+
+def _encoded(position: int, text: object) -> bytes | None:
+    if isinstance(text, str):
+        # Half an emoji, left by cutting a tweet short, cannot be encoded.
+        return text.encode(errors="ignore")
+    with suppress(pa.ArrowException, OverflowError):
+        if not pa.scalar(text, from_pandas=True).is_valid:
+            return None
+    raise TypeError(f"Text {position} is {text!r}, not a string. Drop or fill such rows.")
 
 
 def _batches(texts: pa.Array, threads: int, largest: int) -> list[pa.Array]:

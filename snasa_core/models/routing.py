@@ -18,7 +18,7 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.models.about import About
 from snasa_core.models.blend import Blend
 from snasa_core.models.linear import NGRAM_SIZES, Linear
-from snasa_core.models.model import Model, strings
+from snasa_core.models.model import Model, strings, with_missing_rows
 from snasa_core.models.ready.coverage import KnownLanguages, LanguageEvidence
 from snasa_core.models.ready.model import NAME, ReadyModel, bundled_reader, ready_model
 from snasa_core.models.ready.weights import CLASSES
@@ -201,9 +201,11 @@ class Router:
             [one.scores(texts, evidence, characters) for one in self.candidates], axis=2
         )
 
-    def predict_table(self, texts: Iterable[str]) -> pa.Table:
+    def predict_table(self, texts: Iterable[str | None]) -> pa.Table:
         """The columns of all the models, and `model`. A row has no value in another's columns."""
-        array = strings(texts)
+        return with_missing_rows(texts, self._scored)
+
+    def _scored(self, array: pa.Array) -> pa.Table:
         chosen, is_stranded = self.route(array)
         # A model with no rows takes part too, so that every batch has the same columns.
         parts = []

@@ -51,12 +51,10 @@ def scored(
         dropped.update(rows["problem"].filter(rows["dropped"]).to_pylist())
         rows = rows.filter(pc.invert(rows["dropped"]))
         unscored.update(rows["problem"].drop_null().to_pylist())
-        usable = rows["problem"].is_null().to_numpy()
-        scores = model.predict_table(rows["text"].filter(usable))
+        scores = model.predict_table(pc.if_else(rows["problem"].is_null(), rows["text"], None))
         out_of_scope += scores["in_scope"].combine_chunks().false_count
         if "model" in scores.column_names:
-            routed.update(scores["model"].to_pylist())
-        scores = scores.take(pa.array(usable.cumsum() - 1, mask=~usable))
+            routed.update(scores["model"].drop_null().to_pylist())
         columns = {"id": rows["id"], "text": rows["text"]}
         columns |= dict(zip(scores.column_names, scores.columns, strict=True))
         columns["problem"] = rows["problem"]

@@ -1,6 +1,5 @@
 """The ready model: logistic regression on what the word lists say of a text."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -79,7 +78,7 @@ class ReadyModel(Model):
         """It is scored in batches as a linear model is."""
         return [KINDS["linear"]]
 
-    def predict_table(self, texts: Iterable[str]) -> pa.Table:
+    def _scored(self, texts: pa.Array) -> pa.Table:
         """A trained model's columns, and `language`, which is `und` where none was found."""
         nothing = np.empty((0, len(CLASSES))), np.empty(0, bool), np.empty(0, object)
         batches = self.in_batches(texts, self.classifier.score)

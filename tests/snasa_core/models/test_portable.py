@@ -6,9 +6,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 
+import snasa_core
 from snasa_core.models.model import strings
 from snasa_core.models.neural import snasa
 from snasa_core.models.portable.snasa import Snasa
@@ -62,3 +65,38 @@ def test_a_blend_scores_without_pytorch_and_reports_to_nobody(blend, save):
     command = [sys.executable, "-c", program, save(blend)]
     printed = subprocess.check_output(command, text=True, env=environment)
     assert printed == "positive (1, 128) 1\n"
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        list,
+        lambda texts: [np.nan if text is None else text for text in texts],
+        lambda texts: np.array(texts, object),
+        lambda texts: pd.Series(texts, dtype="str"),
+        lambda texts: pd.Series(texts, dtype="string"),
+        lambda texts: pd.Series(texts, dtype="category"),
+        lambda texts: pa.chunked_array([texts[:2], texts[2:]], pa.string()),
+        lambda texts: pa.array(texts, pa.string_view()),
+    ],
+)
+def test_a_missing_text_gives_a_missing_row(column, blend):
+    for model in (blend, snasa_core.ready()):
+        whole = model.predict_table(["mast film", "", "bekaar"])
+        good, empty, bad = whole.to_pylist()
+        nothing = dict.fromkeys(whole.column_names)
+        found = model.predict_table(column([None, "mast film", "", None, "bekaar"]))
+        assert found.to_pylist() == [nothing, good, empty, nothing, bad]
+        only_missing = model.predict_table(column([None, None]))
+        assert only_missing.to_pylist() == [nothing, nothing]
+        assert found.schema == only_missing.schema == whole.schema
+
+
+def test_what_is_neither_a_text_nor_missing_is_refused(blend):
+    labels = blend.predict_table(["mast \ud83d", pd.NA])["label"]
+    assert labels.to_pylist() == ["positive", None]
+    for wrong in (7, 1.5, 10**30, b"mast", ["mast"], object()):
+        with pytest.raises(TypeError, match=r"Text 2 is .*not a string"):
+            blend.predict_table(["mast", None, wrong])
+    with pytest.raises(TypeError, match=r"Text 1 is missing.*predict_table"):
+        blend.predict(["mast", None])

@@ -45,6 +45,10 @@ def routes(router, texts):
     return router.predict_table(texts)["model"].to_pylist()
 
 
+def test_a_missing_text_goes_to_no_model(router):
+    assert routes(router, [None, FRENCH, float("nan")]) == [None, "ready", None]
+
+
 def share_right(router, posts):
     texts, names = posts
     return sum(a == b for a, b in zip(routes(router, texts), names, strict=True)) / len(names)
