@@ -2,16 +2,18 @@ VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
 KILLS ?= 50
 BIN := .venv/bin
+# These files mark a .venv that can run the product, and one that can also test it.
+INSTALLED := .venv/installed
 READY := .venv/ready
-GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,python3)
+GPU_PYTHON ?= $(if $(wildcard $(INSTALLED) $(READY)),$(BIN)/python,python3)
 BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
 .PHONY: run ui test test-slow test-browser test-encoders test-cluster test-install test-faults bench gensim gpu lint
 
-run: $(READY) snasa.toml
+run: $(INSTALLED) snasa.toml
 	$(BIN)/snasa run
 
-ui: $(READY) snasa.toml
+ui: $(INSTALLED) snasa.toml
 	$(BIN)/snasa ui
 
 test: $(READY)
@@ -61,10 +63,12 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-snasa.toml: | $(READY)
+snasa.toml: | $(INSTALLED)
 	$(BIN)/snasa init . --starter
 
-$(READY): pyproject.toml constraints.txt
+$(INSTALLED): EXTRAS := serve
+$(READY): EXTRAS := dev
+$(INSTALLED) $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
-	touch $@
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$(EXTRAS)]'
+	touch $(sort $(INSTALLED) $@)
