@@ -7,7 +7,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from snasa_core.base.errors import SnasaError
+from snasa_core.base.errors import SnasaError, require_full_install
 
 if TYPE_CHECKING:
     from snasa_core.estimator import SentimentClassifier
@@ -82,6 +82,7 @@ def ready(language: str | None = None) -> "Model":
 def __getattr__(name: str) -> Any:
     if name != "SentimentClassifier":  # imported on use: scikit-learn takes a second
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require_full_install("sklearn", "Training with SentimentClassifier")
     from snasa_core.estimator import SentimentClassifier
 
     return SentimentClassifier

@@ -10,6 +10,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from snasa_core.base.errors import require_full_install
 from snasa_core.models.about import Member
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.state import State
@@ -52,7 +53,11 @@ class Fitted:
 def classifier_of(kind: str) -> type[Classifier]:
     """The kind's class. It is imported on use, so that a linear model loads without PyTorch."""
     module, _, name = KINDS[kind].path.rpartition(".")
-    return getattr(import_module(f"snasa_core.models.{module}"), name)
+    try:
+        return getattr(import_module(f"snasa_core.models.{module}"), name)
+    except ModuleNotFoundError as error:
+        require_full_install(str(error.name).partition(".")[0], f"A model of the kind {kind!r}")
+        raise
 
 
 @runtime_checkable

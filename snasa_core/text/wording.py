@@ -12,7 +12,9 @@ def wording(texts: Words) -> np.ndarray:
     """A vector of unit length for each text, by signed feature hashing of its character 5-grams."""
     pieces = texts.pieces.ngrams(5, 5)
     slots = Ragged((pieces.keys() >> np.uint64(24)) % np.uint64(2 * WIDTH), pieces.offsets)
-    counts = texts.texts.once(len(texts.table)).expand(slots).counts(2 * WIDTH).toarray()
+    found = texts.texts.once(len(texts.table)).expand(slots)
+    counts = np.zeros((len(found), 2 * WIDTH), np.float32)
+    np.add.at(counts, (found.owners, found.values), 1)
     # The first half of the slots count as positive, and the second half as negative.
     return unit(counts[:, :WIDTH] - counts[:, WIDTH:])
 
