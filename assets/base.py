@@ -1,30 +1,23 @@
 """How a step of the lineage becomes a Dagster asset."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import dagster as dg
 
-from assets.metadata import figures, table_metadata
+from assets import checks
+from assets.links import report_url
+from assets.metadata import warnings
 from assets.resource import RESOURCE_KEY, ProjectResource
+from assets.views import Outcome, View, metadata_of
 from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.engine.build import inputs_of, materialize
-from snasa_core.engine.stage import Check, Step
-from snasa_core.engine.work import Output
+from snasa_core.engine.stage import Step
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, fingerprint
-from snasa_core.stages.publish.checks import CHECKS, Unknown
 
 ERROR_TAG = "snasa_error"  # marks a failure whose description is all that a user needs
 SCORING_TAG = "fits_nothing"
-
-
-@dataclass(frozen=True)
-class View:
-    """What Dagster shows of a stage besides its description, its facts and its main table."""
-
-    metadata: Callable[[Output], dict[str, Any]] = lambda output: {}
 
 
 def asset_key(step: Step) -> dg.AssetKey:
@@ -49,33 +42,32 @@ def code_version(project: Project, step: Step) -> str:
     return f"{step.stage.version}-{fingerprint([settings, step.rules(project)])}"
 
 
-def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
+def step_asset(project: Project, step: Step, view: View) -> dg.AssetsDefinition:
     key = asset_key(step)
     kind = {"corpora": "corpus", "models": "model"}.get(step.stage.area)
     stage = step.stage
+    # The link is part of the definition, since one stored by a run would outlive its server.
+    url = report_url(project.config, step)
+    link = f"**[Open the report]({url})**\n\n" if url else ""
 
     @dg.asset(
         key=key,
         deps=[asset_key(need) for need in step.needs],
-        description=stage.description,
+        description=link + stage.description,
+        metadata={"report": dg.MetadataValue.url(url)} if url else {},
         group_name=f"{kind}_{step.name}".replace("-", "_") if kind else step.stage.area,
-        code_version=version,
+        code_version=code_version(project, step),
         tags={SCORING_TAG: ""} if stage.on_arrival else {},
         op_tags={"dagster-celery/queue": stage.queue},
         required_resource_keys={RESOURCE_KEY},
-        check_specs=[
-            dg.AssetCheckSpec(
-                check.__name__,
-                asset=key,
-                description=check.__doc__,
-                blocking=check in stage.blocking,
-            )
-            for check in (*stage.blocking, *CHECKS.get(stage.name, ()))
-        ],
+        check_specs=checks.specs(stage, key),
     )
-    def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+    def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
+        resource: ProjectResource = getattr(context.resources, RESOURCE_KEY)
         try:
-            return _materialized(getattr(context.resources, RESOURCE_KEY), step, view)
+            result = _materialized(resource, step, view)
+            with checks.recording(resource.open(), context, result):
+                yield result
         except (SnasaError, UnreachableError) as error:
             raise dg.Failure(str(error), metadata={ERROR_TAG: True}) from None
 
@@ -83,34 +75,14 @@ def step_asset(step: Step, view: View, version: str) -> dg.AssetsDefinition:
 
 
 def _materialized(resource: ProjectResource, step: Step, view: View) -> dg.MaterializeResult:
-    stage = step.stage
     project = resource.open()
+    earlier = project.lake.manifest(step.path)
     manifest, built = materialize(project, step, resource.recruit())
-    output = Output(project, step.name, manifest, inputs_of(project, step))
-    metadata = figures(stage.facts_in(manifest.facts)) | view.metadata(output)
-    if stage.tables:
-        metadata |= table_metadata(project.lake, manifest, next(iter(stage.tables)))
-    # The build has run the blocking checks. They run again only to show which one failed.
-    results = [
-        _result(check, check(output) if manifest.blocked else None, dg.AssetCheckSeverity.ERROR)
-        for check in stage.blocking
-    ]
-    warnings = CHECKS.get(stage.name, ())
-    results += [_result(one, one(output), dg.AssetCheckSeverity.WARN) for one in warnings]
+    outcome = Outcome(project, step.name, manifest, inputs_of(project, step), earlier)
+    results = checks.results(step.stage, outcome)
+    metadata = warnings(checks.problems(results)) | metadata_of(step.stage, view, outcome)
     return dg.MaterializeResult(
         metadata=metadata | {"rebuilt": built},
         data_version=dg.DataVersion(manifest.fingerprint),
         check_results=results,
-    )
-
-
-def _result(
-    check: Check, problem: str | None, severity: dg.AssetCheckSeverity
-) -> dg.AssetCheckResult:
-    kind = "unknown" if isinstance(problem, Unknown) else "problem"
-    return dg.AssetCheckResult(
-        check_name=check.__name__,
-        passed=problem is None,
-        severity=severity,
-        metadata={kind: str(problem)} if problem else {},
     )

@@ -2,10 +2,18 @@
 
 from typing import Any
 
-from assets.base import View
-from assets.metadata import records
+import dagster as dg
+
+from assets.metadata import input_files, records
+from assets.views import View
 from snasa_core.engine.work import Output
 from snasa_core.stages.dataset.rows import DATASET
+
+EXAMPLE_COLUMNS = ("text", "label", "label_source", "corpus")
+
+
+def conflicts(output: Output) -> dg.MetadataValue:
+    return records(output.read("conflicts", ["text", "label", "outcome", "file", "line"]), 20)
 
 
 def _dataset(output: Output) -> dict[str, Any]:
@@ -16,9 +24,9 @@ def _dataset(output: Output) -> dict[str, Any]:
         "labels from reviews": facts.reviewed,
         "weak labels": facts.weak_labels,
         "left out": records([{"reason": why, "rows": n} for why, n in facts.left_out.items()]),
-        "input files": records([file.model_dump() for file in facts.inputs]),
-        "conflicting labels": records(output.read("conflicts"), 20),
+        "input files": input_files([file.model_dump() for file in facts.inputs]),
+        "conflicting labels": conflicts(output),
     }
 
 
-VIEWS = {DATASET.name: View(_dataset)}
+VIEWS = {DATASET.name: View(details=_dataset, columns=EXAMPLE_COLUMNS)}

@@ -3,7 +3,8 @@
 import dagster as dg
 
 from assets import corpus, dataset, model, monitor, prepare, publish
-from assets.base import View, code_version, step_asset
+from assets.base import step_asset
+from assets.views import View
 from snasa_core.project import Project
 from snasa_core.stages.graph import steps
 
@@ -12,6 +13,6 @@ _VIEWS = corpus.VIEWS | dataset.VIEWS | prepare.VIEWS | model.VIEWS | monitor.VI
 
 def project_assets(project: Project) -> list[dg.AssetsDefinition]:
     return [
-        step_asset(step, _VIEWS.get(step.stage.name, View()), code_version(project, step))
+        step_asset(project, step, _VIEWS.get(step.stage.name, View()))
         for step in steps(project.config)
     ]

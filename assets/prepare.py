@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from assets.base import View
-from assets.metadata import balance, records
+from assets.dataset import EXAMPLE_COLUMNS
+from assets.metadata import balance, in_percent, records, with_interval
+from assets.views import View
 from snasa_core.engine.work import Output
 from snasa_core.fitting.emoji_labeled import EMOJI_LABELED
 from snasa_core.fitting.pairs import PAIRS
@@ -30,8 +31,21 @@ def _emoji_labeled(output: Output) -> dict[str, Any]:
     }
 
 
+def _aids(output: Output) -> dict[str, Any]:
+    gains = [
+        {name: row[name] for name in ("aid", "rows", "used", "log_loss_gain")}
+        | {"macro-F1 gain": with_interval(row, "difference")}
+        for row in output.read("gains").to_pylist()
+    ]
+    return {"gains": records(gains)}
+
+
 def _vocabulary(output: Output) -> dict[str, Any]:
-    return {"trigrams against words (Table 2)": records(output.read("corpora"))}
+    corpora = [
+        row | {name: in_percent(row[name]) for name in ("dev_coverage", "test_coverage")}
+        for row in output.read("corpora").to_pylist()
+    ]
+    return {"trigrams against words (Table 2)": records(corpora)}
 
 
 def _pairs(output: Output) -> dict[str, Any]:
@@ -48,9 +62,9 @@ def _pairs(output: Output) -> dict[str, Any]:
 
 
 VIEWS = {
-    SEGMENTED.name: View(_segmented),
-    EMOJI_LABELED.name: View(_emoji_labeled),
-    "aids": View(lambda output: {"gains": records(output.read("gains"))}),
-    VOCABULARY.name: View(_vocabulary),
-    PAIRS.name: View(_pairs),
+    SEGMENTED.name: View(details=_segmented),
+    EMOJI_LABELED.name: View(details=_emoji_labeled, columns=EXAMPLE_COLUMNS),
+    "aids": View(_aids, columns=EXAMPLE_COLUMNS),
+    VOCABULARY.name: View(details=_vocabulary),
+    PAIRS.name: View(details=_pairs),
 }

@@ -19,6 +19,7 @@ from snasa_core.stages.model.trained import TRAINED
 from snasa_core.workflows.triggers import (
     Memory,
     Plan,
+    files_not_in_use,
     plan_scoring,
     plan_training,
     record_tick,
@@ -35,11 +36,11 @@ _TRAININGS_READ = 50
 def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
     @dg.sensor(
         jobs=jobs,
+        description=_describe_sensor(loaded),
         minimum_interval_seconds=loaded.config.retrain.poll_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def inbox(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Scores new files at once, and retrains when enough new labels have gathered."""
         project = _as_it_is_now(loaded)
         if project is None:
             record_tick(loaded, [_RELOAD.rstrip(".")])
@@ -62,6 +63,17 @@ def inbox_sensor(loaded: Project, jobs: list[Job]) -> dg.SensorDefinition:
         )
 
     return inbox
+
+
+def _describe_sensor(project: Project) -> str:
+    limits = project.config.retrain
+    return (
+        "Watches each corpus's inbox, and scores a new or changed file once it has stopped "
+        f"changing. Retrains a model that has {limits.labelled_rows:,} new labelled rows, "
+        f"{limits.emoji_rows:,} new emoji-labelled rows or new settings, and one with too few "
+        "labels as soon as it has another. A tick that starts nothing says why, and names any "
+        "files that are not in use."
+    )
 
 
 def _look(project: Project, instance: dg.DagsterInstance, memory: Memory) -> list[dg.RunRequest]:
@@ -87,7 +99,8 @@ def _look(project: Project, instance: dg.DagsterInstance, memory: Memory) -> lis
         failed = [name for name, run in last.items() if run.is_failure and name not in stopped]
         plans[RETRAIN] = plan_training(project, memory, failed, stopped)
     requests = [_request(project, job, plan.steps) for job, plan in plans.items() if plan.steps]
-    memory.notes = [note for plan in plans.values() for note in plan.notes]
+    memory.notes = files_not_in_use(project)
+    memory.notes += [note for plan in plans.values() for note in plan.notes]
     if not requests and not plans[SCORE].is_settling:
         memory.rest_in(now)
     return requests
@@ -113,7 +126,10 @@ def retrain_schedule(loaded: Project, job: Job) -> dg.ScheduleDefinition:
             cron_schedule=settings.schedule,
             execution_timezone=settings.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
-            description="Retrains the models whose data or settings have changed.",
+            description=(
+                "Retrains each model whose labels or settings have changed, however few labels "
+                "are new. The sensor `inbox` does so at once when many are."
+            ),
         )
     except dg.DagsterInvalidDefinitionError:
         raise SnasaError(

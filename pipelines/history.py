@@ -17,6 +17,7 @@ from pipelines.jobs import RETRAIN, SCORE
 from pipelines.runs import OWNER_TAG, live_runs, owner_tags
 from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.project import Project
+from snasa_core.project.forgotten import read_record
 from snasa_core.project.locks import compact_postgres
 from snasa_core.stages.graph import scoring, steps
 from snasa_core.workflows.tidying import tidy
@@ -38,6 +39,7 @@ def keep_house(project: Project, instance: dg.DagsterInstance) -> bool:
             # A run keeps the settings that it began with, and may need a stage that has since gone.
             if not live_runs(project, instance):
                 tidy(Project.open(project.root))
+            _erase_before_forgetting(project, instance)
             return prune_history(project, instance)
     except (SnasaError, UnreachableError, OSError) as error:
         # This must not stop the work that it comes after.
@@ -107,6 +109,23 @@ def erase_history(project: Project, names: Collection[str] | None = None) -> Non
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+def _erase_before_forgetting(project: Project, instance: dg.DagsterInstance) -> None:
+    """`snasa forget` cannot reach a user's own instance, whose previews may quote the posts."""
+    requests = read_record(project.lake).requests
+    if not requests or _is_own(project, instance):
+        return
+    forgotten_at = datetime.fromisoformat(requests[-1].made)
+    earlier = [one.dagster_run.run_id for one in _finished_runs(project, instance, forgotten_at)]
+    if earlier:
+        instance.wipe_assets([asset_key(step) for step in steps(project.config)])
+    for run_id in earlier:
+        _delete_run(instance, run_id)
+
+
+def _is_own(project: Project, instance: dg.DagsterInstance) -> bool:
+    return Path(instance.root_directory) == home_of(project)
+
+
 def _wait_for_started_runs(project: Project, instance: dg.DagsterInstance) -> None:
     """A queued run has recorded nothing yet, and without a daemon it would never start."""
     queued = dg.DagsterRunStatus.QUEUED
@@ -124,7 +143,7 @@ def _finished_runs(
     # In its own instance, a project also has runs with another tag, from before it was moved, and
     # runs with none, from an earlier release. Others may use its PostgreSQL database too, so there
     # such runs are known by their assets.
-    is_own = Path(instance.root_directory) == home_of(project)
+    is_own = _is_own(project, instance)
     is_alone = is_own and not project.config.deployment.postgres
     ours = owner_tags(project)
     own_steps = [step for step in steps(project.config) if step.stage.area in ("corpora", "models")]
@@ -166,4 +185,10 @@ def _keep_only_latest_events(project: Project, instance: dg.DagsterInstance) -> 
         materialization = event.asset_materialization
         assert materialization is not None
         instance.wipe_assets([materialization.asset_key])
-        instance.report_runless_asset_event(materialization)
+        # An event of no run cannot be erased later, so it must not quote any post.
+        numbers = {
+            name: entry
+            for name, entry in materialization.metadata.items()
+            if isinstance(entry.value, int | float)
+        }
+        instance.report_runless_asset_event(materialization.with_metadata(numbers))

@@ -1,4 +1,4 @@
-"""`snasa ui`: Dagster's web server and daemon, on loopback."""
+"""`snasa ui`: Dagster's web server and daemon, and the report's pages, on loopback."""
 
 import atexit
 import json
@@ -8,17 +8,19 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 
+from assets.links import REPORTS_VARIABLE
 from pipelines.assembly import definitions
 from pipelines.environment import PROJECT_VARIABLE
 from pipelines.instance import dagster_home
+from pipelines.report_server import HOST, ReportServer
 from snasa_core.base.errors import SnasaError
 from snasa_core.project import CONFIG, Project
 
-HOST = "127.0.0.1"
+_ANY_PORT = 0
 _WORKSPACE = """\
 load_from:
   - python_module:
@@ -29,7 +31,7 @@ load_from:
 _TICK_LIMITS = {f"DAGSTER_{kind}_GRPC_TIMEOUT_SECONDS": "1800" for kind in ("SENSOR", "SCHEDULE")}
 
 
-def serve(project: Project, port: int) -> int:
+def serve(project: Project, port: int, report_port: int | None = None) -> int:
     """Run Dagster until it is interrupted, and give its exit code."""
     # A mistake in the settings is clearer here than in the daemon's log.
     definitions(project)
@@ -37,14 +39,17 @@ def serve(project: Project, port: int) -> int:
     if lock is None:
         raise SnasaError("`snasa ui` is already running for this project. Use that one.")
     atexit.register(lock.release)
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        raise SnasaError(f"Port {port} is in use. Choose another with --port.") from None
+    # Dagster's port is kept taken meanwhile, so that the reports cannot be given the same one.
+    with _explaining_port(port, "--port"):
+        reserved = socket.create_server((HOST, port))
+    with reserved, _explaining_port(report_port, "--report-port"):
+        reports = ReportServer(project.root, report_port or _ANY_PORT)
+    reports.start()
 
-    server = _start_dagster(project, port)
+    server = _start_dagster(project, port, reports.url)
     signal.signal(signal.SIGTERM, lambda *_: server.terminate())
     print(f"Dagster is starting at http://{HOST}:{port} (Ctrl-C stops it)", file=sys.stderr)
+    print(f"The reports are at {reports.url}", file=sys.stderr)
     try:
         return _reload_on_changes(project, server, port)
     except KeyboardInterrupt:
@@ -54,7 +59,15 @@ def serve(project: Project, port: int) -> int:
         return server.wait()
 
 
-def _start_dagster(project: Project, port: int) -> subprocess.Popen[bytes]:
+@contextmanager
+def _explaining_port(port: int | None, option: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise SnasaError(f"Port {port} is in use. Choose another with {option}.") from None
+
+
+def _start_dagster(project: Project, port: int, reports_url: str) -> subprocess.Popen[bytes]:
     home = dagster_home(project)
     (home / "workspace.yaml").write_text(_WORKSPACE)
     command = [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml"]
@@ -65,6 +78,7 @@ def _start_dagster(project: Project, port: int) -> subprocess.Popen[bytes]:
         | {
             "DAGSTER_HOME": str(home),
             PROJECT_VARIABLE: str(project.root),
+            REPORTS_VARIABLE: reports_url,
             # `dagster dev` would advise `dg dev`, which needs a checkout.
             "PYTHONWARNINGS": "ignore",
             "PYTHONUNBUFFERED": "1",

@@ -58,12 +58,17 @@ def run(names: tuple[str, ...], no_train: bool) -> None:
 
 @click.command()
 @click.option("--port", default=3000, show_default=True, type=click.IntRange(1, 65535))
-def ui(port: int) -> None:
+@click.option(
+    "--report-port",
+    type=click.IntRange(1, 65535),
+    help="The port for the report's pages [default: any that is free].",
+)
+def ui(port: int, report_port: int | None) -> None:
     """Start Dagster, which scores and retrains as files arrive."""
     from pipelines.ui import serve
     from snasa_core.project import Project
 
-    sys.exit(serve(Project.open(), port))
+    sys.exit(serve(Project.open(), port, report_port))
 
 
 @click.command()

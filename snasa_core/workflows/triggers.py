@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from io import BytesIO
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from snasa_core.base.errors import UnreachableError
+from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.base.files import write_atomically
 from snasa_core.data.posts import first_of_each, label_keys
 from snasa_core.engine.build import out_of_date
@@ -19,13 +20,19 @@ from snasa_core.engine.stage import Step
 from snasa_core.fitting.emoji_labeled import EMOJI_LABELED
 from snasa_core.fitting.examples import Unlabelled
 from snasa_core.project import Project
-from snasa_core.project.lake import fingerprint
+from snasa_core.project.lake import Manifest, fingerprint
 from snasa_core.stages import graph
 from snasa_core.stages.corpus.answered import corrected, usable_posts
 from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.corpus.inbox import changes, strays
-from snasa_core.stages.corpus.raw import RAW
-from snasa_core.stages.dataset.rows import DATASET, draw_of, settings_mark
+from snasa_core.stages.corpus.raw import RAW, unused_files_note
+from snasa_core.stages.dataset.rows import (
+    DATASET,
+    GROWTH,
+    draw_of,
+    learns_from_every_post,
+    settings_mark,
+)
 from snasa_core.stages.dataset.unjudged import settled_weak_labels, weak_keys
 from snasa_core.stages.prepare import stage_of
 from snasa_core.text.emoji_map import label_by_emoji, only_emoji
@@ -55,11 +62,11 @@ class Stop(BaseModel):
 class Memory(BaseModel):
     """What the sensor keeps from one look to the next."""
 
+    notes: list[str] = []  # of the last look; they are first, as Dagster displays this record
     inboxes: dict[str, set[str]] = {}  # corpus: its changed files
     unfinished: dict[str, Attempts] = {}  # by work
     gathered: dict[str, tuple[str, int, int]] = {}  # model: a key of its inputs, and its new rows
     stops: dict[str, Stop] = {}  # by model
-    notes: list[str] = []  # of the last look
     resting_in: str | None = None  # the `situation` in which that look found nothing to start
     resting_until: float = 0
     tidied_at: float = 0
@@ -119,12 +126,22 @@ def waiting_for(project: Project) -> list[str] | None:
     return tick.notes if is_recent else None
 
 
+def files_not_in_use(project: Project) -> list[str]:
+    """Notes on the files that are set aside, held, or in no corpus's folder."""
+    notes = []
+    for name in project.config.corpora:
+        # A table that is gone or damaged puts its step out of date, and the next run rebuilds it.
+        with suppress(SnasaError):
+            notes.append(unused_files_note(project.lake, RAW.required(project.lake, name)))
+    return [*filter(None, notes), *strays(project)]
+
+
 def plan_scoring(project: Project, memory: Memory, *, only_new_files: bool = False) -> Plan:
     """New, changed and removed files, once one of them has looked the same twice running.
 
     While a training is under way, predictions and reports that lag behind it are its to finish.
     """
-    plan = Plan(notes=strays(project))
+    plan = Plan()
     steps = graph.scoring(graph.steps(project.config))
     stale = out_of_date(project, steps)
     before = memory.inboxes
@@ -251,16 +268,38 @@ def _reason(
     if memory.gathered.get(name, [None])[0] != stale[first.path]:
         memory.gathered[name] = (stale[first.path], *new_rows(project, first))
     _, labelled, by_emoji = memory.gathered[name]
-    counts = (
-        f"{labelled:,} of {limits.labelled_rows:,} new labelled rows and {by_emoji:,} of "
-        f"{limits.emoji_rows:,} new emoji-labelled rows have gathered"
-    )
     if labelled and DATASET.facts_in(last.facts).shortage:
         return "it had too few labels, and has new ones"
-    if labelled >= limits.labelled_rows or by_emoji >= limits.emoji_rows:
-        return counts
-    plan.notes.append(f"{name}: {counts}; the schedule settles for fewer")
+    if labelled >= limits.labelled_rows:
+        return f"it has {labelled:,} new labelled rows"
+    if by_emoji >= limits.emoji_rows:
+        return f"it has {by_emoji:,} new emoji-labelled rows"
+    plan.notes.append(f"{name}: {_why_it_waits(project, last, labelled, by_emoji)}")
     return None
+
+
+def _why_it_waits(project: Project, dataset: Manifest, labelled: int, by_emoji: int) -> str:
+    """What has gathered for a model, and what would start its training."""
+    limits = project.config.retrain
+    if learns_from_every_post(dataset):
+        return (
+            "no new labels; it trains as soon as it has one, and learns from its new posts at the "
+            "next scheduled run"
+        )
+    if DATASET.facts_in(dataset.facts).shortage:
+        return "no new labels; it trains as soon as it has one"
+    gathered = f"{labelled:,} of {limits.labelled_rows:,} new labelled rows"
+    waiting = f"{gathered}; it trains at {limits.labelled_rows:,}"
+    if by_emoji:
+        emoji = f"{by_emoji:,} of {limits.emoji_rows:,} new emoji-labelled rows"
+        waiting = f"{gathered} and {emoji}; it trains when either is reached"
+    if labelled:
+        return f"{waiting}, or else at the next scheduled run"
+    if by_emoji:
+        return (
+            f"{waiting}, or at a scheduled run once new posts would add {GROWTH:.0%} to its dataset"
+        )
+    return waiting
 
 
 def new_rows(project: Project, step: Step) -> tuple[int, int]:

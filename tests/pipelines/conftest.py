@@ -34,6 +34,17 @@ class Server:
             for n in self.query("{assetNodes{assetKey{path}}}")["assetNodes"]
         }
 
+    def links(self):
+        """The address of the report, for each asset that has one."""
+        fields = "assetKey{path} metadataEntries{...on UrlMetadataEntry{url}}"
+        nodes = self.query("{assetNodes{" + fields + "}}")
+        return {
+            "/".join(node["assetKey"]["path"]): entry["url"]
+            for node in nodes["assetNodes"]
+            for entry in node["metadataEntries"]
+            if entry
+        }
+
     def runs(self):
         found = self.query("{runsOrError{...on Runs{results{jobName status}}}}")["runsOrError"]
         return [(run["jobName"], run["status"]) for run in reversed(found["results"])]

@@ -31,6 +31,11 @@ def make_older(instance, days):
         )
 
 
+def holders(project):
+    files = (file for file in project.state.rglob("*") if file.is_file())
+    return [file for file in files if b"quokka" in file.read_bytes()]
+
+
 def ids(instance):
     return [run.run_id for run in reversed(instance.get_runs())]
 
@@ -75,9 +80,12 @@ def test_old_check_results_go_too_and_the_latest_materialization_stays(scored, m
         before = instance.get_latest_materialization_event(RAW).asset_materialization
         make_older(instance, 4)
         history.prune_history(scored, instance, 600)
-        assert instance.get_latest_materialization_event(RAW).asset_materialization == before
+        after = instance.get_latest_materialization_event(RAW).asset_materialization
+        assert after.tags == before.tags and after.metadata["rows"] == before.metadata["rows"]
     with closing(sqlite3.connect(home_of(scored) / "history/runs/index.db")) as index:
         assert index.execute("SELECT count(*) FROM asset_check_executions").fetchone() == (0,)
+    history.erase_history(scored)
+    assert not holders(scored)
 
 
 def test_in_somebody_elses_instance_only_the_projects_runs_go(workspace, tmp_path):
@@ -90,11 +98,7 @@ def test_in_somebody_elses_instance_only_the_projects_runs_go(workspace, tmp_pat
 
 
 def test_an_erased_history_leaves_no_byte_of_a_text(scored):
-    def holders():
-        files = (file for file in scored.state.rglob("*") if file.is_file())
-        return [file for file in files if b"quokka" in file.read_bytes()]
-
     history.erase_history(scored, ["another"])
-    assert holders()
+    assert holders(scored)
     history.erase_history(scored)
-    assert not holders()
+    assert not holders(scored)

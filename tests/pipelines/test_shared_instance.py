@@ -1,6 +1,7 @@
 """Our definitions and runs among other people's."""
 
 import ast
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
@@ -10,6 +11,9 @@ from assets.lineage import project_assets
 from assets.resource import ProjectResource
 from pipelines import runs
 from pipelines.assembly import definitions
+from pipelines.history import keep_house
+from snasa_core.data.marks import Marks
+from snasa_core.project.forgotten import Request, add_request
 from snasa_core.project.lake import Lake
 from snasa_core.workflows.triggers import waiting_for
 
@@ -112,6 +116,42 @@ def test_an_idle_tick_lists_the_lake_once_and_misses_no_change(trained, instance
     assert waiting_for(trained.project) == []
     next(trained.root.glob("data_lake/models/en/dataset/train-*")).write_bytes(b"")
     assert [request.job_name for request in next(sensor).run_requests] == ["retrain"]
+
+
+@pytest.mark.slow
+def test_the_sensor_names_unused_files_until_they_are_gone(trained, instance):
+    sensor = ticks(trained, instance)
+    bad = [trained.root / f"data_lake/inbox/en/{number}.xlsx" for number in range(5)]
+    for file in bad:
+        file.write_text(f"no workbook, {file.name}")
+    trained.build()
+    assert next(sensor).skip_message.startswith(
+        "en: 0.xlsx is set aside, 1.xlsx is set aside, 2.xlsx is set aside, and 2 more"
+    )
+    for file in bad:
+        file.unlink()
+    trained.build()
+    assert next(sensor).skip_message == "Nothing has changed"
+    description = definitions(trained.project).resolve_sensor_def("inbox").description
+    assert "500 new labelled rows" in description
+
+
+@pytest.mark.slow
+def test_runs_from_before_an_erasure_are_deleted_in_a_users_own_instance(trained, instance):
+    def materialized():
+        job = definitions(trained.project).resolve_job_def("score")
+        return job.execute_in_process(instance=instance, asset_selection=[raw]).run_id
+
+    raw = dg.AssetKey(["en", "raw"])
+    theirs = dg.materialize([sales], instance=instance).run_id
+    ours = materialized()
+    keep_house(trained.project, instance)
+    assert instance.has_run(ours)
+    made = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
+    add_request(trained.project.lake, Request(made=made, column="author", marks=Marks()))
+    keep_house(trained.project, instance)
+    assert [run.run_id for run in instance.get_runs()] == [theirs]
+    assert instance.get_latest_materialization_event(raw) is None
 
 
 def test_a_run_that_is_executed_again_is_given_time_to_start(workspace, instance):

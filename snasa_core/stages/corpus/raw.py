@@ -52,7 +52,9 @@ FILES = pa.schema(
         "rejected": pa.int64(),
     }
 )
+UNUSED = ("set aside", "held")  # the statuses that a user must do something about
 _SHOWN = 20  # quarantined files in a message
+_NAMED = 3  # unused files in a note of one line
 
 
 class _Intake:
@@ -274,6 +276,17 @@ def unused_files(project: Project, name: str, raw: Manifest) -> list[str]:
         fix = f"If the labels are right, use them with: snasa accept {name} {which}"
         messages.append(message + fix)
     return messages
+
+
+def unused_files_note(lake: Lake, raw: Manifest) -> str | None:
+    """One line on a corpus's unused files. It leaves out the reasons, which can quote posts."""
+    files = lake.read(raw, "files", ["file", "status"]).filter(pc.field("status").isin(UNUSED))
+    if not len(files):
+        return None
+    named = [f"{row['file']} is {row['status']}" for row in files[:_NAMED].to_pylist()]
+    if len(files) > _NAMED:
+        named.append(f"and {len(files) - _NAMED:,} more are set aside or held")
+    return f"{raw.owner}: {', '.join(named)}; the asset {raw.owner}/raw says why"
 
 
 def files_with_forgotten_posts(project: Project, raw: Manifest) -> list[str]:

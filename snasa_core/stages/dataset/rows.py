@@ -221,12 +221,17 @@ def _labelled_hash(rows: pa.Table) -> str:
     return hashlib.sha256(np.stack(keys).tobytes()).hexdigest()
 
 
+def learns_from_every_post(dataset: Manifest) -> bool:
+    """Whether any new post is worth a training, as it is for a model with too few labels."""
+    return "intended" in dataset.tables and bool(DATASET.facts_in(dataset.facts).shortage)
+
+
 def _little_is_new(work: Work, last: Manifest, known: np.ndarray) -> bool:
     """Whether only unlabelled texts have been added, and too few to be worth a training."""
     if last.memo != work.memo or not work.lake.has_all(last.paths()):
         return False
-    if "intended" in last.tables and DATASET.facts_in(last.facts).shortage:
-        return False  # Such a model learns from all its posts.
+    if learns_from_every_post(last):
+        return False
     before = work.lake.read(last, "known")["label_key"].to_numpy()
     few = min(work.project.config.retrain.emoji_rows, GROWTH * len(before))
     return 0 < len(known) - len(before) < few and bool(np.isin(before, known).all())

@@ -12,9 +12,11 @@ from dataclasses import replace
 import dagster as dg
 import psycopg2
 import pytest
+import requests
 
 from pipelines.history import erase_history, prune_history
 from pipelines.instance import dagster_home, opened_instance
+from pipelines.report_server import ReportServer
 from pipelines.runs import OWNER_TAG, owner_tags
 from snasa_core.base.errors import SnasaError, UnreachableError
 from snasa_core.engine.build import materialize
@@ -23,6 +25,7 @@ from snasa_core.project.lake import Lake
 from snasa_core.project.locks import AdvisoryLocks
 from snasa_core.project.registry import Registry
 from snasa_core.stages.graph import steps
+from snasa_core.stages.publish.report import OVERVIEW_PAGE
 from tests.traces import AUTHOR, has_trace, posts
 
 pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("servers")]
@@ -105,6 +108,8 @@ def test_two_workers_give_the_tables_of_a_local_run_though_one_is_killed(
         )
         assert server.query(launch)["launchRun"]["__typename"] == "LaunchRunSuccess"
         server.until(lambda: ("__ASSET_JOB", "SUCCESS") in server.runs(), 600)
+        link = server.links()["reports/overview"]
+        assert requests.get(link, timeout=60).content == team.project.lake.content(OVERVIEW_PAGE)
         logs = [server.log.read_text(), str(server.query("{instance{info}}"))]
     assert team.facts("models/mix/predictions")["posts"] == 362
     assert team.lines("predict", "-", input="bekaar film thi\n")[0]["label"] == "negative"
@@ -212,6 +217,18 @@ def test_damage_on_s3_is_mended_and_the_history_can_be_erased(workspace, starter
     with opened_instance(workspace.project) as instance:
         assert not instance.get_latest_materialization_event(dg.AssetKey(["en", "clean"]))
         assert not instance.get_runs(own_runs)
+
+
+def test_the_reports_on_s3_are_served_and_no_other_file_is(workspace, starter):
+    on_s3(workspace).add("en", starter("english"), "--kind", "linear")
+    workspace.build()
+    with ReportServer(workspace.root, 0) as server:
+        server.start()
+        page = requests.get(f"{server.url}en.html", timeout=60)
+        other = requests.get(f"{server.url}..%2Finbox/en/en.csv", timeout=60)
+        server.shutdown()
+    assert page.content == workspace.project.lake.content("reports/en.html")
+    assert other.status_code == 404 and not (workspace.root / "data_lake/reports").exists()
 
 
 def test_others_in_the_database_keep_their_history(workspace, empty_postgres, monkeypatch):

@@ -41,11 +41,21 @@ def test_training_waits_until_enough_new_labelled_rows_have_gathered(trained):
     trained.drop("en", "again.csv", labelled(0, 5))
     score(trained, memory)
     plan = plan_training(trained.project, memory)
-    assert plan.steps == [] and "6 of 10 new labelled rows" in plan.notes[0]
+    assert plan.steps == [] and plan.notes == [
+        "en: 6 of 10 new labelled rows; it trains at 10, or else at the next scheduled run"
+    ]
     assert "trained" in stages(plan_training(trained.project, memory, failed=["en"]))
     trained.drop("en", "a.csv", labelled(0, 10))
     score(trained, memory)
     assert "trained" in stages(plan_training(trained.project, memory))
+
+
+def test_posts_without_labels_are_promised_no_training(trained):
+    memory = Memory()
+    trained.drop("en", "a.csv", [{"text": "what a lovely canteen 😍"}])
+    score(trained, memory)
+    (note,) = plan_training(trained.project, memory).notes
+    assert note == "en: 0 of 500 new labelled rows; it trains at 500"
 
 
 def test_emoji_labelled_rows_have_their_own_threshold(siamese, tmp_path):
@@ -55,7 +65,9 @@ def test_emoji_labelled_rows_have_their_own_threshold(siamese, tmp_path):
         "mix", "a.csv", [{"text": f"post {n} {one}"} for n in range(4) for one in "😍🚗"]
     )
     score(workspace, memory)
-    assert "4 of 5 new emoji-labelled rows" in plan_training(workspace.project, memory).notes[0]
+    (note,) = plan_training(workspace.project, memory).notes
+    assert "4 of 5 new emoji-labelled rows" in note
+    assert note.endswith("at a scheduled run once new posts would add 10% to its dataset")
     workspace.drop("mix", "b.csv", [{"text": "aur ek 😡"}])
     score(workspace, memory)
     assert "trained" in stages(plan_training(workspace.project, memory))
