@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -153,7 +154,8 @@ def review(name: str, output: Path, rows: int, audit: int | None, corpus: str | 
     say(
         f"Wrote {len(sheet.posts):,} rows to {output}. Under {ANSWER}, write: {', '.join(labels)}.",
         on_blanks,
-        f"Then put it in {project.lake.locate(inbox_path(corpus))}, or: snasa add {corpus} FILE",
+        f"When it is filled in: {shlex.join(['snasa', 'add', corpus, str(output)])}",
+        f"Or put it in {project.lake.locate(inbox_path(corpus))}",
     )
 
 

@@ -25,8 +25,8 @@ def status_text(status: Status, advice: Advice) -> str:
 def _corpus_row(corpus: CorpusStatus) -> dict[str, Any]:
     counts = {
         "posts": corpus.posts,
-        "labelled": corpus.labelled,
-        "answers": corpus.answers,
+        "labels in files": corpus.labelled,
+        "on sheets": corpus.answers,
         "files": corpus.files,
         "waiting": len(corpus.waiting),
         "held": len(corpus.held),

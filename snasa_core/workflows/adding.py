@@ -173,7 +173,9 @@ def _admit(
         lines += add_notes.changed_labels(project, name, file, successor, replaced=file == old)
     lines.append(add_notes.summary(posts))
     if any(one.weak for one in placed.values()):
-        lines.append("These labels are weak: they teach the model, but never score it.")
+        lines.append(
+            "These labels are weak: the model learns from them, but is never measured on them."
+        )
 
     # The classes so far are recorded, so that a later file with another is noticed and set aside.
     named_classes = [one for source in addition.sources for one in source.options.classes]
