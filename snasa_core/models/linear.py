@@ -164,16 +164,20 @@ def fit_once(data: TrainingData, c: float) -> Linear:
 
 def out_of_fold(data: TrainingData, folds: np.ndarray) -> np.ndarray:
     """Each row's probabilities, from a model of the other folds. `folds` numbers each row's."""
+    held_out = [folds == fold for fold in np.unique(folds)]
+    probabilities = np.empty(data.targets.shape)
+    for mask, found in zip(held_out, fits_on(data, [~mask for mask in held_out]), strict=True):
+        probabilities[mask] = found[mask]
+    return probabilities
+
+
+def fits_on(data: TrainingData, masks: list[np.ndarray]) -> list[np.ndarray]:
+    """For each mask, the probabilities of all the rows from a model of only the masked ones."""
     vocabulary = _vocabulary(data.words)
     features = Features.of(data.words, vocabulary, data.lexicon)
-    probabilities = np.empty(data.targets.shape)
     with threadpool_limits(1, "blas"):
-        for fold in np.unique(folds):
-            held_out = folds == fold
-            solution = _Solver(features, vocabulary, data, ~held_out).solve(OUT_OF_FOLD_C)
-            model = Linear(vocabulary, data.lexicon, *solution)
-            probabilities[held_out] = model._score(features)[held_out]
-    return probabilities
+        solutions = (_Solver(features, vocabulary, data, one).solve(OUT_OF_FOLD_C) for one in masks)
+        return [Linear(vocabulary, data.lexicon, *one)._score(features) for one in solutions]
 
 
 class _Solver:

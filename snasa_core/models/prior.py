@@ -27,6 +27,11 @@ KEPT_WEIGHT = 0.7  # of its weight with no labels, which a member usually keeps 
 OWN_DEVIATION = 0.015
 
 
+def usual_own_weight(labels: int) -> float:
+    """The weight of a classifier's logits, once they have a standard deviation of 1."""
+    return min(OWN_DEVIATION * np.sqrt(labels), 1)
+
+
 class Scorer(Protocol):
     def predict_proba(self, texts: Words) -> np.ndarray: ...
 
@@ -95,7 +100,7 @@ class Prior:
         own = centred(logits_of(fitted.held_out))
         deviation = max(own.std(), 1e-6)
         each = [own / deviation, *(member.logits(texts) for member in members)]
-        usual_own = min(OWN_DEVIATION * np.sqrt(data.own.sum()), 1)
+        usual_own = usual_own_weight(data.own.sum())
         usual = np.array([usual_own, *(KEPT_WEIGHT * member.weight for member in members)])
         weights, bias = fit_mixture(data.truth, np.stack(each, axis=2), usual, PENALTY)
         weighed = [

@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from snasa_core.models.ready.lists import bundled_languages
 from snasa_core.text.spelling import language_codes
 
 _MARKDOWN_SYNTAX = re.compile(
@@ -50,7 +51,9 @@ def language_name(tag: str) -> str:
     codes = language_codes(tag)
     if codes[0] not in english.languages:
         return tag
-    first, *others = (english.languages[code] for code in codes if code in english.languages)
+    first = english.languages[codes[0]]
+    # A later part may be a region, as in pt-BR. It counts as a language only if snasa reads it.
+    others = [english.languages[code] for code in codes[1:] if code in bundled_languages()]
     name = f"{first} and {' and '.join(others)}, mixed" if others else first
     scripts = [english.scripts[code.title()] for code in codes if code.title() in english.scripts]
     return f"{name} ({scripts[0]} script)" if scripts else name

@@ -28,6 +28,7 @@ from snasa_core.project.judging import CROSS_VALIDATION, SEEN, TEST_ROWS, Judge,
 from snasa_core.project.registry import STARTING, Registry
 from snasa_core.readers.labels import ordered
 from snasa_core.stages.dataset.rows import DATASET, corpora_of, rows_fingerprint
+from snasa_core.stages.model import prospects
 from snasa_core.stages.model.baseline import BASELINE
 from snasa_core.stages.model.evaluation_tables import TABLES
 from snasa_core.stages.model.promoted import PROMOTED
@@ -143,6 +144,8 @@ def _evaluate(
     return found | {
         "reliability": diagnosis.reliability(right, confidence, cross_validated=folded),
         "coverage": diagnosis.coverage(right, confidence, cross_validated=folded),
+        "thresholds": prospects.thresholds_of(judge, corpus, rows, probabilities),
+        "learning_curve": prospects.curve_of(work, model, baseline, corpus),
         "slices": diagnosis.slices(rows, right, cross_validated=folded),
         "test_predictions": answers.append_column("confidence", [confidence.round(4)]).to_pylist(),
     }
@@ -216,7 +219,7 @@ def _space(project: Project, model: Model, test: pa.Table) -> pa.Table:
 EVALUATION = Stage(
     name="evaluation",
     area="models",
-    version=5,
+    version=6,
     description=(
         "One row per target corpus and system (the promoted version, the linear baseline, the "
         "majority class): scores with 95% intervals. `method` says whether they are of test "

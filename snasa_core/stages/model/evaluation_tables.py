@@ -38,6 +38,20 @@ TABLES = {
     "confusion": pa.schema(_texts("corpus", "label", "predicted") | _counts("n")),
     "reliability": pa.schema(_texts("corpus") | _numbers("confidence") | _ACCURACY),
     "coverage": pa.schema(_texts("corpus") | _numbers("threshold", "coverage") | _ACCURACY),
+    "thresholds": pa.schema(
+        _texts("corpus")
+        | _numbers("target", "threshold")
+        | _counts("chosen_on")
+        | _numbers("coverage")
+        | _ACCURACY
+    ),
+    "learning_curve": pa.schema(
+        _texts("corpus")
+        | _counts("labels", "n")
+        | _numbers("macro_f1")
+        | _with_intervals("difference")  # from the first row
+        | {"improved": pa.bool_()}
+    ),
     "slices": pa.schema(_texts("corpus", "by", "slice") | _ACCURACY),
     "test_predictions": pa.schema(
         _texts("corpus", "id", "text", "label", "predicted") | _numbers("confidence")
