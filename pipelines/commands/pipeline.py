@@ -102,6 +102,7 @@ def worker(queues: tuple[str, ...], processes: int) -> None:
 def report(as_json: bool, output: Path | None) -> None:
     """Show how good each served model is."""
     from snasa_core.project import Project
+    from snasa_core.stages.publish.checks import warnings_of
     from snasa_core.stages.publish.results import results, unmeasured
     from snasa_core.workflows.reporting import export_pages, out_of_date_notices
 
@@ -115,7 +116,8 @@ def report(as_json: bool, output: Path | None) -> None:
         click.echo(json.dumps(found, indent=1))
         say(*(row["notice"] for row in unmeasured(project)))
     else:
-        show(project, found)
+        in_use = list(filter(project.config.is_in_use, project.config.models))
+        show(project, found, warnings_of(project, in_use))
     say(*out_of_date_notices(project))
 
 

@@ -1,5 +1,6 @@
 """What several commands end with: bringing steps up to date, and the table of results."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -50,24 +51,29 @@ def next_step() -> str:
     return f"Next: {obstacle_to_run(Project.open()) or RUN}"
 
 
-def show(project: "Project", found: list[dict[str, Any]]) -> None:
-    """Print the table of results, and under it the audits and caveats."""
+def show(project: "Project", found: list[dict[str, Any]], warnings: Sequence[str] = ()) -> None:
+    """Print the table of results, and under it the verdicts, audits and caveats."""
     from tabulate import tabulate
 
+    from snasa_core.reports.verdict import verdict_of
     from snasa_core.stages.publish.report import OVERVIEW_PAGE
-    from snasa_core.stages.publish.results import caveats, guessing_warnings, unmeasured
+    from snasa_core.stages.publish.results import caveats, unmeasured
 
     if found:
         rows = [_table_row(result) for result in found]
         click.echo(tabulate(rows, "keys", disable_numparse=True))
+    for result in found:
+        click.echo(f"{_title(result)}: {verdict_of(result).headline}.")
     unscored = unmeasured(project)
     for result in unscored:
         click.echo(result["notice"])
     for result in [*found, *unscored]:
         for month in result["audit"]:
             click.echo(_audit_line(result, month))
-    for caveat in [*guessing_warnings(found), *caveats(project, found)]:
+    for caveat in caveats(project, found):
         click.echo(caveat)
+    for warning in warnings:
+        click.echo(f"Warning: {warning}")
     if project.lake.exists(OVERVIEW_PAGE):
         click.echo(f"Report: {project.lake.locate(OVERVIEW_PAGE)}")
 

@@ -40,7 +40,7 @@ def thresholds(held_out: Answers, scored: Answers) -> list[dict[str, Any]]:
         if threshold is not None:
             right = scored.right[_kept(held_out, scored, target, threshold)]
             cross_validated = bool(np.isin(scored.keys, held_out.keys).any())
-            row |= {"coverage": len(right) / len(scored.keys), "n": len(right)}
+            row |= {"coverage": (scored.confidence >= threshold).mean(), "n": len(right)}
             row |= share_with_interval("accuracy", right.sum(), len(right), cross_validated)
         found.append(row)
     return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from snasa_core.readers.labels import ordered
-from snasa_core.reports.pages import render
+from snasa_core.reports.pages import language_name, render
 
 WIDTH = 460
 HEIGHT = 230
@@ -55,7 +55,7 @@ def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
     for title, names in shown.items():
         measured = [key for key in names if history[0][key] is not None]
         lines = [Line(names[key], epochs, _column(history, key)) for key in measured]
-        charts[title] = _chart(title, lines, ticks, mark=chosen)
+        charts[title] = _chart(title, lines, ticks, mark=chosen, in_percent="loss" not in names)
     return charts
 
 
@@ -90,7 +90,7 @@ def reliability_chart(bins: list[dict[str, Any]]) -> str:
         high=_column(bins, "accuracy_high"),
     )
     ideal = Line("ideal", x=(0, 1), y=(0, 1))
-    ticks = {x: f"{x:g}" for x in (0, 0.25, 0.5, 0.75, 1)}
+    ticks = {x: f"{100 * x:g}" for x in (0, 0.25, 0.5, 0.75, 1)}
     return _chart("Accuracy against confidence", [measured, ideal], ticks)
 
 
@@ -108,8 +108,11 @@ def space_chart(points: list[dict[str, Any]]) -> str:
         y = round(margin + (height - 2 * margin) * point["y"])
         marks.append((shapes[point["language"]], x, y, colours[point["label"]]))
     legend = [(name, 0, colour) for name, colour in colours.items()]
-    legend += [(name, shape, _COLOURS["neutral"]) for name, shape in shapes.items()]
-    return render("space.svg", width=WIDTH, height=height, points=marks, legend=legend)
+    if len(shapes) > 1:
+        legend += [
+            (language_name(tag), shape, _COLOURS["neutral"]) for tag, shape in shapes.items()
+        ]
+    return render("space.html", width=WIDTH, height=height, points=marks, legend=legend)
 
 
 def _column(rows: list[dict[str, Any]], key: str) -> list[Any]:
@@ -120,11 +123,18 @@ def _colour(name: str, number: int) -> str:
     return _COLOURS.get(name, _OTHER_COLOURS[number % len(_OTHER_COLOURS)])
 
 
-def _chart(title: str, lines: list[Line], ticks: dict[Any, str], mark: int | None = None) -> str:
+def _chart(
+    title: str,
+    lines: list[Line],
+    ticks: dict[Any, str],
+    mark: int | None = None,
+    in_percent: bool = True,
+) -> str:
     """A line chart. `ticks` labels the x axis, and `mark` is the x of a dashed vertical line."""
     first = min(min(line.x) for line in lines)
     last = max(max(line.x) for line in lines)
     top = max(1, math.ceil(max(max(line.y) for line in lines)))
+    top_shown = 100 * top if in_percent else top
 
     def x_at(x: float) -> float:
         return round(
@@ -145,7 +155,7 @@ def _chart(title: str, lines: list[Line], ticks: dict[Any, str], mark: int | Non
         size=(WIDTH, HEIGHT),
         edges=(x_at(first), WIDTH - _RIGHT_MARGIN, y_at(top), y_at(0)),
         x_ticks=[(x_at(x), text) for x, text in ticks.items()],
-        y_ticks=[(y_at(top * i / 4), f"{top * i / 4:g}") for i in range(5)],
+        y_ticks=[(y_at(top * i / 4), f"{top_shown * i / 4:g}") for i in range(5)],
         mark=None if mark is None else x_at(mark),
         lines=[
             {

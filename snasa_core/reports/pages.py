@@ -4,10 +4,14 @@ Every value in HTML or SVG is escaped, and a page needs no other file.
 """
 
 import re
+import unicodedata
+from collections import Counter
+from datetime import date
 from functools import cache
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from snasa_core.models.ready.lists import bundled_languages
 from snasa_core.text.spelling import language_codes
@@ -20,6 +24,7 @@ _MARKDOWN_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
+_COMMAND = re.compile(r"`(snasa [^`]+)`")
 
 
 def render(template: str, **values: Any) -> str:
@@ -59,6 +64,21 @@ def language_name(tag: str) -> str:
     return f"{name} ({scripts[0]} script)" if scripts else name
 
 
+def _day(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def _direction(text: str) -> str:
+    """That of most of its letters. A browser goes by the first, which is often of a mention."""
+    counts = Counter(map(unicodedata.bidirectional, text))
+    return "rtl" if counts["R"] + counts["AL"] > counts["L"] else "ltr"
+
+
+def _commands(message: str) -> Markup:
+    """Escape a message, and set as code the commands that it has between backticks."""
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(message))))
+
+
 def _markdown(text: str) -> str:
     """Put the text on one line, and escape what Markdown would take for markup or a link."""
     one_line = " ".join(text.split())
@@ -78,6 +98,9 @@ def _environment() -> jinja2.Environment:
     environment.filters["percent"] = percent
     environment.filters["count"] = "{:,}".format
     environment.filters["language_name"] = language_name
+    environment.filters["day"] = _day
+    environment.filters["commands"] = _commands
+    environment.filters["direction"] = _direction
     environment.filters["md"] = _markdown
     environment.filters["scored_rows"] = scored_rows
     environment.tests["cross_validated"] = cross_validated

@@ -21,7 +21,7 @@ _HEADLINES: dict[Grade, str] = {
     "weak": "Not fit for use yet: only a little better than guessing",
     "guessing": "Not fit for use: not measurably better than guessing",
 }
-_TOO_FEW_ROWS = "Not shown to be fit for use: too few labels to tell"
+_TOO_FEW_ROWS = "Not yet shown to be fit for use: better than guessing, but perhaps not by enough"
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from snasa_core.base.files import sha256
 from snasa_core.project import Project
 from snasa_core.project.forgotten import RECORD
+from snasa_core.reports.next_steps import FEW_LABELS, outlook
 from snasa_core.stages.corpus.inbox import hashes, inbox_path
+from snasa_core.stages.model.evaluation import EVALUATION
 from snasa_core.workflows.status import Status, status_of
 
-# With fewer labels than this, more of them improve a model more than anything else does.
-FEW_LABELS = 1000
 RUN = "snasa run"
 
 
@@ -102,7 +102,7 @@ def _improving(project: Project, status: Status) -> Advice:
         corpus = corpora[targets[0]]
         labels = (corpus.labelled or 0) + (corpus.answers or 0)
         has_posts_to_label = (corpus.posts or 0) > labels
-        if labels < FEW_LABELS and has_posts_to_label:
+        if has_posts_to_label and (labels < FEW_LABELS or _still_gains(project, name, corpus.name)):
             sheet = _next_sheet(project, corpus.name)
             if (project.root / sheet).exists():
                 why = f"Fill in {sheet}, then use `snasa add {corpus.name} {sheet}`."
@@ -115,6 +115,15 @@ def _improving(project: Project, status: Status) -> Advice:
     if status.sensor.running:
         return Advice(command=None, why="Nothing: all is up to date, and the sensor is on.")
     return Advice(command="snasa ui", why="All is up to date. This keeps it so as files arrive.")
+
+
+def _still_gains(project: Project, model: str, corpus: str) -> bool:
+    """Whether the model's learning curve is still rising."""
+    evaluation = EVALUATION.stored(project.lake, model)
+    if not evaluation or "learning_curve" not in evaluation.tables:
+        return False
+    points = project.lake.read(evaluation, "learning_curve").to_pylist()
+    return outlook([point for point in points if point["corpus"] == corpus]) == "rising"
 
 
 def _next_sheet(project: Project, corpus: str) -> str:

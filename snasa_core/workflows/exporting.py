@@ -14,6 +14,7 @@ from snasa_core.models.storage import EXAMPLES, FILES, SUMMARY, model_files
 from snasa_core.project.config import ModelConfig
 from snasa_core.project.registry import Registry
 from snasa_core.reports.pages import render
+from snasa_core.reports.verdict import verdict_of
 from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.publish.results import caveats, guessing_warnings, results, unmeasured
 
@@ -82,6 +83,7 @@ def _card(registry: Registry, version: str, with_examples: bool) -> str:
         about=about,
         examples=examples,
         results=own,
+        verdict_of=verdict_of,
         corpora=corpora,
         encoder=config.encoder_name and Path(config.encoder_name).name,
         warnings=[*guessing_warnings(own), *unscored],

@@ -11,6 +11,7 @@ from snasa_core.stages import graph
 from snasa_core.stages.corpus import inbox
 from snasa_core.stages.model.evaluation import EVALUATION
 from snasa_core.stages.publish import papers, report
+from snasa_core.stages.publish.checks import warnings_of
 
 
 def out_of_date_notices(project: Project) -> list[str]:
@@ -59,12 +60,15 @@ def export_pages(project: Project, target: Path) -> None:
     notices = out_of_date_notices(project)
     pages: dict[str, str] = {}
     scores = []
+    warnings = []
     tables = []
     for step in graph.steps(project.config):
         if step.stage is report.REPORT:
             inputs = inputs_of(project, step)
             own = report.language_scores(project, step.name, inputs)
-            page = report.language_page(project, step.name, inputs, own, notices)
+            found = warnings_of(project, report.models_of(project.config, step.name))
+            page = report.language_page(project, step.name, inputs, own, found + notices)
+            warnings += found
             pages[report.page_path(step.name)] = page
             scores += own
         elif step.stage is papers.TABLE:
@@ -72,7 +76,7 @@ def export_pages(project: Project, target: Path) -> None:
             if table:
                 tables.append(table)
     if pages:
-        pages[report.OVERVIEW_PAGE] = report.overview_page(project, scores, notices)
+        pages[report.OVERVIEW_PAGE] = report.overview_page(project, scores, warnings + notices)
     if tables:
         pages |= papers.page_files(project.lake, tables)
     export_files(target, ((Path(path).name, page.encode()) for path, page in pages.items()))

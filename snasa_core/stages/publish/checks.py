@@ -136,9 +136,11 @@ def posts_are_in_scope(output: Output) -> str | None:
     """At most a quarter of the unlabelled posts are unlike the text that the model learned on."""
     for row in output.read("drift").to_pylist()[1:]:
         if row["out_of_scope"] > 0.25:
+            when = " of the last 7 days" if "7 days" in row["posts"] else ""
             return (
-                f"Model {output.name}, {row['posts']}: {row['out_of_scope']:.0%} are out of "
-                "scope. Label some of them, or narrow the corpus with --lang."
+                f"{row['out_of_scope']:.0%} of the unlabelled posts{when} are out of scope for "
+                f"model {output.name}: they are unlike the texts that it learned from, so its "
+                "scores do not hold for them. Label some, or narrow the corpus with --lang."
             )
     return None
 

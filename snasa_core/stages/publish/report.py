@@ -1,44 +1,46 @@
 """report: one HTML page per language. overview: one page over them all."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import UTC, date, datetime
 
-import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from snasa_core.engine.needs import output_of
+from snasa_core.engine.needs import facts_of, output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Work
+from snasa_core.evaluation.thresholds import FEWEST_KEPT
 from snasa_core.project import Project
 from snasa_core.project.config import Config
 from snasa_core.project.lake import Manifest, fingerprint
 from snasa_core.reports import charts
-from snasa_core.reports.pages import cross_validated, render
+from snasa_core.reports.next_steps import FEW_LABELS
+from snasa_core.reports.pages import render
+from snasa_core.reports.verdict import verdict_of
+from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.model.evaluation import EVALUATION
 from snasa_core.stages.monitor.audit import AUDIT
 from snasa_core.stages.monitor.doubts import DOUBTS
 from snasa_core.stages.monitor.predictions import PREDICTIONS
+from snasa_core.stages.publish.checks import checked_outputs, warnings_of
 from snasa_core.stages.publish.results import (
     RESULTS,
     Row,
     caveats,
     completed,
-    confusion_of,
     guessing_warnings,
-    is_served_as,
     scores_of,
     still_declared,
     unmeasured,
     with_baselines,
 )
-from snasa_core.stats import metrics
+from snasa_core.stages.publish.sections import full_section, short_section
 
 OVERVIEW_PAGE = "reports/index.html"
-ERRORS_SHOWN = 10
 
 
 class PageFacts(BaseModel):
     content: str  # a hash of the page
+    warnings: list[str] = []  # those that it opens with
 
 
 def models_of(config: Config, language: str) -> list[str]:
@@ -69,6 +71,21 @@ def settings(project: Project, language: str) -> object:
     }
 
 
+def report_settings(project: Project, language: str) -> object:
+    """The page also changes with each output that its warnings come from.
+
+    Those cannot be among its needs, for then one that is blocked would block the report too.
+    """
+    checked = checked_outputs(project, models_of(project.config, language))
+    return [settings(project, language), [one.fingerprint for one in checked]]
+
+
+def _helpers_of(config: Config, language: str) -> list[str]:
+    """Their warnings must be known first, also in a run that trains nothing."""
+    models = [config.models[name] for name in models_of(config, language)]
+    return list(dict.fromkeys(corpus for model in models for corpus in model.helpers))
+
+
 def page_path(language: str) -> str:
     return f"reports/{language}.html"
 
@@ -76,8 +93,9 @@ def page_path(language: str) -> str:
 def build(work: Work) -> PageFacts:
     scores = language_scores(work.project, work.name, work.inputs)
     work.write("results", scores)
-    page = language_page(work.project, work.name, work.inputs, scores)
-    return _publish(work, page_path(work.name), page)
+    warnings = warnings_of(work.project, models_of(work.project.config, work.name))
+    page = language_page(work.project, work.name, work.inputs, scores, warnings)
+    return _publish(work, page_path(work.name), page, warnings)
 
 
 def language_scores(project: Project, language: str, inputs: list[Manifest]) -> list[Row]:
@@ -93,7 +111,7 @@ def language_page(
     language: str,
     inputs: list[Manifest],
     scores: list[Row],
-    notices: Sequence[str] = (),
+    warnings: Sequence[str],
 ) -> str:
     by_step = {one.step: one for one in inputs}
     starts = unmeasured(project, [one for one in inputs if one.stage == EVALUATION.name])
@@ -101,54 +119,18 @@ def language_page(
         "language.html",
         language=language,
         charts=charts,
-        sections=[_section(project, by_step, row) for row in with_baselines(project.lake, scores)],
-        unmeasured=[
-            _short_section(project, by_step, row) for row in starts if row["language"] == language
+        few_labels=FEW_LABELS,
+        fewest_kept=FEWEST_KEPT,
+        sections=[
+            full_section(project, by_step, row) for row in with_baselines(project.lake, scores)
         ],
-        caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
+        unmeasured=[
+            short_section(project, by_step, row) for row in starts if row["language"] == language
+        ],
+        today=_today(),
+        warnings=dict.fromkeys(warnings),
+        caveats=caveats(project, scores),
     )
-
-
-def _short_section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
-    """What the page can show of a model even without a score: its makings, and its new posts."""
-    evaluation = inputs[EVALUATION.path(result["model"])]
-    section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
-    scored = inputs.get(PREDICTIONS.path(result["model"]))
-    if scored and is_served_as(result, PREDICTIONS.facts_in(scored.facts).version):
-        section |= {
-            name: project.lake.read(scored, name).to_pylist() for name in ("drift", "trend")
-        }
-        section["every"] = PREDICTIONS.facts_in(scored.facts).every
-    return section
-
-
-def _section(project: Project, inputs: dict[str, Manifest], result: Row) -> dict[str, Any]:
-    """All that the page shows of one model on a corpus where it has a score."""
-    lake = project.lake
-    corpora = project.config.corpora
-    model = result["model"]
-    evaluation = inputs[EVALUATION.path(model)]
-    section = _short_section(project, inputs, result)
-    # The first three tables are about the whole model, and the others have rows for each corpus.
-    for name in ("history", "inputs", "space"):
-        section[name] = lake.read(evaluation, name).to_pylist()
-    for name in ("confusion", "reliability", "coverage", "slices"):
-        rows = lake.read(evaluation, name).to_pylist()
-        section[name] = [row for row in rows if row["corpus"] == result["corpus"]]
-    classes, matrix = confusion_of(lake, evaluation, result["corpus"])
-    section["per_class"] = [
-        {"label": label, "n": matrix[position].sum()}
-        | metrics.class_with_intervals(matrix, position, cross_validated(result))
-        for position, label in enumerate(classes)
-    ]
-    wrong = (pc.field("corpus") == result["corpus"]) & (pc.field("label") != pc.field("predicted"))
-    errors = lake.read(evaluation, "test_predictions").filter(wrong)
-    section["errors"] = errors.sort_by([("confidence", "descending")])[:ERRORS_SHOWN].to_pylist()
-    doubts = inputs.get(DOUBTS.path(model))
-    if doubts:
-        section["doubts"] = DOUBTS.facts_in(doubts.facts)
-    used = dict.fromkeys(file["corpus"] for file in section["inputs"])
-    return section | {"corpora": {name: corpora[name] for name in used if name in corpora}}
 
 
 def build_overview(work: Work) -> PageFacts:
@@ -156,16 +138,24 @@ def build_overview(work: Work) -> PageFacts:
     stored = [completed(row) for table in tables for row in table.to_pylist()]
     scores = still_declared(work.project, stored)
     work.write("results", scores)
-    return _publish(work, OVERVIEW_PAGE, overview_page(work.project, scores))
+    reports = [REPORT.facts_in(report.facts) for report in work.inputs]
+    warnings = list(dict.fromkeys(warning for report in reports for warning in report.warnings))
+    return _publish(work, OVERVIEW_PAGE, overview_page(work.project, scores, warnings), warnings)
 
 
-def overview_page(project: Project, scores: list[Row], notices: Sequence[str] = ()) -> str:
+def overview_page(project: Project, scores: list[Row], warnings: Sequence[str]) -> str:
     found = with_baselines(project.lake, scores)
     return render(
         "overview.html",
         unmeasured=unmeasured(project),
-        results=[row | {"page": _page_language(project, row)} for row in found],
-        caveats=[*guessing_warnings(scores), *notices, *caveats(project, scores)],
+        results=[
+            row | {"page": _page_language(project, row), "verdict": verdict_of(row)}
+            for row in found
+        ],
+        today=_today(),
+        # The gravest go first, whichever language's report they come from.
+        warnings=dict.fromkeys([*guessing_warnings(scores), *warnings]),
+        caveats=caveats(project, scores),
     )
 
 
@@ -175,20 +165,27 @@ def _page_language(project: Project, row: Row) -> str:
     return project.corpus(corpus).language
 
 
-def _publish(work: Work, path: str, page: str) -> PageFacts:
+def _today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _publish(work: Work, path: str, page: str, warnings: list[str]) -> PageFacts:
     work.lake.write(path, page.encode())
     work.files = [path]
-    return PageFacts(content=fingerprint(page))
+    return PageFacts(content=fingerprint(page), warnings=warnings)
 
 
-REPORT = Stage(
+REPORT: Stage[PageFacts] = Stage(
     name="report",
     area="reports",
-    version=4,
+    version=5,
     description="A language's HTML report. Its table has one row per model, corpus and system.",
     build=build,
-    needs=[output_of(stage, models_of) for stage in (EVALUATION, DOUBTS, PREDICTIONS, AUDIT)],
-    settings=settings,
+    needs=[
+        *(output_of(stage, models_of) for stage in (EVALUATION, DOUBTS, PREDICTIONS, AUDIT)),
+        facts_of(CLEAN, _helpers_of),
+    ],
+    settings=report_settings,
     tables={"results": RESULTS},
     facts=PageFacts,
     on_arrival=True,
@@ -197,7 +194,7 @@ REPORT = Stage(
 OVERVIEW = Stage(
     name="overview",
     area="reports",
-    version=4,
+    version=5,
     description="One HTML page, and one table, over all the reports.",
     build=build_overview,
     needs=[output_of(REPORT, lambda config, name: languages(config))],
