@@ -1,6 +1,7 @@
 """What the pages, the card, the command line and Dagster say of a model."""
 
 import random
+import re
 
 import dagster as dg
 import lxml.html
@@ -15,6 +16,12 @@ GUESSING = "not measurably better than guessing"
 
 def text_of(path):
     return " ".join(lxml.html.fromstring(path.read_text("utf-8")).body.text_content().split())
+
+
+def warnings_on(path):
+    """Those that come before any model's heading."""
+    boxes = lxml.html.parse(path).xpath("//p[@class='warning'][not(preceding::h2)]")
+    return [" ".join(box.text_content().split()).removeprefix("Warning: ") for box in boxes]
 
 
 def in_dagster(workspace, *keys):
@@ -49,8 +56,9 @@ def several(_several, tmp_path):
 def test_a_model_that_only_guesses_says_so_first_and_everywhere(several, tmp_path):
     warning = f"Model noise is {GUESSING}"
     pages = several.root / "data_lake/reports"
-    assert text_of(pages / "en.html").startswith(f"Sentiment report: en {warning}")
-    assert text_of(pages / "index.html").startswith(f"Sentiment models {warning}")
+    for name in ("en.html", "index.html"):
+        assert warnings_on(pages / name)[0].startswith(warning)
+    assert re.match(r"Sentiment report: English Written on \d+ \w+ 20", text_of(pages / "en.html"))
     assert GUESSING not in text_of(pages / "es.html")
     several.snasa("export", "noise", tmp_path / "model")
     assert warning in (tmp_path / "model/README.md").read_text("utf-8").splitlines()[2]
@@ -60,14 +68,58 @@ def test_a_model_that_only_guesses_says_so_first_and_everywhere(several, tmp_pat
     assert not check.passed and warning in check.metadata["problem"].value
 
 
-def test_the_verdict_compares_each_measure_with_the_same_one(several):
+def test_a_good_model_and_one_that_guesses_get_different_verdicts_and_advice(several, tmp_path):
     ours = several.json("report")[-1]
     majority = ours["baselines"]["majority"]
-    assert (
-        f"macro-F1 {100 * ours['macro_f1']:.1f} against {100 * majority['macro_f1']:.1f} (better), "
-        f"accuracy {100 * ours['accuracy']:.1f} against {100 * majority['accuracy']:.1f}"
-    ) in text_of(several.root / "data_lake/reports/es.html")
-    assert "majority macro-F1" in several.snasa("report").stdout
+    good = text_of(several.root / "data_lake/reports/es.html")
+    several.snasa("export", "both", tmp_path / "model")
+    for text in (good, (tmp_path / "model/README.md").read_text("utf-8")):
+        assert "Fit for labelling single posts" in text
+        assert f"It was right on {100 * ours['accuracy']:.1f}%" in text
+        assert f"commonest class would be right on {100 * majority['accuracy']:.1f}%" in text
+    assert "Its weakest class is" in good and "Check the labels first" not in good
+    assert "Check the labels first" in text_of(several.root / "data_lake/reports/en.html")
+    shown = several.snasa("report").stdout
+    assert "noise: Not fit for use" in shown and "both on es: Fit for labelling" in shown
+
+
+def test_the_pages_open_with_the_warnings_of_the_command_until_they_are_mended(trained, starter):
+    posts = trained.drop("en", "posts.csv", starter("telugu-unlabelled"))
+    broken = posts.with_name("<b>broken.xlsx")
+    broken.write_text("This is no workbook.")
+    trained.build()
+    said = " ".join(trained.snasa("report").stdout.replace("`", "").split())
+    pages = [trained.root / f"data_lake/reports/{name}.html" for name in ("en", "index")]
+    for page in pages:
+        out_of_scope, set_aside = warnings_on(page)
+        assert out_of_scope.startswith("100% of the unlabelled posts") and out_of_scope in said
+        assert "<b>broken.xlsx is set aside" in set_aside and set_aside in said
+
+    broken.unlink()
+    trained.build()
+    assert [len(warnings_on(page)) for page in pages] == [1, 1]
+    assert trained.build() == []
+
+
+def test_a_threshold_keeps_what_the_page_says_of_the_test_rows(workspace, starter):
+    rows = starter("english")
+    test = workspace.save("test.csv", rows[:120])
+    workspace.add("en", rows[120:], "--kind", "linear", "--test", test)
+    workspace.build()
+    scored = workspace.lines("predict", test, "--model", "en")
+    found = workspace.table("models/en/evaluation", "thresholds")
+    assert [row["target"] for row in found] == [0.8, 0.9]
+    for row in found:
+        kept = [
+            guess["label"] == given["label"]
+            for guess, given in zip(scored, rows[:120], strict=True)
+            if guess["confidence"] >= row["threshold"]
+        ]
+        assert (row["n"], row["chosen_on"]) == (len(kept), 240)
+        assert row["accuracy"] == pytest.approx(sum(kept) / len(kept))
+        assert f"{100 * row['accuracy']:.1f}% of {len(kept)}" in text_of(
+            workspace.root / "data_lake/reports/en.html"
+        )
 
 
 def test_dagster_names_the_corpus_of_each_score_and_passes_no_missing_audit(several):

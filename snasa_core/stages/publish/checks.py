@@ -29,6 +29,10 @@ class Unknown(str):
     """What a check gives if it has nothing to judge by. It does not pass, yet nothing is wrong."""
 
 
+def _unmeasured(output: Output) -> Unknown:
+    return Unknown(f"Model {output.name} has too few labels to be measured.")
+
+
 def every_file_is_used(output: Output) -> str | None:
     """No file is set aside as unreadable, or held for its labels."""
     return "\n".join(unused_files(output.project, output.name, output.manifest)) or None
@@ -95,7 +99,10 @@ def dev_words_have_vectors(output: Output) -> str | None:
 
 def every_class_is_recognized(output: Output) -> str | None:
     """The candidate labels at least one held-out row of each class rightly."""
-    lost = ", ".join(VALIDATION.facts_in(output.manifest.facts).never_right)
+    facts = VALIDATION.facts_in(output.manifest.facts)
+    if facts.scores is None:
+        return _unmeasured(output)
+    lost = ", ".join(facts.never_right)
     if not lost:
         return None
     return f"Model {output.name} gets no held-out row of {lost} right. Add labels."
@@ -114,14 +121,20 @@ def newest_candidate_is_served(output: Output) -> str | None:
 
 def model_beats_guessing(output: Output) -> str | None:
     """On each target corpus, macro-F1 is measurably above that of random labels."""
-    return "\n".join(guessing_warnings(scores_of(output.project.lake, output.manifest))) or None
+    scores = scores_of(output.project.lake, output.manifest)
+    if not scores:
+        return _unmeasured(output)
+    return "\n".join(guessing_warnings(scores)) or None
 
 
 def model_beats_the_majority_class(output: Output) -> str | None:
     """On each target corpus, macro-F1 is measurably above that of always giving one class."""
+    scores = output.read("scores").to_pylist()
+    if not scores:
+        return _unmeasured(output)
     weak = [
         row["corpus"]
-        for row in output.read("scores").to_pylist()
+        for row in scores
         if row["system"] == "majority" and row["difference_low"] <= 0
     ]
     if not weak:

@@ -52,7 +52,7 @@ def test_the_page_stands_alone_and_traces_its_inputs(siamese):
         "No <b>benchmark</b>.",
     ]
     assert [one for one in wanted if one not in text] == []
-    assert len(report.xpath("//svg")) == 4  # loss, accuracy, calibration and the space
+    assert len(report.xpath("//svg[@role='img']")) == 4  # loss, accuracy, calibration and the space
     assert [link for _, _, link, _ in report.iterlinks()] == ["index.html"]
     assert page(siamese, "index").xpath("//a/@href") == ["hi-en.html#mix.mix"]
 
@@ -90,7 +90,7 @@ def test_posts_keep_their_time_and_columns_and_feed_drift_and_trend(trained, sta
         [("brand", "=acme")],
     )
     assert [post["in_scope"] for post in posts] == [True] * 80 + [False] * 20
-    assert re.search(r"unlabelled posts\s*100\s*20\.0", page(trained, "en").text_content())
+    assert re.search(r"Out of scope\s*\d+\.\d\s*20\.0", page(trained, "en").text_content())
     assert page(trained, "en").xpath("//svg//polygon")
 
     first = trained.versions("en").promoted
