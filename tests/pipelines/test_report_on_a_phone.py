@@ -76,6 +76,9 @@ def firefox(profile):
     program = shutil.which("firefox-esr") or shutil.which("firefox")
     if not program:
         pytest.skip("needs Firefox on PATH")
+    # With no proxy and no DNS, Firefox cannot call its maker's services.
+    preferences = 'user_pref("network.proxy.type", 0); user_pref("network.dns.disabled", true);'
+    (profile / "user.js").write_text(preferences)
     command = [program, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:

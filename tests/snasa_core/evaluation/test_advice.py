@@ -61,7 +61,7 @@ def curve_of(distinct_words, labels=400):
     classes = ["negative", "positive"]
     texts = [f"{words[word]} {''.join(rng.choice(list('aeiouy'), 9))}" for word in drawn]
     rows = examples(texts, [classes[word % 2] for word in drawn], "en")
-    return learning_curve(TrainingData.of(classes, rows, rows[:0], 0, Lexicon.of(["en"])), None)
+    return learning_curve(TrainingData.of(classes, rows, rows[:0], 0, Lexicon.of()), None)
 
 
 def test_the_curve_rises_only_while_there_is_more_to_learn():
@@ -97,7 +97,7 @@ def even(right, wrong):
         (even(180, 60), "trends", "not for single posts"),
         (even(120, 90), "weak", "only a little better than guessing"),
         (even(100, 100), "guessing", "not measurably better than guessing"),
-        (even(4, 0), "trends", "12 rows are too few to show that"),
+        (even(4, 0), "sorting", "12 rows are too few to show that"),
         ([[950, 0], [45, 5]], "weak", "but would never find another class"),
     ],
 )
