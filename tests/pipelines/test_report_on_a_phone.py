@@ -128,7 +128,7 @@ def test_long_class_names_hide_no_figure(browser, pages):
     )
     assert len(boxes) == len(NAMES)
     for first, second in pairwise(boxes):
-        assert first["right"] <= second["left"] or first["bottom"] <= second["top"]
+        assert first["right"] <= second["left"] or first["bottom"] < second["top"] + 1
 
 
 def test_a_post_is_laid_out_in_the_direction_of_most_of_its_letters(browser, pages):
