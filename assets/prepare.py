@@ -64,7 +64,7 @@ def _pairs(output: Output) -> dict[str, Any]:
 VIEWS = {
     SEGMENTED.name: View(details=_segmented),
     EMOJI_LABELED.name: View(details=_emoji_labeled, columns=EXAMPLE_COLUMNS),
-    "aids": View(_aids, columns=EXAMPLE_COLUMNS),
+    "aids": View(_aids, columns=("aid", "rows", "used")),
     VOCABULARY.name: View(details=_vocabulary),
     PAIRS.name: View(details=_pairs),
 }
