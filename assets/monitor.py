@@ -18,12 +18,12 @@ from assets.metadata import (
 from assets.views import Metadata, Outcome, View
 from snasa_core.data.posts import class_counts
 from snasa_core.project.lake import Part
-from snasa_core.reports.charts import trend_chart
+from snasa_core.reports.trend_chart import trend_chart
 from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.corpus.raw import unused_files_note
 from snasa_core.stages.monitor.audit import AUDIT
 from snasa_core.stages.monitor.doubts import DOUBTS
-from snasa_core.stages.monitor.predictions import PREDICTIONS
+from snasa_core.stages.monitor.predictions import PREDICTIONS, stored_timeline
 
 _FILES_SHOWN = 10
 _FILES_SAMPLED = 4
@@ -130,7 +130,7 @@ def _drift(outcome: Outcome) -> dg.MetadataValue:
 
 
 def _predictions(output: Outcome) -> Metadata:
-    trend = trend_chart(output.read("trend").to_pylist())
+    trend = trend_chart(stored_timeline(output.project.lake, output.manifest))
     return {"drift": _drift(output)} | ({"trend": chart(trend)} if trend else {})
 
 

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from pipelines.commands import data, evaluating, labels, models, pipeline, scoring, upkeep
+from pipelines.commands import data, evaluating, labels, models, pipeline, scoring, trends, upkeep
 from snasa_core.base.errors import NotBuiltError, SnasaError, UnreachableError
 from snasa_core.base.terminal import escape_standard_streams
 
@@ -62,7 +62,7 @@ def cli() -> None:
     """
 
 
-for module in (data, pipeline, scoring, evaluating, models, labels, upkeep):
+for module in (data, pipeline, scoring, evaluating, models, trends, labels, upkeep):
     for command in module.COMMANDS:
         cli.add_command(command)
 

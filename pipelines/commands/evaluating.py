@@ -23,10 +23,9 @@ from pipelines.commands.options import (
     say,
 )
 from pipelines.commands.sections import SectionedCommand
-from snasa_core.readers.options import Source
 
 if TYPE_CHECKING:
-    from snasa_core.workflows.evaluating import Candidate
+    from snasa_core.workflows.evaluating import Candidate, Evaluation
 
 
 @click.command(cls=SectionedCommand)
@@ -46,10 +45,11 @@ def evaluate(
 ) -> None:
     """Score models on the labelled rows of FILE. Nothing in the project changes."""
     from snasa_core.readers.labels import SENTIMENTS, ordered
-    from snasa_core.readers.reading import read
-    from snasa_core.readers.writing import write_rows
+    from snasa_core.readers.writing import require_format, write_rows
     from snasa_core.workflows import evaluating
 
+    if output:
+        require_format(output)
     options = read_options(given)
     chosen = distinct_names(names)
     candidates = [_candidate(name, language, len(chosen) > 1) for name in chosen or [""]]
@@ -58,17 +58,17 @@ def evaluate(
         options = options.model_copy(update={"classes": classes})
     with input_files(file) as files:
         refuse_overwriting(files, output)
-        readings = {one: read(Source(one, options)) for one in files}
+        readings = {one: evaluating.read_labelled(one, options) for one in files}
         say(*(note for reading in readings.values() for note in reading.notes))
         found = evaluating.evaluate(candidates, readings, file.name)
-    if output:
-        write_rows([found.errors], output)
-    click.echo(json.dumps(found.results, indent=1) if as_json else _as_text(found.results))
-    if left_out := found.results[0]["left_out"]:
-        say(f"{left_out:,} rows are left out, since they or near-duplicates were in training.")
+    click.echo(json.dumps(found.results, indent=1) if as_json else _as_text(found))
+    say(*found.notices)
     for name in chosen:
         if isinstance(own_model(name), Path):
             say(f"{name} is an export, so whether these rows were in its training is not known.")
+    if output:
+        write_rows([found.errors], output)
+        say(f"Wrote {len(found.errors):,} errors to {output}, the most confident first.")
 
 
 def _candidate(name: str, language: str | None, is_one_of_several: bool) -> "Candidate":
@@ -87,31 +87,38 @@ def _candidate(name: str, language: str | None, is_one_of_several: bool) -> "Can
     return Candidate(found.name, model, seen)
 
 
-def _as_text(results: list[dict[str, Any]]) -> str:
+def _as_text(found: "Evaluation") -> str:
     from tabulate import tabulate
 
     from snasa_core.reports.pages import percent
+    from snasa_core.reports.verdict import verdict_of
 
     def with_interval(row: dict[str, Any], name: str) -> str:
         low, high = (percent(row[f"{name}_{end}"]) for end in ("low", "high"))
         return f"{percent(row[name])} ({low} to {high})"
 
-    rows = [
-        {"model": result["model"], "n": result["n"]}
+    scores = [
+        {"model": result["model"], "n": f"{result['n']:,}"}
         | {"accuracy (95%)": with_interval(result, "accuracy")}
         | {"macro-F1 (95%)": with_interval(result, "macro_f1")}
         | {"guessing's macro-F1": percent(result["guessing_macro_f1"])}
-        for result in results
+        for result in found.results
     ]
-    lines = [tabulate(rows, "keys", disable_numparse=True)]
-    first, *others = results
+    by_class = [
+        {"model": row["model"], "class": row["label"], "n": f"{row['n']:,}"}
+        | {name: percent(row[name.lower()]) for name in ("precision", "recall", "F1")}
+        for row in found.per_class
+    ]
+    lines = [f"{result['model']}: {verdict_of(result)}" for result in found.results]
+    first, *others = found.results
     for other in others:
         compared = first["baselines"][other["model"]]
         lines.append(
             f"{first['model']} against {other['model']}: {compared['verdict']}. Its lead in "
-            f"macro-F1 is {with_interval(compared, 'difference')}."
+            f"macro-F1 is {with_interval(compared, 'difference')} points, on the same rows."
         )
-    return "\n".join(lines)
+    tables = (tabulate(rows, "keys", disable_numparse=True) for rows in (scores, by_class))
+    return "\n\n".join([*tables, "\n".join(lines)])
 
 
 COMMANDS = [evaluate]

@@ -1,4 +1,4 @@
-"""Commands that export or distill a trained model, choose among its versions, or show its posts."""
+"""Commands that export or distill a trained model, or choose among its versions."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,6 @@ import click
 from pipelines.commands.choosing import registry_of
 from pipelines.commands.options import (
     PATH,
-    output_option,
     say,
 )
 from pipelines.commands.results import bring_up_to_date, next_step
@@ -123,35 +122,4 @@ def promote(name: str, version: str | None, release: bool) -> None:
         raise SnasaError("\n\n".join(errors))
 
 
-@click.command()
-@click.argument("name")
-@click.option(
-    "--by", metavar="COLUMN", help="One of the posts' columns, such as brand; or a stream's model."
-)
-@click.option("--every", type=click.Choice(["day", "week"]), default="day", show_default=True)
-@click.option("--version", help="The version to score with [default: the promoted one].")
-@output_option
-def trend(name: str, by: str | None, every: str, version: str | None, output: Path | None) -> None:
-    """Show each class's share over time. It is corrected for the model's errors."""
-    from snasa_core.project import Project
-    from snasa_core.readers.writing import write_rows
-    from snasa_core.workflows.trending import trend_table, unmeasured_notice
-
-    table = trend_table(Project.open(), name, every, by, version)
-    write_rows([table], output)
-    say(*unmeasured_notice(name, table))
-
-
-@click.command()
-@click.argument("name")
-@output_option
-def posts(name: str, output: Path | None) -> None:
-    """Write a model's stored predictions, with your own columns. Without -o, as JSON Lines."""
-    from snasa_core.project import Project
-    from snasa_core.readers.writing import write_rows
-    from snasa_core.workflows.stored_posts import stored_posts
-
-    write_rows(stored_posts(Project.open(), name), output)
-
-
-COMMANDS = [export, distill, models, promote, trend, posts]
+COMMANDS = [export, distill, models, promote]

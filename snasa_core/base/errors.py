@@ -30,11 +30,16 @@ class UnreachableError(Exception):
     """A server could not be used. This is no SnasaError, so it never passes for a bad file."""
 
 
+def closest(found: str, valid: Collection[str]) -> str | None:
+    """The name that a mistyped one may stand for."""
+    return next(iter(difflib.get_close_matches(found, valid, n=1)), None)
+
+
 def choices(found: str, valid: Collection[str]) -> str:
     """A sentence, without its full stop, that helps with a mistyped name."""
-    close = difflib.get_close_matches(found, valid, n=1)
+    close = closest(found, valid)
     listed = f"The choices are: {', '.join(valid)}" if valid else "There are none yet"
-    return f"Did you mean {close[0]!r}? {listed}" if close else listed
+    return f"Did you mean {close!r}? {listed}" if close else listed
 
 
 def check_format(what: object, found: int, known: int) -> None:

@@ -26,6 +26,8 @@ POSTS = pa.schema(
     ]
 )
 WEAK_LABELS = pa.schema({"text_key": pa.int64(), "label": pa.string()})
+# A row's `schema` is a serialized Arrow schema, of those of the file's own columns that have types.
+COLUMNS = pa.schema({"file": pa.string(), "schema": pa.binary()})
 REJECTED = pa.schema(
     {
         "file": pa.string(),
@@ -51,6 +53,13 @@ def with_labels_apart(batch: dict[str, pa.Table]) -> dict[str, pa.Table]:
     posts = batch["posts"]
     unlabelled = with_column(posts, "label", pa.nulls(len(posts), pa.string()))
     return batch | {"posts": unlabelled, "weak": posts.select(WEAK_LABELS.names).drop_null()}
+
+
+def column_types(reading: Reading, file: str) -> pa.Table:
+    """A table of COLUMNS. It is empty for a format without types."""
+    schema = pa.schema(reading.value_types)
+    rows = [{"file": file, "schema": schema.serialize().to_pybytes()}] if schema.names else []
+    return pa.Table.from_pylist(rows, COLUMNS)
 
 
 def ingest(

@@ -15,24 +15,20 @@ from snasa_core.evaluation.shares import Cells, Sample, Shares, estimate_shares
 from snasa_core.readers.labels import ordered
 from snasa_core.stats.metrics import positions
 
+_KEYS = ["period", "group"]
 
-def trend(
-    posts: pa.Table,
-    classes: list[str],
-    held_out: pa.Table,
-    audit: pa.Table,
-    every: str,
-) -> pa.Table:
+
+def trend(posts: pa.Table, classes: list[str], held_out: pa.Table, audit: pa.Table) -> pa.Table:
     """A row per period, group and class.
 
-    `posts` are stored predictions, and may have a `group`. `held_out` and `audit` are randomly
-    drawn rows with a `given_label`, and `p_` columns from a model that did not learn from them.
+    `posts` are stored predictions, with a `period` and a `group`. `held_out` and `audit` are
+    random rows with a `given_label`, and `p_` columns from a model that did not learn from them.
 
     A labelled post counts as its label, and the share among the others is estimated. Unlabelled
     posts that are out of scope are left out of `n`. With no held-out rows the model's errors are
     unmeasured, so its labels are counted as they are, and there is no interval.
     """
-    cells, cell = _cells(posts, every)
+    cells, cell = _cells(posts)
     labels = pa.concat_tables(table.select(["given_label"]) for table in (posts, held_out, audit))
     names = ordered([*classes, *pc.unique(labels["given_label"].drop_null()).to_pylist()])
 
@@ -128,7 +124,6 @@ def pooled(trends: list[pa.Table]) -> pa.Table:
     post of an unmeasured model may be of any class, unless no model of its cell is measured.
     """
     schema = trends[0].schema
-    keys = schema.names[: schema.names.index("class")]
     of_cell = ["n", "labelled", "out_of_scope", "unmeasured"]
     rows = pd.concat(table.to_pandas().assign(model=at) for at, table in enumerate(trends))
     rows["with_interval"] = rows.n.where(rows.low.notna(), 0)
@@ -140,30 +135,27 @@ def pooled(trends: list[pa.Table]) -> pa.Table:
     def summed(table: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
         return table.groupby(by, dropna=False, as_index=False)[columns].sum()
 
-    cells = summed(rows.drop_duplicates([*keys, "model"]), keys, [*of_cell, "with_interval"])
-    counts = summed(rows, [*keys, "class"], ["share", "low", "high", "raw_count"])
+    cells = summed(rows.drop_duplicates([*_KEYS, "model"]), _KEYS, [*of_cell, "with_interval"])
+    counts = summed(rows, [*_KEYS, "class"], ["share", "low", "high", "raw_count"])
     found = cells.merge(pd.DataFrame({"class": ordered(rows["class"])}), how="cross")
     # A model may lack a class that another has.
-    found = found.merge(counts, how="left", on=[*keys, "class"])
+    found = found.merge(counts, how="left", on=[*_KEYS, "class"])
     found["raw_count"] = found["raw_share"] = found.raw_count.fillna(0).astype(int)
     for name in ("share", "low", "high", "raw_share"):
         found[name] = (found[name].fillna(0) / found.n).round(4)
     found.loc[found.with_interval == 0, ["low", "high"]] = np.nan
-    found[keys] = found[keys].astype(object)  # pandas takes a column of no values for numbers.
+    found[_KEYS] = found[_KEYS].astype(object)  # pandas takes a column of no values for numbers.
     return pa.Table.from_pandas(found, schema, preserve_index=False).replace_schema_metadata()
 
 
-def _cells(posts: pa.Table, every: str) -> tuple[pa.Table, np.ndarray]:
+def _cells(posts: pa.Table) -> tuple[pa.Table, np.ndarray]:
     """The periods and groups in order, and each post's position among them."""
-    keys = {"period": pc.floor_temporal(posts["time"], unit=every).cast(pa.date32())}
-    if "group" in posts.column_names:
-        keys["group"] = posts["group"]
-    grouped = pa.table(keys | {"row": np.arange(len(posts))})
-    grouped = grouped.group_by(list(keys), use_threads=False).aggregate([("row", "list")])
-    grouped = grouped.sort_by([(key, "ascending") for key in keys]).combine_chunks()
+    grouped = posts.select(_KEYS).append_column("row", pa.array(np.arange(len(posts))))
+    grouped = grouped.group_by(_KEYS, use_threads=False).aggregate([("row", "list")])
+    grouped = grouped.sort_by([(key, "ascending") for key in _KEYS]).combine_chunks()
     cell = np.empty(len(posts), np.int64)
     cell[pc.list_flatten(grouped["row_list"])] = pc.list_parent_indices(grouped["row_list"])
-    return grouped.select(list(keys)), cell
+    return grouped.select(_KEYS), cell
 
 
 def _with_copies(labels: np.ndarray, text_keys: np.ndarray) -> np.ndarray:

@@ -142,6 +142,16 @@ class Reading:
             name: kind for name, kind in self._records.types.items() if name in self.extra_columns
         }
 
+    @property
+    def value_types(self) -> dict[str, pa.DataType]:
+        """The type behind the texts of each extra column, where the file shows it."""
+        types = self._records.value_types
+        return {
+            name: types[name]
+            for name in self.extra_columns
+            if types.get(name, pa.null()) != pa.null()
+        }
+
     def batches(self, typed: Collection[str] = ()) -> Iterator[pa.Table]:
         """Every record of the file, usable or not, in order, with the schema ROWS.
 

@@ -51,8 +51,10 @@ class Records:
     label_map: dict[str, str] = field(default_factory=dict)
     # For a column of numbers, the column with the names that the file's metadata gives them.
     class_names: dict[str, str] = field(default_factory=dict)
-    # The type of each column, where the format has types.
+    # The type of each column that chunks also have as `typed`.
     types: dict[str, pa.DataType] = field(default_factory=dict)
+    # The type of the values behind each column's cells, where the format shows it.
+    value_types: dict[str, pa.DataType] = field(default_factory=dict)
     # The column that says which sheet or file a row is from.
     part_column: str | None = None
     notes: list[str] = field(default_factory=list)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import replacing
@@ -32,7 +32,7 @@ _ALSO_ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028,
 def write_rows(
     batches: Iterable[pa.Table], path: Path | None, choices: list[str] | None = None
 ) -> None:
-    """Write flat tables of one schema in the format that `path` ends with.
+    """Write tables of one schema in the format that `path` ends with.
 
     Without a path, they go to standard output as JSON Lines. `choices` lays a workbook out to be
     filled in, with a menu in each cell of its second column.
@@ -42,16 +42,26 @@ def write_rows(
         _write_jsonl(iter(batches), sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
-    write = _WRITERS.get(path.suffix.lower())
-    if write is None:
-        raise SnasaError(f"{path}: the name must end with one of {', '.join(_WRITERS)}.")
+    require_format(path)
+    write = _WRITERS[path.suffix.lower()]
     if write is _write_xlsx:
         write = partial(_write_xlsx, choices=choices)
+    write_file(path, partial(write, iter(batches)))
+
+
+def require_format(path: Path, also: Iterable[str] = ()) -> None:
+    """A command calls this before its work, so that a mistyped name costs no waiting."""
+    endings = [*also, *_WRITERS]
+    if path.suffix.lower() not in endings:
+        raise SnasaError(f"{path}: the name must end with one of {', '.join(endings)}.")
+
+
+def write_file(path: Path, write: Callable[[IO[bytes]], object]) -> None:
     if path.is_dir():
         raise SnasaError(f"{path} is a folder. Name a file to write.")
     try:
         with replacing(path) as file:
-            write(iter(batches), file)
+            write(file)
     except OSError as error:
         raise SnasaError(
             f"{path} cannot be written: {error.strerror or error}. Check that its folder exists "
@@ -75,8 +85,11 @@ def _json(column: pa.Array) -> pa.Array:
     """Each value as JSON."""
     if pa.types.is_floating(column.type):
         text = pc.if_else(pc.is_finite(column), column, None).cast(pa.string())
-    elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+    elif _is_number(column.type) or pa.types.is_boolean(column.type):
         text = column.cast(pa.string())
+    elif _is_nested(column.type):
+        values = _text(column).to_pylist()
+        text = pa.array([value and value.translate(_ALSO_ESCAPED) for value in values], pa.string())
     else:
         text = _text(column)
         special = pc.match_substring_regex(text, r'["\\\x00-\x1f\x{7f}-\x{9f}\x{2028}\x{2029}]')
@@ -91,7 +104,23 @@ def _escaped(value: str) -> str:
     return to_json(value).decode().translate(_ALSO_ESCAPED)
 
 
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def _is_nested(kind: pa.DataType) -> bool:
+    return pa.types.is_nested(kind) or kind == pa.json_()
+
+
 def _text(column: pa.Array) -> pa.Array:
+    if _is_nested(column.type):
+        # Parsing JSON and writing it again keeps it to one line.
+        parse = from_json if column.type == pa.json_() else lambda value: value
+        values = column.to_pylist()
+        return pa.array(
+            [None if one is None else to_json(parse(one), inf_nan_mode="null") for one in values],
+            pa.string(),
+        )
     text = column.cast(pa.string())
     if pa.types.is_timestamp(column.type):
         # This gives ISO 8601, without a fraction of a second that is zero.
@@ -110,7 +139,7 @@ def _write_delimited(tables: Iterator[pa.Table], file: IO[bytes], separator: str
 
 def _without_formulas(column: pa.Array) -> pa.Array:
     """The column with an apostrophe before any text that a spreadsheet would run as a formula."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    if _is_number(column.type):
         return column
     text = _text(column)
     risky = pc.and_not(
@@ -126,6 +155,14 @@ def _write_parquet(tables: Iterator[pa.Table], file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
+def _xlsx_cells(column: pa.ChunkedArray) -> list[object]:
+    """A cell keeps 15 digits, so a column with longer numbers is written as text."""
+    kind = column.type
+    is_exact = pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+    is_long = is_exact and pc.any(pc.match_substring_regex(_text(column), r"(\d\.?){16}")).as_py()
+    return (_text(column) if is_long or _is_nested(kind) else column).to_pylist()
+
+
 def _write_xlsx(
     tables: Iterator[pa.Table], file: IO[bytes], choices: list[str] | None = None
 ) -> None:
@@ -135,7 +172,7 @@ def _write_xlsx(
         for index, table in enumerate(tables):
             if index == 0:
                 yield table.column_names
-            yield from zip(*(column.to_pylist() for column in table.columns), strict=True)
+            yield from zip(*map(_xlsx_cells, table.columns), strict=True)
 
     def refuse(what: str) -> SnasaError:
         return SnasaError(f"An xlsx file holds at most {what}. Write .csv or .parquet instead.")

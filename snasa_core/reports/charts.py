@@ -59,28 +59,6 @@ def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
     return charts
 
 
-def trend_chart(trend: list[dict[str, Any]]) -> str:
-    """Each class's estimated share with its interval, and dashed beside it the raw count's."""
-    rows = [row for row in trend if row["share"] is not None]
-    if not rows:
-        return ""
-    lines = []
-    for name in dict.fromkeys(_column(rows, "class")):
-        own = [row for row in rows if row["class"] == name]
-        line = Line(
-            name,
-            x=[row["period"].toordinal() for row in own],
-            y=_column(own, "share"),
-            # An unmeasured share has no interval, and so no band.
-            low=[row["share"] if row["low"] is None else row["low"] for row in own],
-            high=[row["share"] if row["high"] is None else row["high"] for row in own],
-            dashed=[row["raw_count"] / row["n"] for row in own],
-        )
-        lines.append(line)
-    ticks = {row["period"].toordinal(): str(row["period"]) for row in (rows[0], rows[-1])}
-    return _chart("Share of each class over time", lines, ticks)
-
-
 def reliability_chart(bins: list[dict[str, Any]]) -> str:
     measured = Line(
         "accuracy",
@@ -98,7 +76,7 @@ def space_chart(points: list[dict[str, Any]]) -> str:
     """A scatter plot of texts, with a colour for each class and a shape for each language."""
     classes = ordered(_column(points, "label"))
     languages = dict.fromkeys(_column(points, "language"))
-    colours = {name: _colour(name, i) for i, name in enumerate(classes)}
+    colours = {name: class_colour(name, i) for i, name in enumerate(classes)}
     shapes = {name: i for i, name in enumerate(languages)}
     height = WIDTH * 3 // 4
     margin = 10
@@ -119,7 +97,7 @@ def _column(rows: list[dict[str, Any]], key: str) -> list[Any]:
     return [row[key] for row in rows]
 
 
-def _colour(name: str, number: int) -> str:
+def class_colour(name: str, number: int) -> str:
     return _COLOURS.get(name, _OTHER_COLOURS[number % len(_OTHER_COLOURS)])
 
 
@@ -160,7 +138,7 @@ def _chart(
         lines=[
             {
                 "name": line.name,
-                "colour": _colour(line.name, i),
+                "colour": class_colour(line.name, i),
                 "points": points(line.x, line.y),
                 "dashed": points(line.x, line.dashed),
                 "band": points(line.x, line.low) + points(line.x, line.high)[::-1],

@@ -1,5 +1,6 @@
 """`snasa evaluate`: score models on a labelled file, beside each other, and change nothing."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,17 +11,19 @@ import pyarrow.compute as pc
 from snasa_core.base.errors import SnasaError
 from snasa_core.data.keys import text_keys
 from snasa_core.data.posts import class_counts
+from snasa_core.data.sheets import ANSWER, TICKET
 from snasa_core.evaluation.measuring import measure
 from snasa_core.models.model import Model
 from snasa_core.models.routing import Router
 from snasa_core.project.judging import TEST_ROWS, Seen
 from snasa_core.readers.labels import ordered
-from snasa_core.readers.reading import Reading
+from snasa_core.readers.options import ReadOptions, Source
+from snasa_core.readers.reading import Reading, read
 from snasa_core.stages.dataset.rows import rows_fingerprint
 from snasa_core.stages.publish.results import Row, completed, nested
 from snasa_core.stats.calibration import calibration_error
 from snasa_core.stats.metrics import against_guessing
-from snasa_core.workflows.file_rows import understood
+from snasa_core.workflows.file_rows import free_name, understood
 
 MAJORITY = "majority"
 
@@ -35,7 +38,18 @@ class Candidate:
 @dataclass(frozen=True)
 class Evaluation:
     results: list[Row]  # one for each model, with the keys of `snasa report --json`
+    per_class: list[Row]  # one for each model and class
     errors: pa.Table  # each model's, the most confident first
+    notices: list[str]  # what a reader must know of these scores
+
+
+def read_labelled(path: Path, options: ReadOptions) -> Reading:
+    """A sheet of `snasa review` has its labels under `your_label`."""
+    reading = read(Source(path, options))
+    answers = [name for name in reading.extra_columns if name.casefold() == ANSWER]
+    if answers and not options.label_column:
+        return read(Source(path, options.model_copy(update={"label_column": answers[0]})))
+    return reading
 
 
 def evaluate(candidates: list[Candidate], readings: dict[Path, Reading], title: str) -> Evaluation:
@@ -53,22 +67,62 @@ def evaluate(candidates: list[Candidate], readings: dict[Path, Reading], title: 
     scored = {one.name: one.model.predict_table(rows["text"]) for one in candidates}
     described = {"corpus": title, "n": len(rows), "rows": rows_fingerprint(rows)}
     described |= {"left_out": int(learned.sum()), "method": TEST_ROWS, "stands_in": False}
-    results = [_result(one, rows, scored) | described for one in candidates]
-    errors = [_errors(name, rows, found) for name, found in scored.items()]
-    return Evaluation(results, pa.concat_tables(errors))
+    results = []
+    per_class = []
+    notices = []
+    if learned.any():
+        notices.append(
+            f"{learned.sum():,} rows are left out, since they or near-duplicates were in training."
+        )
+    for one in candidates:
+        result, classes = _result(one, rows, scored)
+        results.append(result | described)
+        per_class += [{"model": one.name} | row for row in classes]
+        notices += _notices(one, rows, scored[one.name])
+    carried = dict.fromkeys(name for one in readings.values() for name in one.extra_columns)
+    errors = [_errors(name, rows, found, carried) for name, found in scored.items()]
+    return Evaluation(results, per_class, pa.concat_tables(errors), notices)
 
 
 def _labelled(readings: dict[Path, Reading], title: str) -> pa.Table:
-    rows = pa.concat_tables(understood(readings))
+    rows = pa.concat_tables(understood(readings, carry=True))
     rows = rows.filter(rows["label"].is_valid())
     if not len(rows):
         raise SnasaError(f"{title} has no labels. Name their column with --label-column.")
+    tickets = pc.map_lookup(rows["extra"], TICKET, "first")
+    if pc.any(pc.starts_with(tickets, "review ")).as_py():
+        raise SnasaError(
+            f"The rows of {title} were picked for being hard, so they cannot measure a model. "
+            "Draw random ones: snasa review NAME --audit 200 -o audit.xlsx"
+        )
     text_key, near_key = text_keys(rows["text"].combine_chunks())
     return rows.append_column("text_key", [text_key]).append_column("near_key", [near_key])
 
 
-def _result(candidate: Candidate, rows: pa.Table, scored: dict[str, pa.Table]) -> Row:
-    """Its baselines are the other models, and always giving the file's commonest class."""
+def _notices(candidate: Candidate, rows: pa.Table, scored: pa.Table) -> Iterator[str]:
+    name = candidate.name
+    taught = np.zeros(len(rows), bool)
+    for seen in candidate.seen:
+        taught |= seen.includes(rows)
+    if taught.any():
+        yield (
+            f"{taught.sum():,} of the rows were in the training of {name}, unlabelled or with weak "
+            "labels. If this file has those same weak labels, its score is flattered."
+        )
+    for label, count in class_counts(rows["label"]).items():
+        if label not in candidate.model.classes_:
+            yield (
+                f"{name} has no class {label!r}, so {count:,} rows count as errors. If it stands "
+                "for one of the model's classes, say which with --label-map."
+            )
+    if out_of_scope := scored["in_scope"].combine_chunks().false_count:
+        yield f"{out_of_scope:,} of the rows are out of the scope of {name}. They are scored too."
+
+
+def _result(
+    candidate: Candidate, rows: pa.Table, scored: dict[str, pa.Table]
+) -> tuple[Row, list[Row]]:
+    """Its scores, and those by class. The baselines are the others and the commonest class."""
     own = scored[candidate.name]
     counts = class_counts(rows["label"])
     others = {name: found["label"] for name, found in scored.items() if found is not own}
@@ -87,7 +141,7 @@ def _result(candidate: Candidate, rows: pa.Table, scored: dict[str, pa.Table]) -
     (result,) = nested([completed(row) for row in found["scores"]])
     majority = result["baselines"].pop(MAJORITY)
     baselines = {MAJORITY: majority} | dict(zip(others, result["baselines"].values(), strict=True))
-    return result | {
+    result |= {
         "model": candidate.name,
         "kind": getattr(candidate.model, "kind", "several"),
         "version": candidate.model.about.version,
@@ -98,11 +152,17 @@ def _result(candidate: Candidate, rows: pa.Table, scored: dict[str, pa.Table]) -
         "baselines": baselines,
         "audit": [],
     }
+    return result, found["per_class"]
 
 
-def _errors(name: str, rows: pa.Table, scored: pa.Table) -> pa.Table:
+def _errors(name: str, rows: pa.Table, scored: pa.Table, carried: Iterable[str]) -> pa.Table:
+    """Each says where it is in its file, and has the user's other columns."""
     columns = {column: rows[column] for column in ("id", "text", "label")}
     columns |= {"predicted": scored["label"], "confidence": scored["confidence"]}
     columns |= {"in_scope": scored["in_scope"], "model": pa.repeat(name, len(rows))}
+    columns |= {"file": rows["file"], "line": rows["line"]}
+    for column in carried:
+        if column != TICKET:  # With it, the errors would be taken for a sheet to learn from.
+            columns[free_name(column, columns)] = pc.map_lookup(rows["extra"], column, "first")
     wrong = pa.table(columns).filter(pc.field("label") != pc.field("predicted"))
     return wrong.sort_by([("confidence", "descending")])

@@ -21,15 +21,17 @@ _LISTED = 20
 log = logging.getLogger(__name__)
 
 
-def understood(readings: dict[Path, Reading]) -> Iterator[pa.Table]:
-    """The usable rows. The others are logged."""
+def understood(readings: dict[Path, Reading], *, carry: bool = False) -> Iterator[pa.Table]:
+    """The usable rows. The others are logged. `carry` adds their place and `extra` columns."""
     rejected = 0
     for path, rows in _numbered(readings):
         bad = rows.filter(rows["problem"].is_valid())
         for row in bad[: max(_LISTED - rejected, 0)].to_pylist():
             log.warning("%s, line %s is left out: %s", path.name, row["line"], row["problem"])
         rejected += len(bad)
-        yield rows.filter(rows["problem"].is_null()).select(["id", "text", "label"])
+        rows = rows.filter(rows["problem"].is_null())
+        rows = rows.append_column("file", pa.repeat(str(path), len(rows)))
+        yield rows.select(["id", "text", "label", *(["file", "line", "extra"] if carry else [])])
     if rejected > _LISTED:
         log.warning("%s rows are left out in all.", f"{rejected:,}")
 

@@ -1,59 +1,140 @@
 """`snasa posts`: a model's stored predictions, with the user's columns as plain columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from snasa_core.base.errors import NotBuiltError
 from snasa_core.project import Project
+from snasa_core.project.lake import Lake, Part
+from snasa_core.readers.column_types import WRITTEN_AS, common_type, restored
+from snasa_core.stages.corpus.raw import RAW, stored_types
 from snasa_core.stages.monitor.predictions import PREDICTIONS
 from snasa_core.workflows.file_rows import free_name
 
 _INTERNAL = ("extra", "text_key", "near_key")
-# The lake keeps users' values as text. A column gets a type if all its values are written so. With
-# a leading zero a number is a code, and with over 15 digits an id that a spreadsheet would round.
-_WHOLE = r"(0|-?[1-9]\d{0,14})"
-_TYPES = {
-    rf"^{_WHOLE}$": pa.int64(),
-    rf"^({_WHOLE}|-0)(\.\d+)?$": pa.float64(),
-    r"^(?i:true|false)$": pa.bool_(),
-}
+
+type Declared = dict[tuple[str, str], dict[str, pa.DataType]]  # by corpus and key, then by file
+
+
+@dataclass
+class _Column:
+    """One of the user's. Its `keys` differ only in case, and no post has two of them."""
+
+    keys: list[str]
+    declared: set[pa.DataType] = field(default_factory=set)  # by its files
+    has_untyped_values: bool = False
+    # These are the types whose patterns all its values have matched so far.
+    possible: list[pa.DataType] = field(default_factory=lambda: list(WRITTEN_AS))
+
+    def texts(self, posts: pa.Table) -> pa.Array:
+        values = (pc.map_lookup(posts["extra"], key, "first") for key in self.keys)
+        return pc.coalesce(*values).combine_chunks()
+
+    def take_in(self, posts: pa.Table, declared: Declared) -> None:
+        texts = self.texts(posts)
+        is_filled = pc.not_equal(texts, "")
+        distinct = texts.filter(is_filled).unique()
+        self.possible = [
+            kind
+            for kind in self.possible
+            if not pc.match_substring_regex(distinct, WRITTEN_AS[kind]).false_count
+        ]
+        files = posts.select(["corpus", "file"]).filter(is_filled).group_by(["corpus", "file"])
+        self.has_untyped_values |= any(
+            all(row["file"] not in declared.get((row["corpus"], key), ()) for key in self.keys)
+            for row in files.aggregate([]).to_pylist()
+        )
+
+    @property
+    def kind(self) -> pa.DataType:
+        types = set(self.declared)
+        if self.has_untyped_values:
+            types.add(next(iter(self.possible), pa.string()))
+        return common_type(types) if types else pa.string()
+
+    def values(self, posts: pa.Table, kind: pa.DataType) -> pa.Array | None:
+        texts = self.texts(posts)
+        if not self.declared:  # A table has no other way to write a missing value.
+            texts = pc.if_else(pc.equal(texts, ""), None, texts)
+        return restored(texts, kind)
 
 
 def stored_posts(project: Project, name: str) -> Iterator[pa.Table]:
     """A row for each post, part by part."""
-    project.model(name)  # This refuses an unknown name.
-    stored = PREDICTIONS.stored(project.lake, name)
+    lake = project.lake
+    corpora = project.model(name).corpora
+    stored = PREDICTIONS.stored(lake, name)
     if stored is None:
         raise NotBuiltError(f"The posts of {name} have not been scored.")
     parts = stored.tables["posts"]
-    types = _types_of(project.lake.read_part(part, ["extra"])["extra"] for part in parts)
+    declared: Declared = {}
+    for corpus in corpora:
+        raw = RAW.stored(lake, corpus)
+        for file, key, kind in stored_types(lake, raw) if raw else ():
+            declared.setdefault((corpus, key), {})[file] = kind
+    columns = _typed_columns(lake, parts, declared)
     for part in parts:
-        posts = project.lake.read_part(part)
-        columns = {one: posts[one] for one in posts.column_names if one not in _INTERNAL}
-        for column, kind in types.items():
-            columns[free_name(column, columns)] = _values(posts["extra"], column).cast(kind)
-        yield pa.table(columns)
+        posts = lake.read_part(part)
+        found = {one: posts[one] for one in posts.column_names if one not in _INTERNAL}
+        for column, kind in columns:
+            found[_free_name(column.keys[0], found)] = column.values(posts, kind)
+        yield pa.table(found)
 
 
-def _types_of(parts: Iterator[pa.ChunkedArray]) -> dict[str, pa.DataType]:
-    """The type of each of the user's columns, in the order in which they first occur."""
-    possible: dict[str, list[str]] = {}  # the patterns that all its values have matched so far
-    for extra in parts:
-        for column in (key for chunk in extra.chunks for key in chunk.keys.unique().to_pylist()):
-            values = _values(extra, column)
-            possible[column] = [
-                pattern
-                for pattern in possible.get(column, _TYPES)
-                if pc.all(pc.match_substring_regex(values, pattern), min_count=0).as_py()
-            ]
-    return {
-        column: _TYPES[patterns[0]] if patterns else pa.string()
-        for column, patterns in possible.items()
-    }
+def _free_name(name: str, taken: Collection[str]) -> str:
+    """DuckDB and BI tools do not tell `Label` from `label`."""
+    folded = name.casefold()
+    free = free_name(folded, {one.casefold() for one in taken})
+    return free.removesuffix(folded) + name
 
 
-def _values(extra: pa.ChunkedArray, column: str) -> pa.ChunkedArray:
-    values = pc.map_lookup(extra, column, "first")
-    return pc.if_else(pc.equal(values, ""), None, values)
+def _typed_columns(
+    lake: Lake, parts: list[Part], declared: Declared
+) -> list[tuple[_Column, pa.DataType]]:
+    """The user's columns in the order in which they first occur, each with a type that fits."""
+
+    def extras() -> Iterator[pa.Table]:
+        """They are read again for each pass, since all at once might not fit in memory."""
+        return (lake.read_part(part, ["corpus", "file", "extra"]) for part in parts)
+
+    columns = _columns_in(extras, [key for _, key in declared])
+    for column in columns:
+        for (_, key), by_file in declared.items():
+            if key in column.keys:
+                column.declared.update(by_file.values())
+    for posts in extras():
+        for column in columns:
+            column.take_in(posts, declared)
+    kinds = [column.kind for column in columns]
+    for posts in extras():
+        for at, column in enumerate(columns):
+            if kinds[at] != pa.string() and column.values(posts, kinds[at]) is None:
+                kinds[at] = pa.string()
+    return list(zip(columns, kinds, strict=True))
+
+
+def _columns_in(extras: Callable[[], Iterator[pa.Table]], declared: list[str]) -> list[_Column]:
+    """`Brand` in one file and `brand` in another are one column; in the same file, two."""
+    chunks = (chunk for posts in extras() for chunk in posts["extra"].chunks)
+    keys = dict.fromkeys(key for chunk in chunks for key in chunk.keys.unique().to_pylist())
+    keys |= dict.fromkeys(declared)  # A column of nothing but nulls is in no post.
+    columns: list[_Column] = []
+
+    def occur_together(first: _Column, second: _Column) -> bool:
+        return any(
+            pc.and_(first.texts(posts).is_valid(), second.texts(posts).is_valid()).true_count
+            for posts in extras()
+        )
+
+    for key in keys:
+        new = _Column([key])
+        namesakes = (one for one in columns if one.keys[0].casefold() == key.casefold())
+        same = next((one for one in namesakes if not occur_together(one, new)), None)
+        if same:
+            same.keys.append(key)
+        else:
+            columns.append(new)
+    return columns

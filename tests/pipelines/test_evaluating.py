@@ -1,13 +1,14 @@
-"""`snasa evaluate` and `snasa posts`."""
+"""`snasa evaluate`."""
 
 import csv
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import f1_score
 
 import snasa_core
+from snasa_core.data.sheets import tickets
+from snasa_core.reports.verdict import verdict_of
 
 
 @pytest.fixture
@@ -55,17 +56,42 @@ def test_a_file_without_labels_or_one_that_would_be_overwritten_is_refused(train
     assert "would be lost" in trained.refused("evaluate", texts, "-o", texts)
 
 
-def test_posts_have_the_users_columns_with_their_types(trained, unseen):
-    extra = {"likes": 3, "share": 0.5, "zip": "00123", "verified": "true", "version": "v2"}
-    rows = [{"text": row["text"], **extra} for row in unseen[:2]]
-    trained.drop("en", "new.csv", [rows[0], rows[1] | {"likes": "", "share": 2}])
-    trained.build()
-    trained.snasa("posts", "en", "-o", "posts.parquet")
-    posts = pq.read_table(trained.root / "posts.parquet")
-    assert len(posts) == len(trained.table("models/en/predictions", "posts"))
-    new = posts.filter(pa.compute.field("file") == "new.csv")
-    assert new.select(["likes", "share", "zip", "verified", "input_version"]).to_pylist() == [
-        {"likes": 3, "share": 0.5, "zip": "00123", "verified": True, "input_version": "v2"},
-        {"likes": None, "share": 2.0, "zip": "00123", "verified": True, "input_version": "v2"},
-    ]
-    assert trained.lines("posts", "en")[0]["label"] == posts["label"][0].as_py()
+def test_the_errors_say_where_they_are_and_keep_the_users_columns(trained, unseen):
+    rows = [{"text": row["text"], "label": row["label"], "Zip": "00123"} for row in unseen]
+    printed = trained.snasa("evaluate", trained.save("gold.csv", rows), "-o", "wrong.parquet")
+    wrong = pq.read_table(trained.root / "wrong.parquet").to_pylist()
+    assert f"Wrote {len(wrong)} errors" in printed.stderr
+    assert {row["Zip"] for row in wrong} == {"00123"}
+    assert all(rows[row["line"] - 2]["text"] == row["text"] for row in wrong)
+    assert "must end with" in trained.refused("evaluate", "missing.csv", "-o", "wrong.txt")
+
+
+def test_it_says_what_the_model_is_fit_for_and_what_it_cannot_know(trained, starter):
+    rows = [{"text": row["text"], "label": row["label"]} for row in starter("telugu")[:40]]
+    rows[0]["label"] = "very_positive"
+    printed = trained.snasa("evaluate", trained.save("gold.csv", rows))
+    assert f"en: {verdict_of(trained.json('evaluate', 'gold.csv')[0])}" in printed.stdout
+    assert "no class 'very_positive', so 1 rows" in printed.stderr
+    assert "40 of the rows are out of the scope of en" in printed.stderr
+
+
+@pytest.mark.slow
+def test_it_says_when_the_labels_may_be_the_weak_ones_that_taught_the_model(workspace, starter):
+    rows = [{"text": row["text"], "label": row["label"]} for row in starter("english")[:120]]
+    workspace.add("en", rows, "--weak", "--kind", "linear")
+    workspace.build(until="promoted")
+    assert "120 of the rows were in the training" in workspace.snasa("evaluate", "en.csv").stderr
+
+
+def test_a_sheet_of_random_posts_is_scored_and_one_of_picked_posts_refused(trained, unseen):
+    def sheet(purpose):
+        made = tickets(purpose, "en", list(range(len(unseen))))
+        rows = [
+            {"text": row["text"], "your_label": row["label"], "snasa_ticket": ticket}
+            for row, ticket in zip(unseen, made, strict=True)
+        ]
+        return trained.save("sheet.csv", rows)
+
+    (result,) = trained.json("evaluate", sheet("audit"))
+    assert result["n"] == len(unseen)
+    assert "picked" in trained.refused("evaluate", sheet("review"))

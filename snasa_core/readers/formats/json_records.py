@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.readers import limits
+from snasa_core.readers.column_types import common_type, json_type
 from snasa_core.readers.columns import Request, key
 from snasa_core.readers.formats.json_posts import Finder, Item
 from snasa_core.readers.formats.json_values import (
@@ -30,6 +31,7 @@ _BLOCK_ROWS = 2_000
 def read_json(request: Request, head: list[str], per_line: bool = False) -> Records:
     # Any record can add a key, so the columns are known only once the whole file is parsed.
     spellings: dict[str, list[str]] = {}  # the keys that each column is found under
+    types: dict[str, pa.DataType] = {}
     spool = Spool()
     for lines, items in _blocks(request, line_values if per_line else document_values):
         records = [item if type(item) is dict else {} for item in items]
@@ -37,10 +39,15 @@ def read_json(request: Request, head: list[str], per_line: bool = False) -> Reco
         # Most records have the same keys, so each list of keys is looked at once.
         for record_keys in dict.fromkeys(map(tuple, records)):
             _add_keys(record_keys, spellings)
-        cells = {name: _column(records, keys) for name, keys in spellings.items()}
+        cells = {}
+        for name, keys in spellings.items():
+            values = _column(records, keys)
+            cells[name] = strings(values)
+            types[name] = common_type([types.get(name, pa.null()), json_type(values)])
         spool.add(Chunk(pa.array(lines, pa.int64()), cells, pa.array(problems, pa.string())))
     names = list(spellings) or ["text"]
-    return Records("jsonl" if per_line else "json", names, partial(spool.chunks, names))
+    file_format = "jsonl" if per_line else "json"
+    return Records(file_format, names, partial(spool.chunks, names), value_types=types)
 
 
 def strings(values: list[Any]) -> pa.Array:
@@ -74,11 +81,11 @@ def _add_keys(record_keys: tuple[str, ...], spellings: dict[str, list[str]]) -> 
             )
 
 
-def _column(records: list[dict[str, Any]], keys: list[str]) -> pa.Array:
+def _column(records: list[dict[str, Any]], keys: list[str]) -> list[Any]:
     values = [record.get(keys[0]) for record in records]
     for name in keys[1:]:
         values = [record.get(name, value) for record, value in zip(records, values, strict=True)]
-    return strings(values)
+    return values
 
 
 def _blocks(request: Request, values: Callable[..., Iterator[tuple[int, str]]]) -> Iterator[Block]:

@@ -29,6 +29,7 @@ def read_parquet(request: Request, head: list[str]) -> Records:
     ]
     classes = _class_labels(schema, request) if request.labels else {}
     class_names = {column: f"{column} (names)" for column in classes}
+    types = {name: schema.field(name).type for name in stored}
 
     def chunks() -> Iterator[Chunk]:
         with _open(request) as file:
@@ -51,7 +52,8 @@ def read_parquet(request: Request, head: list[str]) -> Records:
         [*stored, *paths, *class_names.values()],
         chunks,
         class_names=class_names,
-        types={name: schema.field(name).type for name in stored},
+        types=types,
+        value_types=types,
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
+from snasa_core.readers.column_types import common_type
 from snasa_core.readers.names import class_name_notes
 from snasa_core.readers.records import Chunk, Records
 
@@ -36,6 +37,15 @@ def joined(file_format: str, kind: str, parts: dict[str, Records], notes: list[s
                     cells[kind] = pa.repeat(title, len(chunk.lines))
                 yield Chunk(chunk.lines, cells, chunk.problems)
 
+    def value_type(name: str) -> pa.DataType:
+        """It is unknown if any part that has the column shows none."""
+        types = [
+            part.value_types.get(own_names[title][name], pa.null())
+            for title, part in parts.items()
+            if name in own_names[title]
+        ]
+        return pa.null() if pa.null() in types else common_type(types)
+
     unlabelled = [title for title, part in parts.items() if "label" not in part.roles]
     return Records(
         file_format,
@@ -44,6 +54,7 @@ def joined(file_format: str, kind: str, parts: dict[str, Records], notes: list[s
         roles,
         label_map=label_map,
         class_names=class_names,
+        value_types={name: value_type(name) for name in names},
         notes=notes,
         unlabelled_notes=class_name_notes(map(PurePath, unlabelled)),
         part_column=kind if names_its_parts else None,

@@ -15,7 +15,13 @@ from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.files import sha256
 from snasa_core.data import identity
 from snasa_core.data.identity import EarlierIds
-from snasa_core.data.ingestion import FORGOTTEN, ingest, supplied_split, with_labels_apart
+from snasa_core.data.ingestion import (
+    FORGOTTEN,
+    column_types,
+    ingest,
+    supplied_split,
+    with_labels_apart,
+)
 from snasa_core.data.rejections import RowCounts, must_set_aside
 from snasa_core.data.sheets import read_sheet, refuse_damaged_sheet
 from snasa_core.engine.work import Parts, Work
@@ -195,6 +201,7 @@ def _batches(
                 if forgotten and FORGOTTEN in batch["rejected"]["reason"].to_pylist():
                     notes = []  # They quote cells, and Dagster would keep them.
                 yield with_labels_apart(batch) if is_weak(corpus, file) else batch
+            yield {"columns": column_types(reading, file)}
             for note in notes:
                 log.info("%s: %s", inbox_path(name, file), note)
     elif supplied_split(file) == "train":
@@ -215,7 +222,7 @@ def _were_bytes_literals(work: Work, earlier: list[Part]) -> bool:
 
 def require_mostly_usable(work: Work, file: Parsed, before: RawFacts | None) -> None:
     """Refuse a file that is mostly faults, or would stop a corpus that was running `before`."""
-    if not file.parts:
+    if set(file.parts) <= {"columns"}:
         raise SnasaError("it has no rows")
     faults = [
         row

@@ -6,6 +6,7 @@ last good version, if it has one, stays in use.
 """
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +17,14 @@ import pyarrow.compute as pc
 
 from snasa_core.base.errors import DamagedError, SnasaError, WriteError
 from snasa_core.base.progress import progress
-from snasa_core.data.ingestion import FORGOTTEN, POSTS, REJECTED, WEAK_LABELS, supplied_split
+from snasa_core.data.ingestion import (
+    COLUMNS,
+    FORGOTTEN,
+    POSTS,
+    REJECTED,
+    WEAK_LABELS,
+    supplied_split,
+)
 from snasa_core.data.posts import class_counts, count_conflicting_texts, first_of_each
 from snasa_core.data.sheets import ANSWERS
 from snasa_core.engine.needs import tables_of
@@ -101,7 +109,7 @@ class _Intake:
             try:
                 parts = self.work.kept(source) or self.parse(file)
                 version = Parsed(source, self.hashes[file], None, parts)
-                gave_the_same_rows = parts and _paths(parts) == _paths(last.parts)
+                gave_the_same_rows = _paths(parts) and _paths(parts) == _paths(last.parts)
                 if gave_the_same_rows:
                     version = replace(version, doubt=last.doubt)
                 else:
@@ -146,7 +154,8 @@ class _Intake:
 
 
 def _paths(parts: Parts) -> list[str]:
-    return sorted(part.path for some in parts.values() for part in some)
+    """Those that hold rows. The types of a file's columns are no reason to screen it again."""
+    return sorted(part.path for name in parts.keys() - {"columns"} for part in parts[name])
 
 
 def jobs(work: Work) -> Jobs:
@@ -198,7 +207,7 @@ def _take_in(work: Work) -> list[str]:
                 "reason": reason,
                 "sha256": used.sha256 if used.parts else intake.hashes[file],
                 "split": supplied_split(file),
-                "rows": sum(used.rows(table) for table in used.parts if table != "weak"),
+                "rows": sum(used.rows(table) for table in ("posts", "rejected", "answers")),
                 "rejected": used.rows("rejected"),
             }
         )
@@ -209,7 +218,7 @@ def _take_in(work: Work) -> list[str]:
 def build(work: Work) -> RawFacts:
     require_current(work.project, work.name)
     quarantined = _take_in(work)
-    work.ensure("posts", "rejected", "answers", "weak")
+    work.ensure("posts", "rejected", "answers", "weak", "columns")
     posts = work.read_own("posts", ["row_key", "text_key", "label"])
     kept = int(first_of_each(posts["text_key"].to_numpy()).sum())
     dropped = work.read_own("rejected", ["dropped"])["dropped"]
@@ -250,6 +259,13 @@ def stored_answers(lake: Lake, manifest: Manifest) -> pa.Table:
     tables = [lake.read_part(part) for part in manifest.tables["answers"]]
     answers = pa.concat_tables([ANSWERS.empty_table(), *tables], promote_options="default")
     return answers.filter(~pc.field("file").isin(quarantined_files(manifest)))
+
+
+def stored_types(lake: Lake, raw: Manifest) -> Iterator[tuple[str, str, pa.DataType]]:
+    """Each file, column and type that the files have declared. Release 0.1.0 stored none."""
+    for row in lake.read(raw, "columns").to_pylist() if "columns" in raw.tables else ():
+        for column in pa.ipc.read_schema(pa.py_buffer(row["schema"])):
+            yield row["file"], column.name, column.type
 
 
 def quarantined_files(manifest: Manifest) -> pa.Array:
@@ -308,7 +324,7 @@ def forgotten_notices(project: Project, name: str, raw: Manifest) -> list[str]:
 RAW: Stage[RawFacts] = Stage(
     name="raw",
     area="corpora",
-    version=3,
+    version=4,
     description="One row per post, as it was written. Unusable rows are in a table beside it.",
     build=build,
     needs=[tables_of(INBOX, "files")],
@@ -320,6 +336,7 @@ RAW: Stage[RawFacts] = Stage(
         "files": FILES,
         "answers": ANSWERS,
         "weak": WEAK_LABELS,
+        "columns": COLUMNS,
     },
     facts=RawFacts,
     blocking=[few_rows_are_rejected],

@@ -12,22 +12,26 @@ from pydantic import BaseModel
 from snasa_core.engine.needs import output_of
 from snasa_core.engine.stage import Stage
 from snasa_core.engine.work import Jobs, Parts, Work
+from snasa_core.evaluation.periods import UTC, local_days, plausibly_dated
+from snasa_core.evaluation.timeline import LeftOut, Timeline
 from snasa_core.project.config import Config
-from snasa_core.project.lake import fingerprint
+from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.dataset.rows import targets_of
+from snasa_core.stages.monitor.change_tables import CHANGE_POSTS, CHANGES, change_tables, changes_in
 from snasa_core.stages.monitor.lineup import Lineup, scoring_libraries, served_versions
 from snasa_core.stages.monitor.scoring import Batch, batches, score
-from snasa_core.stages.monitor.trend import columns_needed, trend_of
+from snasa_core.stages.monitor.trend import columns_needed, history_of, texts_at, word_reader
 
-_DAILY_UP_TO = timedelta(days=90)
+_RECENT_DAYS = 7
 
 
 class PredictionsFacts(BaseModel):
     model: str
     version: str
     posts: int
-    every: str  # the period of its trend: day or week
+    every: str  # the period of its trend: day, week or month
+    left_out_of_trend: LeftOut = LeftOut()
     # Only a mixed stream has the rest. Its `version` is that of the model for the remaining posts.
     versions: str | None = None  # of all its models
     posts_by_model: dict[str, int] | None = None
@@ -58,19 +62,35 @@ def jobs(work: Work) -> Jobs:
 def build(work: Work) -> PredictionsFacts:
     lineup = Lineup.given_to(work)
     work.do_jobs("scoring")
-    posts = work.read_own("posts", [*columns_needed(lineup), "confidence"])
+    posts = work.read_own("posts", columns_needed(lineup))
     work.write("drift", _drift(posts, lineup))
-    first, last = pc.min_max(posts["time"]).as_py().values()
-    every = "week" if first and last - first > _DAILY_UP_TO else "day"
-    trend = trend_of(lineup, posts, every)
-    work.write("trend", trend.filter(pc.field("period").is_valid()))
-    version = lineup.rest.version
-    facts = PredictionsFacts(model=work.name, version=version, posts=len(posts), every=every)
+    history = history_of(lineup, posts)
+    texts = partial(texts_at, work.lake, work.tables["posts"])
+    (timeline,) = history.timelines([0], None, texts, word_reader(work.project, work.name))
+    work.write("trend", history.charted_rows(0, timeline.every))
+    for name, rows in change_tables(timeline.changes).items():
+        work.write(name, rows)
+    facts = PredictionsFacts(
+        model=work.name,
+        version=lineup.rest.version,
+        posts=len(posts),
+        every=timeline.every,
+        left_out_of_trend=timeline.left_out,
+    )
     if lineup.is_stream:
         facts.versions = lineup.version
         facts.posts_by_model = {one.name: len(own) for one, own in lineup.divided(posts)}
         facts.models_left_out = lineup.left_out
     return facts
+
+
+def stored_timeline(lake: Lake, predictions: Manifest) -> Timeline:
+    facts = PREDICTIONS.facts_in(predictions.facts)
+    changes = []
+    if "changes" in predictions.tables:  # Release 0.1.0 marked none.
+        changes = changes_in(*(lake.read(predictions, one) for one in ("changes", "change_posts")))
+    rows = lake.read(predictions, "trend").to_pylist()
+    return Timeline({}, facts.every, UTC, rows, changes, facts.left_out_of_trend)
 
 
 def _held_out_view(lineup: Lineup) -> dict[str, Any]:
@@ -92,9 +112,11 @@ def _drift(posts: pa.Table, lineup: Lineup) -> list[dict[str, Any]]:
     rows = [_held_out_view(lineup)]
     new = posts.filter(posts["given_label"].is_null())
     groups = {"unlabelled posts": new}
-    latest = pc.max(new["time"]).as_py()
-    if latest:
-        groups["their last 7 days"] = new.filter(pc.field("time") > latest - timedelta(days=7))
+    # One post with a mistyped year would otherwise be the last 7 days all by itself.
+    dated = new.filter(plausibly_dated(local_days(new, UTC), least_gap=_RECENT_DAYS - 1))
+    if len(dated):
+        since = pc.max(dated["time"]).as_py() - timedelta(days=_RECENT_DAYS)
+        groups[f"their last {_RECENT_DAYS} days"] = dated.filter(pc.field("time") > since)
     for name, group in groups.items():
         if not len(group):
             continue
@@ -113,7 +135,7 @@ def _drift(posts: pa.Table, lineup: Lineup) -> list[dict[str, Any]]:
 PREDICTIONS = Stage(
     name="predictions",
     area="models",
-    version=5,
+    version=6,
     description=(
         "One row per post of the target corpora: label, confidence, version, time and the "
         "user's other columns, and in a mixed stream the model. Scoring never triggers a fit."
@@ -121,7 +143,8 @@ PREDICTIONS = Stage(
     build=build,
     needs=[served_versions, output_of(CLEAN, targets_of)],
     libraries=scoring_libraries,
-    tables=dict.fromkeys(["posts", "drift", "trend"]),
+    tables=dict.fromkeys(["posts", "drift", "trend"])
+    | {"changes": CHANGES, "change_posts": CHANGE_POSTS},
     facts=PredictionsFacts,
     applies=Config.is_in_use,
     on_arrival=True,

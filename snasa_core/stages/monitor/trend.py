@@ -1,51 +1,88 @@
 """The trend of a model's posts, calibrated on the labels that its version has not learned."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.data.posts import extra_column, first_of_each
+from snasa_core.data.posts import first_of_each
+from snasa_core.evaluation.history import History
+from snasa_core.evaluation.periods import UTC
 from snasa_core.evaluation.trends import pooled, trend
+from snasa_core.project import Project
+from snasa_core.project.lake import Lake, Part
 from snasa_core.stages.monitor.lineup import Lineup, Served
+from snasa_core.text.cleaning import Cleaner
+from snasa_core.text.spelling import Spelling
 
 # This holds for held-out rows and for new labels, each. More would not narrow an interval.
 MOST_CALIBRATION_ROWS = 5000
 # A version without held-out rows is measured once so many random posts have labels.
 FEWEST_CALIBRATION_ROWS = 30
-BY_MODEL = "model"
 _LABELS = ["label", "given_label", "label_source", "file_label"]
 
 
 def columns_needed(lineup: Lineup) -> list[str]:
-    """The columns of the predictions that `trend_of` reads."""
-    columns = ["time", "in_scope", "text_key", "near_key", *_LABELS, *_p_columns(lineup.classes)]
+    """The columns of the predictions that `history_of` reads."""
+    columns = ["time", "file", "in_scope", "confidence", "text_key", "near_key", *_LABELS]
+    columns += _p_columns(lineup.classes)
     return [*columns, "model"] if lineup.is_stream else columns
 
 
-def trend_of(lineup: Lineup, posts: pa.Table, every: str, by: str | None = None) -> pa.Table:
-    """The trend. In a stream, the posts of each model are corrected by that model's errors."""
-    if by:
-        posts = posts.append_column("group", _groups(lineup, posts, by))
-    if not lineup.is_stream:
-        return _trend_of_one(lineup.rest, posts, every)
-    parts = []
-    for member, own_posts in lineup.divided(posts):
-        of_others = set(_p_columns(lineup.classes)) - set(_p_columns(member.classes))
-        if len(own_posts) or member is lineup.rest:
-            parts.append(_trend_of_one(member, own_posts.drop_columns(list(of_others)), every))
-    return pooled(parts)
+def history_of(
+    lineup: Lineup, posts: pa.Table, by: dict[str, pa.ChunkedArray] | None = None, zone: str = UTC
+) -> History:
+    return History(posts, _Estimator(lineup, posts).trend, by, zone)
 
 
-def _groups(lineup: Lineup, posts: pa.Table, by: str) -> pa.ChunkedArray:
-    """In a stream, a user's column that is called `model` is `input_model`, as when predicting."""
-    if lineup.is_stream and by == BY_MODEL:
-        return posts["model"]
-    if lineup.is_stream and by == f"input_{BY_MODEL}":
-        return extra_column(posts, BY_MODEL)
-    return extra_column(posts, by)
+def texts_at(lake: Lake, parts: list[Part], rows: np.ndarray) -> pa.Array:
+    """The texts of some rows of a stored table. All of a corpus's might not fit in memory."""
+    wanted = np.unique(rows)
+    found = []
+    start = 0
+    for part in parts:
+        own = wanted[(start <= wanted) & (wanted < start + part.rows)]
+        if len(own):
+            found += lake.read_part(part, ["text"])["text"].take(own - start).chunks
+        start += part.rows
+    return pa.chunked_array(found, pa.string()).take(np.searchsorted(wanted, rows)).combine_chunks()
 
 
-def _trend_of_one(served: Served, posts: pa.Table, every: str) -> pa.Table:
-    """Calibrated on the version's held-out rows and on labelled posts that are new to it."""
+def word_reader(project: Project, name: str) -> Cleaner:
+    """A cleaner for the words behind a change. It leaves them spelled as they were written."""
+    languages = [project.corpus(corpus).language for corpus in project.model(name).corpora]
+    return Cleaner(Spelling.of(languages, variants=False))
+
+
+class _Estimator:
+    """The shares among some posts, however they are divided. It is calibrated only once.
+
+    In a stream, the posts of each model are corrected by that model's errors.
+    """
+
+    def __init__(self, lineup: Lineup, posts: pa.Table) -> None:
+        self._is_stream = lineup.is_stream
+        self._members = []
+        numbered = posts.select(columns_needed(lineup))
+        numbered = numbered.append_column("row", pa.array(np.arange(len(posts))))
+        for member, own in lineup.divided(numbered):
+            if len(own) or member is lineup.rest:
+                of_others = set(_p_columns(lineup.classes)) - set(_p_columns(member.classes))
+                own = own.drop_columns(list(of_others))
+                self._members.append((own, member.classes, *_calibration(member, own)))
+
+    def trend(self, periods: pa.Array, groups: np.ndarray) -> pa.Table:
+        """The trend table, given the period of each post and the number of its group."""
+        parts = []
+        for posts, classes, held_out, audit in self._members:
+            rows = posts["row"].to_numpy()
+            posts = posts.append_column("period", periods.take(rows))
+            posts = posts.append_column("group", pa.array(groups[rows]))
+            parts.append(trend(posts, classes, held_out, audit))
+        return pooled(parts) if self._is_stream else parts[0]
+
+
+def _calibration(served: Served, posts: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The version's held-out rows with labelled posts that are new to it, and the audited posts."""
     unseen = served.unlearned(
         posts.filter(pc.field("given_label").is_valid() & pc.field("in_scope"))
     )
@@ -63,7 +100,7 @@ def _trend_of_one(served: Served, posts: pa.Table, every: str) -> pa.Table:
         lacks_a_class = set(served.classes) - set(labelled["given_label"].to_pylist())
         if len(labelled) < FEWEST_CALIBRATION_ROWS or lacks_a_class:
             labelled = labelled[:0]
-    return trend(posts, served.classes, labelled, audit, every)
+    return labelled, audit
 
 
 def _held_out(served: Served) -> pa.Table:

@@ -10,10 +10,11 @@ from snasa_core.project.lake import Manifest
 from snasa_core.project.registry import Registry
 from snasa_core.reports import next_steps
 from snasa_core.reports.pages import cross_validated
+from snasa_core.reports.trend_page import trend_section
 from snasa_core.reports.verdict import verdict_of
 from snasa_core.stages.model.evaluation import EVALUATION
 from snasa_core.stages.monitor.doubts import DOUBTS
-from snasa_core.stages.monitor.predictions import PREDICTIONS
+from snasa_core.stages.monitor.predictions import PREDICTIONS, stored_timeline
 from snasa_core.stages.publish.results import Row, confusion_of, is_served_as
 from snasa_core.stats import metrics
 
@@ -27,10 +28,10 @@ def short_section(project: Project, inputs: dict[str, Manifest], result: Row) ->
     section: dict[str, Any] = {"result": result, "facts": EVALUATION.facts_in(evaluation.facts)}
     scored = inputs.get(PREDICTIONS.path(result["model"]))
     if scored and is_served_as(result, PREDICTIONS.facts_in(scored.facts).version):
-        section |= {
-            name: project.lake.read(scored, name).to_pylist() for name in ("drift", "trend")
-        }
-        section["every"] = PREDICTIONS.facts_in(scored.facts).every
+        timeline = stored_timeline(project.lake, scored)
+        section["drift"] = project.lake.read(scored, "drift").to_pylist()
+        section["trend"] = trend_section(timeline) if timeline.n else ""
+        section["every"] = timeline.every
     return section
 
 

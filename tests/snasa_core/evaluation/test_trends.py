@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 
 from snasa_core.data.posts import extra_column
+from snasa_core.evaluation.periods import periods_of
 from snasa_core.evaluation.trends import trend
-from snasa_core.reports.charts import trend_chart
 
 CLASSES = ["negative", "positive"]
 SCHEMA = pa.schema(
@@ -41,12 +41,15 @@ HELD_OUT = table(
 STREAM = some(320, "negative") + some(680, "positive")  # what a fifth of negatives would give
 
 
+def weekly(posts, audit=HELD_OUT[:0], by=None):
+    periods = periods_of(posts["time"].cast(pa.date32()), "week")
+    groups = extra_column(posts, by) if by else pa.repeat("all", len(posts))
+    posts = posts.append_column("period", periods).append_column("group", groups)
+    return trend(posts, CLASSES, HELD_OUT, audit).to_pylist()
+
+
 def shares(rows, name="negative", by=None):
-    posts = table(rows)
-    if by:
-        posts = posts.append_column("group", extra_column(posts, by))
-    found = trend(posts, CLASSES, HELD_OUT, HELD_OUT[:0], "week").to_pylist()
-    return [row for row in found if row["class"] == name]
+    return [row for row in weekly(table(rows), by=by) if row["class"] == name]
 
 
 def test_a_trend_corrects_guesses_takes_given_labels_as_they_are_and_counts_the_rest_apart():
@@ -87,7 +90,7 @@ def test_copies_of_a_labelled_text_count_as_its_label():
 def test_an_audit_tells_the_share_of_a_class_that_the_model_lacks():
     audit = some(20, "negative", "negative", "audit") + some(50, "positive", "positive", "audit")
     audit += some(10, "negative", "neutral", "audit") + some(20, "positive", "neutral", "audit")
-    found = trend(table(STREAM + audit), CLASSES, HELD_OUT, table(audit), "week").to_pylist()
+    found = weekly(table(STREAM + audit), table(audit))
     (neutral,) = (row for row in found if row["class"] == "neutral")
     assert neutral["share"] == pytest.approx(0.3, abs=0.08)
     assert neutral["low"] < 0.3 < neutral["high"]
@@ -95,10 +98,6 @@ def test_an_audit_tells_the_share_of_a_class_that_the_model_lacks():
 
 def test_no_posts_give_no_rows():
     assert shares([]) == []
-
-
-def test_the_chart_shows_the_raw_share_beside_the_estimate():
-    assert trend_chart(shares(STREAM)).count("stroke-dasharray") == 1
 
 
 @pytest.mark.parametrize("right", [75, 100])

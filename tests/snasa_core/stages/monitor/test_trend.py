@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+from snasa_core.evaluation.trends import trend
 from snasa_core.stages.monitor import trend as stage
 from snasa_core.stages.monitor.lineup import Lineup
 
@@ -77,9 +78,14 @@ def test_a_text_that_the_model_learned_from_calibrates_by_its_out_of_fold_score(
     stream, monkeypatch
 ):
     calibration = []
-    monkeypatch.setattr(stage, "trend", lambda posts, _, rows, *rest: calibration.append(rows))
+
+    def noting_its_calibration(posts, classes, held_out, audit):
+        calibration.append(held_out)
+        return trend(posts, classes, held_out, audit)
+
+    monkeypatch.setattr(stage, "trend", noting_its_calibration)
     posts = stream.project.lake.read(stream.manifest("models/en/predictions"), "posts")
-    stage.trend_of(Lineup.now(stream.project, "en"), posts, "day")
+    stage.history_of(Lineup.now(stream.project, "en"), posts).table("day")
 
     used = {row["text_key"]: row["p_negative"] for row in calibration[0].to_pylist()}
     scored = {row["text_key"]: row["p_negative"] for row in posts.to_pylist()}
