@@ -27,7 +27,7 @@ from snasa_core.settings.model import ModelSettings
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TWO = ["umsab_spanish", "iitp_product_midas"]
 CURVE, FEW = (1, 0.5, 0.25), (300, 1000)
-_last = {}  # the latest blend, which may go on to teach
+UMSAB = [name for name in OTHER_LANGUAGES if name.startswith("umsab")]
 
 
 def ours(task, seed, helped=True, teacher=None, **settings):
@@ -47,18 +47,29 @@ def ours(task, seed, helped=True, teacher=None, **settings):
 
 
 minilm = partial(ours, encoder={"model": MINILM})
+labse = partial(ours, encoder={"model": "default"})
 
 
-def blend(task, seed):
-    key = task.name, len(task.train), seed
-    if key not in _last:
-        _last.clear()
-        _last[key] = ours(task, seed)
-    return _last[key]
+def remembered(train):
+    """Keep the latest model, which may go on to teach."""
+    last = {}
+
+    def once(task, seed):
+        key = task.name, len(task.train), seed
+        if key not in last:
+            last.clear()
+            last[key] = train(task, seed)
+        return last[key]
+
+    return once
 
 
-def distilled(task, seed):
-    return ours(task, seed, helped=False, teacher=blend(task, seed), kind="linear")
+def student_of(teacher):
+    return lambda task, seed: ours(task, seed, False, teacher(task, seed), kind="linear")
+
+
+blend = remembered(ours)
+blend_minilm = remembered(partial(minilm, helped=False))
 
 
 def transformer_peer(name):
@@ -78,12 +89,13 @@ SYSTEMS = {
     "fasttext-characters": (partial(peers.fasttext, characters=True), CORPORA, [1], 3),
     "linear": (partial(ours, helped=False, kind="linear"), CORPORA, CURVE, 3),
     "blend": (blend, CORPORA, CURVE, 3),
-    "distilled": (distilled, CORPORA, [0.5], 3),
+    "distilled": (student_of(blend), CORPORA, [0.5], 3),
     "blend-alone": (partial(ours, helped=False), CORPORA + OTHER_LANGUAGES, [1], 1),
     "blend-bare": (partial(ours, helped=False, lexicons=[]), OTHER_LANGUAGES, [1], 1),
-    "blend-encoder": (partial(ours, encoder={"model": "default"}), CORPORA, CURVE, 1),
+    "blend-encoder": (partial(labse, helped=False), CORPORA + UMSAB, [1], 1),
     "encoder-minilm": (partial(minilm, kind="encoder", helped=False), TWO, FEW, 1),
-    "blend-minilm": (partial(minilm, helped=False), TWO, FEW, 1),
+    "blend-minilm": (blend_minilm, TWO, FEW, 1),
+    "distilled-minilm": (student_of(blend_minilm), TWO, FEW, 1),
     "setfit": (transformer_peer("setfit"), TWO, FEW, 1),
     "fine-tuned": (transformer_peer("fine_tuned"), TWO, FEW, 1),
     "snasa": (partial(ours, kind="snasa"), CORPORA, [1], 1),

@@ -1,7 +1,7 @@
 """The networks of the `encoder` kind: a small siamese head, alone and on a transformer."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -64,9 +64,3 @@ class EncoderNetwork(Head):
 
     def forward(self, batch: Any) -> Tensor:
         return self.top(self.backbone(batch))
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        # The backbone's own dropout stays off, as it was when `centre` and `scale` were measured.
-        self.backbone.eval()
-        return self

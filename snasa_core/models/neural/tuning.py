@@ -1,7 +1,7 @@
 """Tuning a transformer's top layers within a time limit, once for each set of held-out rows.
 
-Each network starts from a head that was trained on the frozen transformer, so even a few steps can
-only refine it. It learns from the target's rows alone.
+Each network starts from a head that was trained on the frozen transformer, so that even a few steps
+gain something. It learns from the target's rows alone, and without dropout.
 """
 
 import logging
@@ -22,13 +22,16 @@ from snasa_core.models.neural.runs import REFERENCES_PER_CLASS
 from snasa_core.text.ragged import Ragged
 
 # These were chosen on dev rows.
-HEAD_RATE = 1e-3
+# The head has all but learned its training rows by heart, and would send down next to no gradient.
+# So its logits are first multiplied by this.
+SOFTENING = 0.25
+HEAD_RATE = 5e-5
 LAYER_RATE = 1e-4  # This is the top layer's.
 RATE_KEPT_BELOW = 0.9  # Each layer has this share of the rate of the one above it.
 WARM_UP = 0.1  # of the steps
 BATCH = 16
-MOST_EPOCHS = 3
-ROWS_TO_READ = 8000  # There are as many epochs as come closest to this, and at least one.
+ROWS_FOR_ONE_EPOCH = 10_000  # A quarter as many rows get twice the epochs.
+MOST_EPOCHS = 8
 _STEPS_TO_TIME = 5  # The first steps are slow, so the pace is judged only after these.
 log = logging.getLogger(__name__)
 
@@ -48,7 +51,7 @@ class Tuning:
         """
         data = self.data
         learnable = data.native & data.trusted
-        epochs = int(np.clip(round(ROWS_TO_READ / learnable.sum()), 1, MOST_EPOCHS))
+        epochs = round(np.clip(math.sqrt(ROWS_FOR_ONE_EPOCH / learnable.sum()), 1, MOST_EPOCHS))
         rng = np.random.default_rng(data.seed)
         plans = [list(self._batches(learnable & ~mask, epochs, rng)) for mask in data.held_out]
         steps_left = sum(map(len, plans))
@@ -87,7 +90,9 @@ class Tuning:
         schedule: "Schedule",
         countdown: Countdown,
     ) -> None:
-        optimizer = _optimizer(network.train())
+        for weight in network.head.parameters():
+            weight.data *= SOFTENING
+        optimizer = _optimizer(network)
         rates = [group["lr"] for group in optimizer.param_groups]
         shown = 0.0
         for rows, factor in zip(plan, schedule, strict=False):
@@ -95,7 +100,8 @@ class Tuning:
                 group["lr"] = rate * factor
             vectors = network.top(self.outputs.resume(network.backbone, self.tokens.take(rows)))
             targets = network.tensor(self.data.targets[rows])
-            network.loss(vectors, targets, network.tensor(weights[rows])).backward()  # type: ignore[union-attr]
+            loss = network.loss(vectors, targets, network.tensor(weights[rows]))
+            torch.as_tensor(loss).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
@@ -103,7 +109,6 @@ class Tuning:
             shown = len(plan) * schedule.share_done
         if schedule.steps < len(plan):
             log.info("`tuning_minutes` left time for %d of %d steps.", schedule.steps, len(plan))
-        network.eval()
 
     @torch.no_grad()
     def _vectors(self, network: EncoderNetwork, rows: np.ndarray) -> Tensor:
