@@ -69,12 +69,10 @@ def encoder(task):
         peer = transformers.AutoModel.from_pretrained(name, use_kernels=False).cuda()
         torch.cuda.reset_peak_memory_stats()
         before, start = torch.cuda.memory_allocated(), time.perf_counter()
-        settings = {"encoder": {"model": name}, "training": {"device": "cuda", "epochs": 3}}
+        settings = {"encoder": {"model": name}, "training": {"device": "cuda"}}
         model, _ = races.fit(head(task, 4000, 500), kind="encoder", **settings)
     seconds, memory = time.perf_counter() - start, torch.cuda.max_memory_allocated() - before
-    print(
-        f"encoder: 4,000 labels, 3 epochs frozen, 3 tuned: {seconds:.1f} s, {memory / 1e9:.1f} GB"
-    )
+    print(f"encoder: 4,000 labels, every layer tuned: {seconds:.1f} s, {memory / 1e9:.1f} GB")
 
     @torch.inference_mode()
     def plain(texts):

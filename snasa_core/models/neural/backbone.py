@@ -41,6 +41,7 @@ class Backbone(nn.Module):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
         self.model = model.eval().requires_grad_(False)
+        model.get_input_embeddings().register_forward_hook(_in_full_precision)
         self.tokenizer = tokenizer
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -111,15 +112,20 @@ class Backbone(nn.Module):
         weights = self.model.named_parameters()
         self.tuned += [name for name, weight in weights if weight.requires_grad]
         for weight in self.requires_grad_(False).parameters():
-            if weight.dim() > 1:
-                weight.data = weight.data.bfloat16()
+            # Without the copy, a small vector would keep the whole downloaded file in memory.
+            weight.data = weight.data.bfloat16() if weight.dim() > 1 else weight.data.clone()
 
     def _cast_for(self, device: torch.device) -> None:
-        """Hold the frozen matrices in the narrowest type that the device computes in."""
+        """Hold the frozen matrices in the narrowest type that the device computes in.
+
+        The word embeddings are most of the weights, and are only looked up, so they stay narrow.
+        """
         dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+        embeddings = self.model.get_input_embeddings().weight
         with torch.inference_mode(False):
             for weight in self.parameters():
-                if weight.dim() > 1 and not weight.requires_grad and weight.dtype != dtype:
+                is_frozen_matrix = weight.dim() > 1 and not weight.requires_grad
+                if is_frozen_matrix and weight is not embeddings and weight.dtype != dtype:
                     weight.data = weight.data.to(dtype)
 
     def tokens(self, texts: Words) -> Ragged:
@@ -248,6 +254,10 @@ class Backbone(nn.Module):
         for name in state.values.keys() & _SAVED:
             setattr(backbone, name, state.values[name])
         return backbone
+
+
+def _in_full_precision(module: nn.Module, inputs: object, output: Tensor) -> Tensor:
+    return output.float()
 
 
 def to_array(tensor: Tensor) -> np.ndarray:
