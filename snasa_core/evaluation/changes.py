@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import rel_entr, stdtr
 
 FEWEST_POSTS = 20  # on each side of a change
-_MOST_CUTS = 12
+_MOST_CUTS = 20
 # Days differ by at least this multiple of one post's variance, however many posts they have.
 _LEAST_DAY_VARIANCE = 0.001
 # A cut may as well be on any day whose likelihood-ratio statistic is within this of the best.
@@ -39,7 +39,7 @@ def find_shifts(
     days: np.ndarray, scores: np.ndarray, text_keys: np.ndarray, false_alarms: float
 ) -> list[Shift]:
     """`scores` is (post, class). `false_alarms` is the chance of finding any where none is."""
-    if len(days) < 2 * FEWEST_POSTS:
+    if len(days) < 2 * FEWEST_POSTS or not np.ptp(days):
         return []
     series = _Series.of(days, scores, text_keys)
     # With two classes, a test of one is also a test of the other.
@@ -89,10 +89,12 @@ class _Series:
         part = np.searchsorted(cuts, np.arange(len(self.days)), side="right")
         totals = np.add.reduceat(self.posts, starts)
         levels = np.add.reduceat(self.posts[:, None] * self.means, starts) / totals[:, None]
-        misfit = self.posts @ (self.means - levels[part]) ** 2 / self.variance
+        residuals = (self.means - levels[part]) / np.sqrt(self.variance)
+        misfit = self.posts @ residuals**2
         freedom = max(len(self.days) - len(starts), 1)
         scale = (totals - np.add.reduceat(self.posts**2, starts) / totals).sum()
-        between = np.maximum((misfit - freedom) / max(scale, 1), _LEAST_DAY_VARIANCE)
+        between = np.minimum((misfit - freedom) / max(scale, 1), self._most_between(residuals))
+        between = np.maximum(between, _LEAST_DAY_VARIANCE)
         within = 1 / self.posts[:, None]
         # Only what exceeds the known noise is estimated from the days, which may be few.
         estimated = (between - _LEAST_DAY_VARIANCE) / (between + 1 / self.posts.mean())
@@ -100,6 +102,15 @@ class _Series:
             trials=self.label_variance / self.variance / (within + between),
             freedom=freedom / np.maximum(estimated, 1e-3) ** 2,
         )
+
+    def _most_between(self, residuals: np.ndarray) -> np.ndarray:
+        """Changes that are yet to be found would pass for noise, and so hide each other.
+
+        They add little to how much neighbouring days differ, so the noise is held to twice that.
+        """
+        pairs = 1 / (1 / self.posts[1:] + 1 / self.posts[:-1])
+        misfit = pairs @ np.diff(residuals, axis=0) ** 2
+        return (2 * misfit - len(pairs)) / (2 * pairs.sum())
 
     def contrasts(
         self, noise: "_Noise", part: slice, starts: np.ndarray, ends: np.ndarray

@@ -1,5 +1,7 @@
 """The stretches of days between a group's changes: their shares, and the periods' within them."""
 
+from datetime import date
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,7 +66,9 @@ def benchmarked(
         # A week or a month may have days of several stretches.
         blend = posts / posts.sum(axis=1, keepdims=True)
         shortfall = (posts / posts.sum(axis=0)).T @ (blend @ levels - share[rows])
-        moved = np.clip(share[rows] + blend @ shortfall, low[rows], high[rows])
+        moves = [np.bincount(period, one) for one in _by_post(shortfall, own, days[group])]
+        moved = share[rows] + np.stack(moves, axis=1) / posts.sum(axis=1, keepdims=True)
+        moved = np.clip(moved, low[rows], high[rows])
         moved /= moved.sum(axis=1, keepdims=True)
         # Without an interval a share is a raw count, and stays one.
         share[rows] = np.where(np.isnan(moved), share[rows], moved.round(4))
@@ -72,3 +76,20 @@ def benchmarked(
     for name, values in columns.items():
         table = with_column(table, name, pa.array(values, from_pandas=True))
     return table
+
+
+def _by_post(values: np.ndarray, changes: list[Change], days: np.ndarray) -> list[np.ndarray]:
+    """Spread (stretch, class) values over posts. Across a gradual change they make no step."""
+
+    def middle(stretch: Stretch) -> date:
+        return stretch.first + (stretch.last - stretch.first) / 2
+
+    knots = []
+    for change in changes:
+        if change.gradual:
+            knots += [middle(change.before), middle(change.after)]
+        else:
+            knots += [change.before.last, change.after.first]
+    places = day_numbers(pa.array(knots, pa.date32()))
+    at_knots = np.repeat(values, 2, axis=0)[1:-1]
+    return [np.interp(days, places, column) for column in at_knots.T]

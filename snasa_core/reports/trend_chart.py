@@ -65,14 +65,14 @@ class _Chart:
         self.bottom = self.floor - self.bars - 1.4 * form.label
 
     def svg(self) -> str:
-        most = max(period.n + period.out_of_scope for period in self.periods)
+        most = max(period.n for period in self.periods)
         return render(
             "trend.svg",
             chart=self,
             form=self.form,
             title=" ".join(line["text"] for line in self.heading),
             most_posts=most,
-            bars=[self._bar(period, most) for period in self.periods if period.rows],
+            bars=[self._bar(period, most) for period in self.periods if period.n],
             gaps=list(self._gaps()),
             ticks=self._ticks(),
             series=self._series(),
@@ -150,14 +150,12 @@ class _Chart:
         shares = [
             f"{words.class_name(name)} {words.share(row['share'])}"
             for name, row in period.rows.items()
-            if period.n
         ]
         name = words.period_name(period, self.timeline.every)
         return {
             "x": round((left + right - width) / 2, 1),
             "width": round(width, 1),
-            "counted": round(self.bars * period.n / most, 1),
-            "all": round(self.bars * (period.n + period.out_of_scope) / most, 1),
+            "height": round(self.bars * period.n / most, 1),
             "column": (left, round(right - left, 1)),
             "tip": ", ".join([f"{name}: {words.posts(period.n)}", *shares]),
         }
@@ -175,7 +173,10 @@ class _Chart:
         runs = _runs(self.periods, lambda period: period.n > 0 and not self._is_thin(period))
         dotted = [one for run in runs for one in run if len(run) == 1 or self._has_dots]
         classes = self.timeline.classes
+        # A label stands by the last few periods, since the very last may be far off by chance.
+        since = max((change.after.first for change in self.timeline.changes), default=date.min)
         latest = runs[-1][-1 - len(self.periods) // 15 :]
+        latest = [period for period in latest if period.end > since] or latest
         ends = [self.y(mean(one.rows[name]["share"] for one in latest)) for name in classes]
         label_heights = _spread(ends, 1.15 * self.form.label, self.top, self.bottom)
         series = [
@@ -241,14 +242,15 @@ class _Chart:
         return levels
 
     def _marks(self) -> list[dict[str, Any]]:
-        """A line at each change. Their dates are moved apart, or left out where they are many."""
-        days = [change.after.first for change in self.timeline.changes]
-        texts = [f"{day.day} {day:%b}" for day in days]
+        """A line at each abrupt change. Where their dates would not fit, they are numbered."""
+        changes = enumerate(self.timeline.changes, 1)
+        days = {number: change.after.first for number, change in changes if not change.gradual}
+        texts = [f"{day.day} {day:%b}" for day in days.values()]
         room = _width("28 May", self.form.label) + self.form.label
         if room * len(days) > self.right - self.left:
-            texts = [str(number + 1) for number in range(len(days))]
+            texts = list(map(str, days))
             room = 1.3 * self.form.label
-        places = list(map(self.x, days))
+        places = list(map(self.x, days.values()))
         return [
             {"x": x, "text": text, "text_x": text_x}
             for x, text, text_x in zip(
@@ -329,7 +331,8 @@ def _width(text: str, size: float) -> float:
 def _shortened(text: str, size: float, room: float) -> str:
     if _width(text, size) <= room:
         return text
-    text = text[: int(room)]
-    while _width(f"{text}…", size) > room:
-        text = text[:-1]
-    return f"{text}…"
+    # Long names often differ only at their ends.
+    kept = min(len(text), int(room)) // 2
+    while kept > 1 and _width(f"{text[:kept]}…{text[-kept:]}", size) > room:
+        kept -= 1
+    return f"{text[:kept]}…{text[-kept:]}"

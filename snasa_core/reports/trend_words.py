@@ -1,6 +1,7 @@
 """A timeline in words. Its chart, its page and the terminal all say the same."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby
 
@@ -17,19 +18,43 @@ def group_name(timeline: Timeline) -> str:
 
 def main_change(timeline: Timeline) -> Change | None:
     """The largest. Of a spike it is the beginning, although the end may be a little larger."""
-    largest = max((abs(change.size) for change in timeline.changes), default=0)
-    return next((one for one in timeline.changes if abs(one.size) >= 0.7 * largest), None)
+    changes: list[Change] = []
+    for change in timeline.changes:
+        if changes and _continues(change, changes[-1]):
+            changes[-1] = replace(changes[-1], after=change.after, gradual=True)
+        else:
+            changes.append(change)
+    largest = max((abs(change.size) for change in changes), default=0)
+    return next((one for one in changes if abs(one.size) >= 0.7 * largest), None)
+
+
+def _continues(later: Change, change: Change) -> bool:
+    """A long slope is found as several steps, of which one may look abrupt by chance."""
+    ratio = later.moved(change.label) / change.size
+    if later.gradual and change.gradual:
+        return ratio > 0
+    return (later.gradual or change.gradual) and 0.5 < ratio < 2
 
 
 def headline(timeline: Timeline) -> str:
     change = main_change(timeline)
     if change is None:
-        if timeline.n < 2 * FEWEST_POSTS or len(timeline.periods) < 2:
-            return "Too few posts or days to show a change"
-        return "No change stands out from the noise"
-    if any(_undoes(later, change) for later in timeline.changes):
+        return _without_change(timeline)
+    if not change.gradual and any(_undoes(later, change) for later in timeline.changes):
         return f"{_moved(change)} during {dates(change.after.first, change.after.last)}"
     return change_in_brief(change)
+
+
+def _without_change(timeline: Timeline) -> str:
+    counted = [period for period in timeline.periods if period.n]
+    if not counted:
+        return "No post can be counted"
+    label = timeline.classes[0]
+    overall = sum(period.n * period.rows[label]["share"] for period in counted) / timeline.n
+    level = f"{share(overall)} {label.replace('_', ' ')} overall"
+    if timeline.n < 2 * FEWEST_POSTS or len(counted) < 2:
+        return f"Too little to show a change: {level}"
+    return f"No clear change: {level}"
 
 
 def change_in_brief(change: Change) -> str:
@@ -42,7 +67,7 @@ def _moved(change: Change) -> str:
     before, after = (share(one.shares[change.label]) for one in (change.before, change.after))
     verb = "rose" if change.size > 0 else "fell"
     how = " gradually" if change.gradual else ""
-    return f"{class_name(change.label)} {verb}{how} from {before} to {after}"
+    return f"{class_name(change.label)} posts {verb}{how} from {before} to {after}"
 
 
 def when(change: Change) -> str:
@@ -54,13 +79,13 @@ def when(change: Change) -> str:
 
 def change_in_detail(change: Change) -> str:
     def described(stretch: Stretch) -> str:
-        days = f"{posts(stretch.n)} of {dates(stretch.first, stretch.last)}"
+        figure = share(stretch.shares[change.label])
         low, high = stretch.low[change.label], stretch.high[change.label]
-        if low is None or high is None:
-            return days
-        return f"{days} (95% interval {100 * low:.0f} to {100 * high:.0f})"
+        if low is not None and high is not None:
+            figure += f" (95% interval {100 * low:.0f} to {100 * high:.0f})"
+        return f"{dates(stretch.first, stretch.last)}: {figure} of {posts(stretch.n)}."
 
-    compared = f"That compares {described(change.before)} with {described(change.after)}."
+    compared = f"{described(change.before)} {described(change.after)}"
     if change.gradual or change.earliest == change.latest:
         return compared
     return f"{compared} It may have begun on any day from {dates(change.earliest, change.latest)}."
@@ -89,6 +114,8 @@ def _undoes(later: Change, change: Change) -> bool:
 def scope(timeline: Timeline) -> str:
     periods = timeline.periods
     span = dates(periods[0].start, periods[-1].end - _DAY)
+    if timeline.every == "month":
+        span = " to ".join(dict.fromkeys(f"{periods[end].start:%b %Y}" for end in (0, -1)))
     return f"Share of {posts(timeline.n)}, by {timeline.every} · {span} · {timeline.zone}"
 
 

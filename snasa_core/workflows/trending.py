@@ -88,7 +88,7 @@ class Trend:
         unmeasured = pc.sum(of_one_class["unmeasured"]).as_py()
         if not unmeasured:
             return []
-        advice = f"To measure them: snasa review {self.lineup.name} --audit 200 -o audit.xlsx"
+        advice = f"To measure them: `snasa review {self.lineup.name} --audit 200 -o audit.xlsx`"
         if unmeasured < FEWEST_CALIBRATION_ROWS:
             advice = "They are too few for an audit to measure."
         return [

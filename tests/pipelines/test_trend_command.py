@@ -67,8 +67,10 @@ def test_the_page_has_a_chart_for_each_group_at_its_own_period(project):
     project.snasa("trend", "en", "--by", "brand", "-o", "trend.html")
     page = html.parse(project.root / "trend.html").getroot()
     acme, zen = page.xpath("//div[@class='wide']/svg/@aria-label")
-    assert acme.startswith("acme Negative rose") and "21 Jan 2024" in acme and "by day" in acme
-    assert zen.startswith("<zen> No change") and "by week" in zen
+    assert (
+        acme.startswith("acme Negative posts rose") and "21 Jan 2024" in acme and "by day" in acme
+    )
+    assert zen.startswith("<zen> No clear change") and "by week" in zen
     assert page.xpath("//span[@class='word']/bdi/text()")[0] == "recall"
     assert "1 post dated far from the rest (1 Jan 2025)" in page.text_content()
     slide = b64decode(page.xpath("//a[@download]/@href")[0].partition(",")[2])
@@ -92,5 +94,5 @@ def test_a_mistyped_year_spoils_neither_the_last_7_days_nor_the_reports_chart(pr
     assert (recent["posts"], recent["n"]) == ("their last 7 days", 7 * 48)
     page = html.parse(project.root / "data_lake/reports/en.html").getroot()
     (chart,) = page.xpath("//div[@class='wide']/svg/@aria-label")
-    assert "Negative rose" in chart and "1 Jan to 9 Feb 2024" in chart
+    assert "Negative posts rose" in chart and "1 Jan to 9 Feb 2024" in chart
     assert "recall" in page.xpath("//ol[@class='changes']//blockquote")[0].text_content()

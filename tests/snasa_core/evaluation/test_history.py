@@ -130,7 +130,14 @@ def test_a_spike_has_a_beginning_and_an_end():
 
 
 def test_a_steady_climb_is_given_no_date():
-    assert "rose gradually" in trend_words.headline(timeline(np.linspace(0.15, 0.5, 90)))
+    climb = timeline(np.linspace(0.1, 0.6, 120))
+    assert "rose gradually" in trend_words.headline(climb)
+    assert trend_words.headline(climb).endswith("over 1 Jan to 29 Apr 2024")
+
+
+def test_many_changes_do_not_hide_each_other():
+    (changes,) = history(([0.15] * 10 + [0.6] * 10) * 6, posts=80).changes.values()
+    assert [(change.after.first - START).days for change in changes] == [*range(10, 120, 10)]
 
 
 def test_labels_alone_show_a_change_and_their_shares_stay_exact():
