@@ -22,6 +22,7 @@ from snasa_core.fitting.examples import examples, is_wanted, unlabelled_wanted
 from snasa_core.fitting.prior.tables import sample_of_posts
 from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.model import strings
+from snasa_core.models.portable.conversion import made_portable
 from snasa_core.models.storage import model_files, model_of
 from snasa_core.project.config import CorpusConfig, explain
 from snasa_core.settings.kinds import DEFAULT_KIND
@@ -130,7 +131,7 @@ class SentimentClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | Path) -> None:
         """Write a new folder for `snasa_core.load` and `snasa predict`. Labels become strings."""
         check_is_fitted(self)
-        export_files(Path(folder), model_files(self.model_).items())
+        export_files(Path(folder), model_files(made_portable(self.model_)).items())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

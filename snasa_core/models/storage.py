@@ -155,8 +155,9 @@ def model_of(opened: Opener, folder: str) -> Model:
             "`snasa export` or `snasa run`."
         ) from error
     same_tokens = saved["tokens"] == current["tokens"]
-    # The tolerance lets one reference of a vote fall on the other side of its threshold.
-    same_probabilities = np.allclose(saved["probabilities"], current["probabilities"], atol=0.02)
+    tolerance = max(kind.tolerance for kind in model.kinds)
+    differences = np.subtract(saved["probabilities"], current["probabilities"])
+    same_probabilities = np.abs(differences).max() <= tolerance
     if not (same_tokens and same_probabilities):
         raise SnasaError(
             f"{folder} no longer treats its probe texts as it did when it was trained, so its "

@@ -21,6 +21,9 @@ class Kind:
     pairs_within: bool = False  # needed where the contrastive loss is the only one
     own_threads: bool = False  # it keeps the cores busy, so batches are scored one at a time
     largest_batch: int = 1_300_000  # bytes of text; it bounds the memory of scoring
+    # Its probabilities may differ by this much between machines. The usual value lets one reference
+    # of a vote fall on the other side of its threshold. An encoder's are rounded to 8 bits.
+    tolerance: float = 0.02
     # For the papers' baselines. One that ends in a vector method brings the `vectors` stage.
     representations: tuple[str, ...] = ()
     dimensions: int = 100  # of the word vectors
@@ -44,7 +47,7 @@ KINDS = {
         self_trained_below=500,
     ),
     "linear": Kind("linear.Linear", ready_below=2000, largest_batch=4_000_000),
-    "encoder": Kind("neural.encoder.Encoder", ("pairs",), own_threads=True),
+    "encoder": Kind("portable.encoder.Encoder", ("pairs",), own_threads=True, tolerance=0.1),
     "snasa": Kind("portable.snasa.Snasa", _SIAMESE),
     "emoji-snasa": Kind(
         "portable.snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")

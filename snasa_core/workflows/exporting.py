@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from snasa_core.base.files import export_files
 from snasa_core.models.model import Model
+from snasa_core.models.portable.conversion import made_portable
 from snasa_core.models.storage import EXAMPLES, FILES, SUMMARY, model_files
 from snasa_core.project.config import ModelConfig
 from snasa_core.project.registry import Registry
@@ -40,7 +41,7 @@ def _model(registry: Registry, version: str, model: Model) -> _Files:
     """
     summary = json.loads(registry.lake.content(f"{registry.folder(version)}/{SUMMARY}"))
     if summary["format"] == 1 or summary["shared"]:
-        return model_files(model).items()
+        return model_files(made_portable(model)).items()
     return _stored(registry, version, FILES)
 
 

@@ -71,7 +71,7 @@ def test_a_model_trained_on_the_card_scores_alike_on_the_cpu(
     assert "without CUDA graphs" not in caplog.text
     cpu, cuda = snasa_core.load(folder), snasa_core.load(folder, "cuda")
     members = getattr(cuda.classifier, "members", {kind: cuda.classifier}).values()
-    members = [getattr(one, "on_gpu", one) for one in members]
+    members = [getattr(one, "stand_in", one) for one in members]
     assert None not in members
     assert {one.network.device.type for one in members if hasattr(one, "network")} == {"cuda"}
 

@@ -69,15 +69,16 @@ def light(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def folders(tmp_path_factory, starter):
-    """Exported models: those of the last release, and today's with their priors."""
+def folders(tmp_path_factory, starter, tiny_encoder):
+    """The last release's exports, and a blend of today with an encoder and a prior."""
     root = tmp_path_factory.mktemp("exported")
     with tarfile.open(REPOSITORY / "tests/released/0.1.0.tar.xz") as archive:
         archive.extractall(root, filter="data")
     rows = starter("hinglish")[:60]
     texts = [row["text"] for row in rows]
     labels = [row["label"] for row in rows]
-    snasa_core.SentimentClassifier("hi-en").fit(texts, labels).save(root / "today")
+    blend = snasa_core.SentimentClassifier("hi-en", encoder=str(tiny_encoder))
+    blend.fit(texts, labels).save(root / "today")
     return [str(root / name) for name in ("linear", "blend", "today")]
 
 

@@ -20,10 +20,8 @@ from snasa_core.base.progress import progress
 from snasa_core.models.neural.devices import has_bfloat16
 from snasa_core.models.neural.pretrained import NO_HUB_CODE, load_pretrained, quiet_transformers
 from snasa_core.models.state import SHARED, State
-from snasa_core.text import unspaced
-from snasa_core.text.prose import as_prose
+from snasa_core.models.tokenizing import prose_of, token_ids
 from snasa_core.text.ragged import Ragged
-from snasa_core.text.tokens import MARKERS
 from snasa_core.text.words import Words
 
 LONGEST = 256  # tokens
@@ -85,6 +83,10 @@ class Backbone(nn.Module):
     def width(self) -> int:
         return len(self.pooled) * self.hidden_size
 
+    @property
+    def padding_id(self) -> int:
+        return getattr(self.model.config, "pad_token_id", None) or 0
+
     def layers(self) -> nn.ModuleList:
         """The layers from the bottom up. ALBERT has only one, which it uses at every depth."""
         config = self.model.config
@@ -129,24 +131,10 @@ class Backbone(nn.Module):
                     weight.data = weight.data.to(dtype)
 
     def tokens(self, texts: Words) -> Ragged:
-        """Each text's token ids. A long one keeps its start and its end."""
-        half = self.longest // 2
-        id_lists = []
-        for encoding in self.tokenizer.encode_batch_fast(self._prose(texts).to_pylist()):
-            ids = encoding.ids
-            if len(ids) > self.longest:
-                ids = ids[:half] + ids[-half:]
-            # A mean over no tokens is not a number, so an empty text gets one.
-            id_lists.append(ids or [0])
-        lists = pa.array(id_lists, pa.list_(pa.int32()))
-        return Ragged(lists.values.to_numpy(), lists.offsets.to_numpy())
+        return token_ids(self.tokenizer, self._prose(texts), self.longest)
 
     def _prose(self, texts: Words) -> pa.Array:
-        if self.reads_prose and texts.written is not None:
-            return as_prose(pa.chunked_array(texts.written).cast(pa.string()).combine_chunks())
-        without_markers = texts.map(lambda word: "" if word in MARKERS else word).join()
-        prose = pa.compute.replace_substring_regex(without_markers, r" ([.,!?।])", r"\1")
-        return unspaced.joined(prose) if self.joins_unspaced else prose
+        return prose_of(texts, self.reads_prose, self.joins_unspaced)
 
     def unknown_share(self, tokens: Ragged) -> float:
         """The share of these tokens that stand for a word which the tokenizer cannot spell."""
@@ -178,7 +166,7 @@ class Backbone(nn.Module):
     def padded(self, tokens: Ragged) -> tuple[Tensor, Tensor]:
         """The (text, token) ids, and a mask of those that are not padding."""
         real = np.arange(tokens.lengths.max()) < tokens.lengths[:, None]
-        ids = np.full(real.shape, getattr(self.model.config, "pad_token_id", None) or 0)
+        ids = np.full(real.shape, self.padding_id)
         ids[real] = tokens.values
         device = self.model.device
         return torch.from_numpy(ids).to(device), torch.from_numpy(real).to(device)
@@ -188,9 +176,11 @@ class Backbone(nn.Module):
         device = self.model.device
         self._cast_for(device)
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-            output = self.model(
-                input_ids=ids, attention_mask=mask.long(), output_hidden_states=True
-            )
+            return self.hidden_states(ids, mask)
+
+    def hidden_states(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """The same, in whatever type the weights have."""
+        output = self.model(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True)
         return output.hidden_states
 
     def pool(self, states: tuple[Tensor, ...], mask: Tensor) -> Tensor:

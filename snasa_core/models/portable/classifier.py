@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from snasa_core.models.portable.runtime import may_be_gpu
+from snasa_core.models.portable.runtime import has_onnxruntime, may_be_gpu
 from snasa_core.text.words import Words
 
 OUTPUTS = ("probabilities", "embeddings")  # Every graph gives both, with a row for each text.
@@ -15,7 +15,10 @@ OUTPUTS = ("probabilities", "embeddings")  # Every graph gives both, with a row 
 class Portable:
     """ONNX Runtime scores on a CPU. On a GPU, the PyTorch classifier with the same weights does."""
 
-    on_gpu: Any = field(default=None, init=False)
+    stand_in: Any = field(default=None, init=False)  # This is that classifier, while it scores.
+
+    def __post_init__(self) -> None:
+        self.move("cpu")
 
     def in_pytorch(self) -> Any:
         """The classifier of `neural` that has these weights."""
@@ -30,21 +33,22 @@ class Portable:
         raise NotImplementedError
 
     def move(self, device: str) -> None:
-        self.on_gpu = None
-        if may_be_gpu(device):
-            classifier = self.in_pytorch()
-            classifier.move(device)
-            if classifier.network.on_gpu:
-                self.on_gpu = classifier
+        """`make gpu` runs on images that have only PyTorch, which then scores on the CPU too."""
+        if has_onnxruntime() and not may_be_gpu(device):
+            self.stand_in = None
+            return
+        classifier = self.stand_in or self.in_pytorch()
+        classifier.move(device)
+        self.stand_in = classifier if classifier.network.on_gpu or not has_onnxruntime() else None
 
     def predict_proba(self, texts: Words) -> np.ndarray:
-        if self.on_gpu:
-            return self.on_gpu.predict_proba(texts)
+        if self.stand_in:
+            return self.stand_in.predict_proba(texts)
         return self.run(texts, "probabilities")
 
     def embed(self, texts: Words) -> np.ndarray:
-        if self.on_gpu:
-            return self.on_gpu.embed(texts)
+        if self.stand_in:
+            return self.stand_in.embed(texts)
         return self.run(texts, "embeddings")
 
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from snasa_core.engine.work import Work
 from snasa_core.fitting.preparation import Setup, Tables, never_trained, training_data
 from snasa_core.fitting.recipe import fit_prepared
 from snasa_core.models.model import Model
+from snasa_core.models.portable.conversion import made_portable
 from snasa_core.models.storage import FILES, version_files
 from snasa_core.project import shared_weights
 from snasa_core.project.judging import HELD_OUT, SEEN, Seen, held_out_content
@@ -71,7 +72,7 @@ def fit(work: Work, tables: Tables, setup: Setup, version: str) -> tuple[Model, 
 
 def store(work: Work, folder: str, model: Model, seen: Seen, held_out: bytes) -> None:
     """The model's own files come last, since the last of them marks the folder as whole."""
-    files, shared = version_files(model)
+    files, shared = version_files(made_portable(model))
     with shared_weights.storing(work.project, shared):
         for name, content in ({SEEN: seen.content(), HELD_OUT: held_out} | files).items():
             work.lake.write(f"{folder}/{name}", content)

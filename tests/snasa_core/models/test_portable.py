@@ -13,8 +13,11 @@ import torch
 
 import snasa_core
 from snasa_core.models.model import strings
-from snasa_core.models.neural import snasa
+from snasa_core.models.neural import backbone, snasa
+from snasa_core.models.portable import classifier, conversion
+from snasa_core.models.portable.encoder import Encoder
 from snasa_core.models.portable.snasa import Snasa
+from snasa_core.models.storage import model_files
 
 AWKWARD = ["", "😶", "unheard-of", "mast film " * 1500]
 
@@ -100,3 +103,62 @@ def test_what_is_neither_a_text_nor_missing_is_refused(blend):
             blend.predict_table(["mast", None, wrong])
     with pytest.raises(TypeError, match=r"Text 1 is missing.*predict_table"):
         blend.predict(["mast", None])
+
+
+def test_pytorch_scores_where_there_is_no_onnx_runtime(blend, save, monkeypatch):
+    folder = save(blend)
+    monkeypatch.setattr(classifier, "has_onnxruntime", lambda: False)
+    monkeypatch.delattr(Snasa, "run")
+    snasa_core.load(folder)  # Loading checks its answers for the probe texts.
+
+
+@pytest.fixture
+def in_float32(monkeypatch):
+    """On a CPU that has bfloat16, PyTorch's own answers would be the less exact ones."""
+    monkeypatch.setattr(backbone, "has_bfloat16", lambda device: False)
+
+
+@pytest.fixture(scope="module")
+def encoder(toy, tiny_encoder):
+    return toy().fit("encoder", encoder={"model": str(tiny_encoder), "tuned_layers": 0}, epochs=2)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("in_float32")
+def test_an_encoder_in_integers_keeps_its_answers_and_its_size(encoder, toy, save):
+    texts = [*toy().texts[:200], *AWKWARD]
+    converted = conversion.made_portable(encoder)
+    loaded = snasa_core.load(save(converted))
+    assert len(loaded.classifier.state.values["graph"]["quantized"]) == 12
+    found = loaded.predict_proba(texts)
+    np.testing.assert_allclose(found, encoder.predict_proba(texts), atol=0.05)
+    np.testing.assert_allclose(loaded.embed(texts), encoder.embed(texts), atol=0.02)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(loaded)).predict_proba(texts), found)
+    alone = [loaded.predict_proba([text])[0] for text in texts[-20:]]
+    np.testing.assert_allclose(alone, found[-20:], atol=1e-6)
+
+    sizes = [len(model_files(one)["arrays.npz"]) for one in (encoder, converted)]
+    assert sizes[1] - sizes[0] < 100_000
+    assert os.fsencode(sys.prefix) not in model_files(converted)["arrays.npz"]
+    # A GPU gets the very weights that were trained.
+    words = loaded.cleaner(strings(texts))
+    np.testing.assert_array_equal(
+        loaded.classifier.in_pytorch().predict_proba(words), encoder.classifier.predict_proba(words)
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("in_float32")
+def test_an_encoder_that_integers_would_spoil_keeps_its_floats(encoder, monkeypatch):
+    monkeypatch.setattr(conversion, "LEAST_AGREEMENT", 1 - 1e-7)
+    converted = conversion.made_portable(encoder)
+    assert converted.classifier.state.values["graph"]["quantized"] == []
+    expected = encoder.predict_proba(AWKWARD)
+    np.testing.assert_allclose(converted.predict_proba(AWKWARD), expected, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_an_encoder_with_no_good_graph_is_still_kept(encoder, monkeypatch, caplog):
+    monkeypatch.setattr(conversion, "LEAST_AGREEMENT", 2)
+    assert not isinstance(conversion.made_portable(encoder).classifier, Encoder)
+    assert "will need PyTorch" in caplog.text
