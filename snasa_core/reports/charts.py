@@ -34,7 +34,6 @@ class Line:
     y: Sequence[float]
     low: Sequence[float] = ()
     high: Sequence[float] = ()
-    dashed: Sequence[float] = ()  # These are other values of y, to compare with.
 
 
 def epoch_charts(history: list[dict[str, Any]]) -> dict[str, str]:
@@ -140,7 +139,6 @@ def _chart(
                 "name": line.name,
                 "colour": class_colour(line.name, i),
                 "points": points(line.x, line.y),
-                "dashed": points(line.x, line.dashed),
                 "band": points(line.x, line.low) + points(line.x, line.high)[::-1],
             }
             for i, line in enumerate(lines)

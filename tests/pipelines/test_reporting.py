@@ -102,20 +102,25 @@ def test_the_pages_open_with_the_warnings_of_the_command_until_they_are_mended(t
 
 
 def test_a_threshold_keeps_what_the_page_says_of_the_test_rows(workspace, starter):
-    rows = starter("english")
+    # Every fourth text loses its words, so that the model is unsure of some rows, and wrong.
+    rows = [
+        row | {"text": f"note {number:x} x{number * 7919:x}"} if number % 4 == 0 else row
+        for number, row in enumerate(starter("english"))
+    ]
     test = workspace.save("test.csv", rows[:120])
     workspace.add("en", rows[120:], "--kind", "linear", "--test", test)
     workspace.build()
     scored = workspace.lines("predict", test, "--model", "en")
     found = workspace.table("models/en/evaluation", "thresholds")
     assert [row["target"] for row in found] == [0.8, 0.9]
+    assert 0.5 < found[1]["coverage"] < 1
     for row in found:
         kept = [
             guess["label"] == given["label"]
             for guess, given in zip(scored, rows[:120], strict=True)
             if guess["confidence"] >= row["threshold"]
         ]
-        assert (row["n"], row["chosen_on"]) == (len(kept), 240)
+        assert row["n"] == len(kept)
         assert row["accuracy"] == pytest.approx(sum(kept) / len(kept))
         assert f"{100 * row['accuracy']:.1f}% of {len(kept)}" in text_of(
             workspace.root / "data_lake/reports/en.html"

@@ -12,6 +12,7 @@ from snasa_core.reports import next_steps
 from snasa_core.reports.pages import cross_validated
 from snasa_core.reports.trend_page import trend_section
 from snasa_core.reports.verdict import verdict_of
+from snasa_core.stages.dataset.rows import DATASET
 from snasa_core.stages.model.evaluation import EVALUATION
 from snasa_core.stages.monitor.doubts import DOUBTS
 from snasa_core.stages.monitor.predictions import PREDICTIONS, stored_timeline
@@ -73,13 +74,13 @@ def _findings(section: dict[str, Any]) -> dict[str, Any]:
     result = section["result"]
     facts = section["facts"]
     slices = next_steps.telling_slices(section["slices"])
-    own_files = [file for file in section["inputs"] if file["corpus"] == result["corpus"]]
+    balance = facts.stages[DATASET.name]["balance"]
     return {
         "verdict": verdict_of(result),
         "outlook": next_steps.outlook(section["learning_curve"]),
         "weakest_class": next_steps.weakest_class(section["per_class"], section["confusion"]),
         "weakest_slice": next_steps.weakest_slice(slices, result),
         "slices": slices,
-        "labels": sum(file["train"] + file["dev"] for file in own_files),
+        "labels": sum(sum(balance.get(split, {}).values()) for split in ("train", "dev")),
         "has_encoder": "encoder" in [facts.kind, *(member.kind for member in facts.members)],
     }
