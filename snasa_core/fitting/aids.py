@@ -1,6 +1,7 @@
 """aids: the training rows, less the helper corpora and emoji labels that a trial finds useless.
 
-The trial fits small models, one without any aid and one with each, and compares them.
+The trial fits small models, one without any aid and one with each, and compares them. They are
+blends, or only their linear members if rows are so few that each model needs folds.
 """
 
 import logging
@@ -20,7 +21,7 @@ from snasa_core.fitting.preparation import (
     training_data,
 )
 from snasa_core.fitting.sufficiency import shortage
-from snasa_core.models.inputs import OWN, TrainingData, sources_of
+from snasa_core.models.inputs import OWN, SMALL_DEV, TrainingData, sources_of
 from snasa_core.models.protocol import classifier_of
 from snasa_core.stats.calibration import balanced_log_loss
 from snasa_core.stats.metrics import paired_difference
@@ -28,6 +29,7 @@ from snasa_core.stats.metrics import paired_difference
 MOST_TRAINED, MOST_JUDGED, MOST_OF_AID = 1500, 2000, 6000  # rows
 FEWEST_OF_AID = 20  # rows; fewer cannot be told from noise, and are left out
 FEWEST_OF_CLASS = 5  # groups of near-duplicates, so that a rare class is not missed
+LEAST_GAIN = 0.001  # in log loss; less is not worth the longer training
 GAINS = pa.schema(
     {"aid": pa.string(), "rows": pa.int64(), "used": pa.bool_(), "judged_on": pa.int64()}
     | dict.fromkeys(
@@ -68,6 +70,10 @@ class _Trial:
         untrained = data.own & data.drawn & ~self.trained
         spare = np.concatenate([np.flatnonzero(data.dev), np.flatnonzero(untrained)])
         self.judged = np.sort(spare[:MOST_JUDGED])
+        if len(self.judged) < SMALL_DEV and not setup.settings.encoder_name:
+            # Folds would take four networks for each model, and with so few rows the network has
+            # too little say in a blend to change the verdict.
+            self.setup = self.setup.with_settings(kind="linear")
 
     def held_out(self, aid: str | None) -> tuple[np.ndarray, np.ndarray]:
         """The labels of the held-out rows, and their probabilities by a model with this aid."""
@@ -120,7 +126,7 @@ def choose_aids(
         gains[aid] = Gain(
             aid=aid,
             rows=gains[aid].rows,
-            used=gain > 0,
+            used=gain > LEAST_GAIN,
             judged_on=len(truth),
             log_loss_gain=gain,
             **paired_difference(truth, *guesses, len(classes_of(tables))),
@@ -141,7 +147,7 @@ def trial_of_aids(later: Sequence[Preparation]) -> Preparation[AidsFacts]:
 
     return Preparation(
         name="aids",
-        version=1,
+        version=2,
         description=(
             "One row per helper corpus, and one for the emoji labels: what it gained in a trial on "
             "a subsample. Those that gained nothing are left out of the `train` table beside it."

@@ -1,10 +1,12 @@
 """The default kind: a blend of the linear model, the `snasa` network and any encoder.
 
 Each member is trained alone. Their log-probabilities are then added, with weights that are fitted
-to held-out rows.
+to held-out rows. The members are in order of speed, and a text of which the first ones are sure
+is not read by the rest.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
@@ -18,31 +20,78 @@ from snasa_core.stats.calibration import fit_weights, logits_of, shares_of, soft
 from snasa_core.stats.metrics import scores
 from snasa_core.text.words import Words
 
+# A shortcut gives at most about this share of all texts another label than the whole blend would.
+MOST_CHANGED = 0.005
+
+
+@dataclass(frozen=True)
+class Mix:
+    """A blend of the first members, as many as it has weights."""
+
+    weights: np.ndarray  # (member,)
+    bias: np.ndarray  # (class,)
+    # It answers for a text whose likeliest class leads the next by more than this, in logits.
+    sure_above: float = -np.inf
+
+    @classmethod
+    def shortcut(cls, truth: np.ndarray, held_out: list[np.ndarray], labels: np.ndarray) -> Self:
+        """A mix of these members, for the texts where it gives the whole blend's `labels`.
+
+        It is fitted to the truth as the whole blend is, so that its probabilities hold as well.
+        """
+        weights, bias = fit_weights(truth, held_out)
+        logits = cls(weights, bias).logits(held_out)
+        # As in conformal prediction, a new text is counted as one more row that may be changed.
+        allowed = int(MOST_CHANGED * (len(truth) + 1)) - 1
+        if allowed < 0:
+            return cls(weights, bias, sure_above=np.inf)
+        leads_if_changed = np.where(logits.argmax(axis=1) != labels, _leads(logits), 0)
+        return cls(weights, bias, sure_above=float(np.sort(leads_if_changed)[-1 - allowed]))
+
+    def logits(self, probabilities: list[np.ndarray]) -> np.ndarray:
+        weighted = zip(self.weights, probabilities, strict=True)
+        return self.bias + sum(weight * logits_of(member) for weight, member in weighted)
+
+    def save(self) -> State:
+        # JSON has no infinity, so the bar is an array too.
+        return State({}, {name: np.asarray(value) for name, value in asdict(self).items()})
+
+    @classmethod
+    def load(cls, state: State) -> Self:
+        arrays = state.arrays
+        return cls(arrays["weights"], arrays["bias"], float(arrays.get("sure_above", -np.inf)))
+
 
 @dataclass(frozen=True)
 class Blend:
     members: dict[str, Classifier]  # The keys are their kinds.
-    weights: np.ndarray  # (member,)
-    bias: np.ndarray  # (class,)
+    mixes: list[Mix]  # the shortcuts, and last the mix of all the members
 
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
         kinds = ["linear", "snasa", "encoder"] if settings.encoder_name else ["linear", "snasa"]
         fitted = {kind: classifier_of(kind).fit(data, settings) for kind in kinds}
         held_out = [member.held_out for member in fitted.values()]
-        weights, bias = fit_weights(data.truth, held_out)
-        blend = cls({kind: member.classifier for kind, member in fitted.items()}, weights, bias)
+        mixes = fit_mixes(data.truth, held_out)
+        blend = cls({kind: member.classifier for kind, member in fitted.items()}, mixes)
 
-        shares = shares_of([logits_of(member) for member in held_out], weights)
+        shares = shares_of([logits_of(member) for member in held_out], mixes[-1].weights)
         members = []
         for kind, probabilities, share in zip(kinds, held_out, shares, strict=True):
             macro_f1 = scores(data.confusion(probabilities))["macro_f1"]
             members.append(Member(kind=kind, share=share, macro_f1=float(macro_f1)))
         history = next(member.history for member in fitted.values() if member.history)
-        return Fitted(blend, blend._combine(held_out), history, members)
+        mixed = cascade(mixes, lambda member, rows: held_out[member][rows], len(data.truth))
+        return Fitted(blend, mixed, history, members)
 
     def predict_proba(self, texts: Words) -> np.ndarray:
-        return self._combine([member.predict_proba(texts) for member in self.members.values()])
+        members = list(self.members.values())
+
+        def read(member: int, rows: np.ndarray) -> np.ndarray:
+            some = texts if len(rows) == len(texts) else texts.take(rows)
+            return members[member].predict_proba(some)
+
+        return cascade(self.mixes, read, len(texts))
 
     def matches(self, texts: Words) -> tuple[np.ndarray, np.ndarray]:
         return self._networks()[0].matches(texts)
@@ -57,18 +106,54 @@ class Blend:
 
     def save(self) -> State:
         members = State.of(**{kind: member.save() for kind, member in self.members.items()})
-        mix = State({}, {"weights": self.weights, "bias": self.bias})
-        return State.of(members=members, mix=mix)
+        *shortcuts, whole = (mix.save() for mix in self.mixes)
+        numbered = {str(position): one for position, one in enumerate(shortcuts)}
+        return State.of(members=members, mix=whole, shortcuts=State.of(**numbered))
 
     @classmethod
     def load(cls, state: State) -> Self:
         stored = state.part("members")
         members = {kind: classifier_of(kind).load(stored.part(kind)) for kind in stored.values}
-        return cls(members, **state.part("mix").arrays)
+        # The blends of release 0.1.0 have no shortcuts.
+        numbers = state.values.get("shortcuts", {})
+        mixes = [*(state.part("shortcuts").part(number) for number in numbers), state.part("mix")]
+        return cls(members, [Mix.load(mix) for mix in mixes])
 
     def _networks(self) -> list[Matcher]:
         return [member for member in self.members.values() if isinstance(member, Matcher)]
 
-    def _combine(self, probabilities: list[np.ndarray]) -> np.ndarray:
-        logits = logits_of(np.stack(probabilities, axis=2))  # (text, class, member)
-        return softmax(logits @ self.weights + self.bias)
+
+def fit_mixes(truth: np.ndarray, held_out: list[np.ndarray]) -> list[Mix]:
+    """A shortcut after each member but the last, and then the mix of them all."""
+    whole = Mix(*fit_weights(truth, held_out))
+    labels = whole.logits(held_out).argmax(axis=1)
+    shortcuts = [Mix.shortcut(truth, held_out[:end], labels) for end in range(1, len(held_out))]
+    return [*shortcuts, whole]
+
+
+def cascade(
+    mixes: list[Mix], read: Callable[[int, np.ndarray], np.ndarray], texts: int
+) -> np.ndarray:
+    """Each text's probabilities, by the first mix that is sure of it.
+
+    `read` is given a member's position and some rows, and gives its probabilities for those.
+    """
+    logits = np.empty((texts, len(mixes[-1].bias)))
+    unsure = np.arange(texts)
+    found: list[np.ndarray] = []  # each member's probabilities for the unsure rows
+    for mix in mixes:
+        if len(unsure) == 0:
+            break
+        found += [read(member, unsure) for member in range(len(found), len(mix.weights))]
+        mixed = mix.logits(found)
+        logits[unsure] = mixed
+        remains = _leads(mixed) <= mix.sure_above
+        unsure = unsure[remains]
+        found = [member[remains] for member in found]
+    return softmax(logits)
+
+
+def _leads(logits: np.ndarray) -> np.ndarray:
+    """How far each row's largest logit is above its second."""
+    ordered = np.sort(logits, axis=1)
+    return ordered[:, -1] - ordered[:, -2]

@@ -42,13 +42,18 @@ class OverFeatures(Siamese):
     reader: FeatureReader
 
     @classmethod
+    def network_for(cls, data: TrainingData) -> type[Recurrent]:
+        """The network to train. A subclass of `network_type` may train otherwise."""
+        return cls.network_type
+
+    @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
         from snasa_core.models.neural.loop import train
 
         reader = FeatureReader.fit(data, KINDS[settings.kind].trigrams_only)
 
         def build() -> Recurrent:
-            return cls.network_type(reader.vocabulary.keys, len(data.classes))
+            return cls.network_for(data)(reader.vocabulary.keys, len(data.classes))
 
         texts = reader.encode(data.words)
         with threads(cls.network_type.most_threads):

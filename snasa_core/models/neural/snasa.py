@@ -5,7 +5,8 @@
 3. Beside each word it reads hints: what naive Bayes and the lexicon say of it.
 4. The encoding is each LSTM unit's strongest state, beside the sum of the words.
 5. A softmax layer, trained beside the contrastive loss, replaces the vote and gives probabilities.
-6. In training, each sentence's words are moved a little in the direction that hurts most.
+6. In training, each sentence's words are moved a little in the direction that hurts most, unless
+   the corpus is small.
 """
 
 from dataclasses import replace
@@ -30,6 +31,7 @@ WORD_DROPOUT = 0.2
 DROPOUT = 0.3
 PERTURBATION = 0.06  # A sentence's embeddings are moved by this share of their length.
 HINT_FOLDS = 8
+FEW_ROWS = 1000
 _SPARE_BAGS = 64  # A GPU sums each bag in turn, so padding is shared among at least this many.
 
 
@@ -159,5 +161,19 @@ def _padded(bags: Ragged, sizes: PaddedSizes) -> Ragged:
     return Ragged(values, np.append(bags.offsets, ends))
 
 
+class NetworkOfFewRows(Network):
+    """Few rows are learned in a few dozen steps. Perturbing them doubles the cost, for no gain."""
+
+    rate = 1e-2
+
+    def adversarial_read(self, inputs: Tensors, objective: Objective) -> Tensor:
+        return self.read(self.vectors(inputs), inputs)
+
+
 class Snasa(OverFeatures):
     network_type = Network
+
+    @classmethod
+    def network_for(cls, data: TrainingData) -> type[Recurrent]:
+        rows = np.count_nonzero(data.native & ~data.dev)
+        return NetworkOfFewRows if rows <= FEW_ROWS else Network

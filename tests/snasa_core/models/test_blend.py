@@ -5,6 +5,7 @@ import pytest
 from snasa_core.fitting.distillation import taught
 from snasa_core.fitting.examples import examples
 from snasa_core.fitting.recipe import fit_model
+from snasa_core.models.blend import Blend, cascade, fit_mixes
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stats.calibration import calibration_error, fit_weights, softmax
 
@@ -23,6 +24,55 @@ def test_the_weights_recover_those_that_made_the_labels():
     weights, bias = fit_weights(truth, [softmax(part) for part in parts])
     np.testing.assert_allclose(weights, [1, 2, 0], atol=0.07)
     np.testing.assert_allclose(bias, 0, atol=0.05)
+
+
+def through_cascade(mixes, members):
+    """The probabilities, and how many rows each member read."""
+    counts = [0] * len(members)
+
+    def read(member, rows):
+        counts[member] += len(rows)
+        return members[member][rows]
+
+    return cascade(mixes, read, len(members[0])), counts
+
+
+def three_members(scales):
+    """Labels that follow from the members' logits, each times its scale."""
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=(3, 24_000, 3))
+    truth = (np.tensordot(scales, parts, 1) + rng.gumbel(size=(24_000, 3))).argmax(axis=1)
+    return truth, [softmax(part) for part in parts]
+
+
+def test_slow_members_skip_sure_texts_and_labels_and_calibration_hold():
+    truth, members = three_members([2, 0.5, 0.25])
+    mixes = fit_mixes(truth[:4000], [member[:4000] for member in members])
+    truth, members = truth[4000:], [member[4000:] for member in members]
+    found, counts = through_cascade(mixes, members)
+    whole, _ = through_cascade(mixes[-1:], members)
+    assert counts[0] == 20_000 and counts[1] < 12_000 and counts[2] < 0.6 * counts[1]
+    assert (found.argmax(axis=1) != whole.argmax(axis=1)).mean() < 0.012
+    error, floor = calibration_error(found.argmax(axis=1) == truth, found.max(axis=1))
+    assert error < 3 * floor
+
+
+@pytest.mark.parametrize(("scales", "held_out"), [([0.1, 0.1, 3], 4000), ([2, 0.5, 0.25], 150)])
+def test_the_last_member_reads_nearly_all_if_it_decides_or_few_rows_show_otherwise(
+    scales, held_out
+):
+    truth, members = three_members(scales)
+    mixes = fit_mixes(truth[:held_out], [member[:held_out] for member in members])
+    assert through_cascade(mixes, members)[1][2] > 0.96 * len(truth)
+
+
+def test_a_stored_blend_keeps_its_shortcuts():
+    truth, members = three_members([2, 0.5, 0.25])
+    blend = Blend({}, fit_mixes(truth[:1000], [member[:1000] for member in members]))
+    stored = Blend.load(blend.save())
+    before, after = (through_cascade(one.mixes, members) for one in (blend, stored))
+    np.testing.assert_array_equal(before[0], after[0])
+    assert before[1] == after[1]
 
 
 def test_calibration_error_is_at_its_floor_only_for_honest_confidence():
@@ -55,11 +105,12 @@ def sparse_words():
 
 
 @pytest.mark.slow
-def test_a_helper_that_helps_is_used_and_one_of_noise_gains_little(sparse_words):
+@pytest.mark.parametrize("dev_rows", [510, 210], ids=["by blends", "by linear models"])
+def test_a_helper_that_helps_is_used_and_one_of_noise_gains_little(sparse_words, dev_rows):
     helpers = [sparse_words(600, False, "good", True), sparse_words(600, True, "bad", True)]
     train = pa.concat_tables([sparse_words(60), *helpers, sparse_words(6, False, "few", True)])
     settings = ModelSettings(lexicons=[], training={"epochs": 8})
-    model = fit_model(train, sparse_words(510), CLASSES, ["und"], settings)
+    model = fit_model(train, sparse_words(dev_rows), CLASSES, ["und"], settings)
     gains = {row["aid"]: row for row in model.about.stages["aids"]["gains"]}
     assert gains["good"]["used"] and not gains["few"]["used"]
     assert gains["bad"]["log_loss_gain"] < gains["good"]["log_loss_gain"] / 10
