@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import re
 import subprocess
 import sys
 import sysconfig
@@ -11,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import emoji
@@ -47,8 +45,8 @@ def parser(description: str) -> argparse.ArgumentParser:
 class Finished:
     output: str
     seconds: float
+    processor_seconds: float
     gigabytes: float  # peak resident memory
-    stages: dict[str, float]  # seconds, from when a stage was announced until the next was
 
 
 @dataclass(frozen=True)
@@ -61,27 +59,22 @@ class Scratch:
         return Project.open(self.root)
 
     def snasa(self, *arguments: object) -> Finished:
-        peak, start = self.root / "peak", time.perf_counter()
+        usage, start = self.root / "usage", time.perf_counter()
         # Through a small process: a child's peak memory starts from that of its parent.
         measure = (
             "import resource, subprocess, sys; code = subprocess.call(sys.argv[2:]); "
-            "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss; "
-            "open(sys.argv[1], 'w').write(str(peak)); sys.exit(code)"
+            "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+            "print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=open(sys.argv[1], 'w')); "
+            "sys.exit(code)"
         )
-        command = [sys.executable, "-c", measure, peak, SNASA, *map(str, arguments)]
-        with tempfile.TemporaryFile("w+") as output:
-            streams = {"stdout": output, "stderr": subprocess.PIPE, "text": True}
-            with subprocess.Popen(command, cwd=self.root, **streams) as process:
-                said = [(line, time.perf_counter()) for line in process.stderr]
-            end = time.perf_counter()
-            if process.returncode:
-                sys.exit("".join(line for line, _ in said))
-            output.seek(0)
-            printed = output.read()
-        marks = [(line.strip(), at) for line, at in said if re.fullmatch(r"\S+: \w+\n", line)]
-        stages = {name: then - at for (name, at), (_, then) in pairwise([*marks, ("", end)])}
+        command = [sys.executable, "-c", measure, usage, SNASA, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode:
+            sys.exit(done.stderr)
+        processor_seconds, peak = map(float, usage.read_text().split())
         unit = 1e9 if sys.platform == "darwin" else 1e9 / 1024
-        return Finished(printed, end - start, int(peak.read_text()) / unit, stages)
+        return Finished(done.stdout, seconds, processor_seconds, peak / unit)
 
     def fetch(self, name: str, *options: str) -> None:
         self.snasa("fetch", name, *options, *(["--from", self.mirror] if self.mirror else []))
@@ -103,7 +96,8 @@ class Scratch:
 
 
 def show(what: str, finished: Finished) -> None:
-    print(f"| {what} | {finished.seconds:.2f} s | {finished.gigabytes:.2f} GB |", flush=True)
+    times = f"{finished.seconds:.2f} s | {finished.processor_seconds:.2f} processor-s"
+    print(f"| {what} | {times} | {finished.gigabytes:.2f} GB |", flush=True)
 
 
 def public_rows(corpus: str, mirror: Path | None, split: str | None = None) -> pa.Table:
@@ -124,7 +118,8 @@ def samples(mirror: Path | None) -> dict[str, list[str]]:
     return {
         "tweets": texts(*TWEETS),
         "long reviews": texts("pang_lee_scale"),
-        "native scripts": texts("actsa", "hindi_amazon_hsac", "iitp_product_midas"),
+        "Hindi": texts("hindi_amazon_hsac", "iitp_product_midas"),
+        "Telugu": texts("actsa"),
         "emoji-heavy tweets": [
             t for t in texts("cmtet", "sentimix_spanglish") if emoji.emoji_count(t) > 1
         ],

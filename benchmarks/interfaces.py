@@ -3,19 +3,16 @@
 python benchmarks/interfaces.py [--from DIR]
 """
 
-import tempfile
 from functools import partial
-from pathlib import Path
 from timeit import timeit
 
 import numpy as np
 import pyarrow as pa
-from harness import Scratch, parser, samples, scratch, show
+from harness import parser, samples, scratch, show
 from tasks import ENGLISH
 
 from snasa_core.project.registry import Registry
 from snasa_core.readers.writing import write_rows
-from snasa_core.workflows.starter import create_starter
 
 MODEL = "sentimix_hinglish"
 
@@ -34,11 +31,6 @@ def from_python(model, texts):
 
 if __name__ == "__main__":
     mirror = parser(__doc__).parse_args().mirror
-    with tempfile.TemporaryDirectory() as folder:
-        show(
-            "`snasa run`, the starter",
-            Scratch(create_starter(Path(folder)).root, None).snasa("run"),
-        )
     with scratch(mirror) as made:
         show("`snasa --help`", median(made, "--help"))
         made.fetch(ENGLISH, "--no-model")

@@ -59,32 +59,46 @@ def tfidf_helped(task):
     return max(tfidf(task), tfidf(task, (0.2, 1)), key=lambda predict: dev_score(task, predict))
 
 
-def fasttext(task, seed, characters):
-    """Its settings are tuned once, with the first seed that is asked for."""
+def lowered(texts):
+    return [text.replace("\n", " ").lower() for text in texts]
+
+
+def as_written(texts):
+    """fastText needs nothing but that each text is one line."""
+    return [text.replace("\n", " ") for text in texts]
+
+
+def respaced(texts):
+    return [" ".join(text.lower().split()) for text in texts]
+
+
+def fit_fasttext(rows, seed, prepare, **settings):
+    """The settings are those of `train_supervised`. A high rate can raise RuntimeError."""
     import fasttext
 
-    def plain(texts):
-        return [" ".join(text.lower().split()) for text in texts]
-
-    def fit(path, epoch, lr, words):
-        # With few threads, version 0.9.3 leaves most of its input matrix uninitialized.
-        model = fasttext.train_supervised(
-            str(path), epoch=epoch, lr=lr, wordNgrams=words, dim=50, bucket=1_000_000, seed=seed,
-            minn=2 * characters, maxn=5 * characters, thread=12, verbose=0,
-        )  # fmt: skip
-        return lambda texts: [one[0][9:] for one in model.predict(plain(texts))[0]]
-
-    rows, best = task.train.sample(frac=1, random_state=seed), (-1, None)
+    rows = rows.sample(frac=1, random_state=seed)
+    lines = (f"__label__{y} {x}\n" for y, x in zip(rows.label, prepare(rows.text), strict=True))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.txt")
-        lines = (f"__label__{y} {x}\n" for y, x in zip(rows.label, plain(rows.text), strict=True))
         path.write_text("".join(lines), "utf-8")
-        key = task.name, len(rows), characters
-        # Few rows make short epochs, and need more of them at a high rate.
-        epochs, rates = ((5, 20), (0.1, 0.3, 1.0)) if len(rows) > 1000 else ((50, 200), (0.5, 1.0))
-        for settings in _TUNED.get(key, itertools.product(epochs, rates, (1, 2))):
-            with suppress(RuntimeError):  # a high rate can end in NaN
-                predict = fit(path, *settings)
-                if (score := dev_score(task, predict)) > best[0]:
-                    best, _TUNED[key] = (score, predict), [settings]
+        # With few threads, version 0.9.3 leaves most of its input matrix uninitialized.
+        model = fasttext.train_supervised(str(path), seed=seed, thread=12, verbose=0, **settings)
+    return lambda texts: [one[0][9:] for one in model.predict(prepare(texts))[0]]
+
+
+def fasttext(task, seed, characters):
+    """Its settings are tuned once, with the first seed that is asked for."""
+    fixed = {"dim": 50, "bucket": 1_000_000} | ({"minn": 2, "maxn": 5} if characters else {})
+    key = task.name, len(task.train), characters
+    # Few rows make short epochs, and need more of them at a high rate.
+    many = len(task.train) > 1000
+    epochs, rates = ((5, 20), (0.1, 0.3, 1.0)) if many else ((50, 200), (0.5, 1.0))
+    best = (-1, None)
+    for epoch, rate, words in _TUNED.get(key, itertools.product(epochs, rates, (1, 2))):
+        with suppress(RuntimeError):
+            predict = fit_fasttext(
+                task.train, seed, respaced, epoch=epoch, lr=rate, wordNgrams=words, **fixed
+            )
+            if (score := dev_score(task, predict)) > best[0]:
+                best, _TUNED[key] = (score, predict), [(epoch, rate, words)]
     return best[1]

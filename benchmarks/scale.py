@@ -39,6 +39,7 @@ def tweets(first, count, labelled=0.0):
 
 
 def full_run(made, size):
+    """Gives the processor seconds of each stage."""
     (made.root / "new").mkdir()
     for first in range(0, size, PER_FILE):
         write_rows(
@@ -46,15 +47,13 @@ def full_run(made, size):
         )
     made.snasa("add", "posts", "new", "--language", "hi-en")
     made.set("models", "posts", "training", epochs=2)
-    show(f"`snasa run` on {size:,} posts", done := made.snasa("run"))
+    show(f"`snasa run` on {size:,} posts", made.snasa("run"))
     lake = made.project.lake
-    spent = {
-        step.stage.name: lake.manifest(step.path).seconds for step in steps(made.project.config)
-    }
-    print(f"Processor seconds: {spent}")
     for top in ("inbox", "corpora", "models/posts/predictions", "models"):
         print(f"{top}: {sum(size for size, *_ in lake.files(top).values()) / 1e6:,.0f} MB")
-    return done.stages
+    return {
+        step.stage.name: lake.manifest(step.path).seconds for step in steps(made.project.config)
+    }
 
 
 def daily_work(made):
@@ -85,6 +84,5 @@ if __name__ == "__main__":
             if size == SIZES[1] and given.labelled < 1:
                 daily_work(made)
     for name, small in stages[0].items():
-        print(
-            f"| {name} | {small:.1f} s | {stages[1][name]:.1f} s | {stages[1][name] / small:.1f}x |"
-        )
+        large = stages[1][name]
+        print(f"| {name} | {small:.2f} s | {large:.2f} s | {large / max(small, 0.01):.1f}x |")

@@ -2,15 +2,17 @@
 
 python benchmarks/speed.py [--from DIR] [--threads N] [--device cuda] [PART ...]
 
-Every model is trained on SentiMix. Nothing keeps a word from one call to the next, so every call
-starts cold; the only warm-up is on a few texts, to load the libraries.
+Nothing keeps a word from one call to the next, so every call starts cold; the only warm-up is on a
+few texts, to load the libraries. With one thread on a CPU, times are the processor's, which other
+work on the machine changes little. Otherwise they are the clock's.
 """
 
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+import fastest_fasttext
 import numpy as np
 import peers
 import pyarrow as pa
@@ -28,69 +30,106 @@ from snasa_core.base.files import export_files
 from snasa_core.models.storage import model_files
 from snasa_core.settings.kinds import DEFAULT_ENCODER
 
+# Each sort of text is scored by models that were trained on texts like it.
+TRAINED_ON = {
+    "tweets": "sentimix_hinglish",
+    "emoji-heavy tweets": "sentimix_hinglish",
+    "Hindi": "iitp_product_midas",
+    "Telugu": "actsa",
+}
+FEW_LABELS = 500  # With so few, `linear` also runs the ready model.
+ROUNDS = 3
 
-def seconds(work, times=1):
-    """The median."""
-    found = []
-    for _ in range(times):
-        start = time.perf_counter()
-        work()
-        found.append(time.perf_counter() - start)
-    return float(np.median(found))
+
+def seconds(work):
+    on_one_core = given.threads == 1 and given.device == "cpu"
+    clock = time.process_time if on_one_core else time.perf_counter
+    start = clock()
+    work()
+    return clock() - start
 
 
-def rate(predict, texts, times=1):
-    predict(texts[:8])
-    return len(texts) / seconds(lambda: predict(texts), times)
+def rates(systems, texts, rounds=1):
+    """Each one's texts a second, at its best. They take turns, so that all meet the same load."""
+    best = dict.fromkeys(systems, np.inf)
+    for predict in systems.values():
+        predict(texts[:8])
+    for _ in range(rounds):
+        for name, predict in systems.items():
+            best[name] = min(best[name], seconds(partial(predict, texts)))
+    return {name: len(texts) / spent for name, spent in best.items()}
+
+
+def rate(predict, texts):
+    return rates({"it": predict}, texts)["it"]
 
 
 @cache
-def loaded(kind, encoder=None):
-    """As users get it: saved, and loaded again. An encoder's speed owes nothing to its labels."""
-    rows, training = task.within(300, 0) if encoder else task, {"device": given.device}
+def task_of(corpus):
+    return load_task(corpus, given.mirror, None, given.store)
+
+
+@cache
+def loaded(kind, encoder=None, corpus="sentimix_hinglish", labels=None):
+    """As users get it: saved, and loaded again."""
+    rows = task_of(corpus).within(labels or 1, 0)
+    training = {"device": given.device}
     model = ours(rows, 0, helped=False, kind=kind, encoder={"model": encoder}, training=training)
     with tempfile.TemporaryDirectory() as folder:
         export_files(Path(folder), model_files(model).items())
         return snasa_core.load(folder, given.device)
 
 
-def linear():
-    fasttext = {
-        name: peers.fasttext(task, 0, characters)
-        for name, characters in (("with character n-grams", True), ("on words", False))
+@cache
+def fastest_peer(corpus, characters, sort):
+    """Its description and its `predict`, of the settings that score nearly as well as the best."""
+    trained = task_of(corpus)
+    fitted = {
+        fastest_fasttext.described(settings): fastest_fasttext.fit(trained, settings)
+        for settings in fastest_fasttext.contenders(trained, given.store, characters)
     }
-    for name, texts in inputs.items():
-        own = rate(loaded("linear").predict, texts, 5)
-        for mode, predict in list(fasttext.items())[: 1 + (name == "tweets")]:
-            show(f"`linear` scores {name}", own, f"fastText {mode}", rate(predict, texts, 3), "/s")
-    own = seconds(lambda: ours(task, 0, helped=False, kind="linear"), 3)
+    found = rates(fitted, inputs[sort][:10_000], ROUNDS)
+    name = max(found, key=found.get)
+    return name, fitted[name]
+
+
+def scoring():
+    """`linear` races the fastest fastText, and `blend` the fastest with character n-grams."""
+    for sort, corpus in TRAINED_ON.items():
+        any_name, any_peer = fastest_peer(corpus, False, sort)
+        ngram_name, ngram_peer = fastest_peer(corpus, True, sort)
+        few = f"`linear` from {FEW_LABELS} labels"
+        races_run = {
+            "`linear`": (loaded("linear", corpus=corpus), any_name),
+            few: (loaded("linear", corpus=corpus, labels=FEW_LABELS), any_name),
+            "`blend`": (loaded("blend", corpus=corpus), ngram_name),
+        }
+        systems = {name: model.predict for name, (model, _) in races_run.items()}
+        found = rates(systems | {any_name: any_peer, ngram_name: ngram_peer}, inputs[sort], ROUNDS)
+        for name, (_, peer) in races_run.items():
+            show(f"{name} scores {sort}", found[name], peer, found[peer], "/s")
+    if given.device == "cuda":
+        model, texts = textbook.Textbook(task.train.text, "cuda"), inputs["tweets"]
+        theirs = rate(lambda some: model.vectors(model.encode(some)), texts)
+        own = rate(loaded("snasa").predict, texts)
+        show("`snasa` scores tweets", own, "textbook", theirs, "/s")
+
+
+def training():
+    ours(task.within(FEW_LABELS, 0), 0, helped=False, kind="linear")  # This loads the libraries.
+    own = seconds(lambda: ours(task, 0, helped=False, kind="linear"))
     theirs = seconds(lambda: peers.tfidf_pipeline().fit(task.train.text, task.train.label))
     show("`linear` trains, choosing its C", own, "TF-IDF, one C", theirs, "s")
 
 
-def networks():
-    pipeline = peers.tfidf_pipeline().fit(task.train.text, task.train.label)
-    for name, texts in inputs.items():
-        theirs = rate(pipeline.predict, texts)
-        for kind in ("blend", "snasa") if name == "tweets" else ["blend"]:
-            show(
-                f"`{kind}` scores {name}", rate(loaded(kind).predict, texts), "TF-IDF", theirs, "/s"
-            )
-    if given.device == "cuda":
-        model, texts = textbook.Textbook(task.train.text, "cuda"), inputs["tweets"]
-        theirs = rate(lambda some: model.vectors(model.encode(some)), texts)
-        show(
-            "`snasa` scores tweets", rate(loaded("snasa").predict, texts), "textbook", theirs, "/s"
-        )
-
-
 def encoders():
+    """An encoder's speed owes nothing to its labels, so it gets few."""
     from sentence_transformers import SentenceTransformer
 
     for name, size in ((MINILM, 1500), (DEFAULT_ENCODER, 400)):
         texts, peer = inputs["tweets"][:size], SentenceTransformer(name, device=given.device)
         own, work = (
-            rate(loaded("encoder", name).predict, texts),
+            rate(loaded("encoder", name, labels=300).predict, texts),
             f"`encoder` scores, {Path(name).name}",
         )
         show(work, own, "sentence-transformers", rate(peer.encode, texts), "/s")
@@ -107,7 +146,7 @@ def race():
     races.race(task, given.device, races.textbook_history(task, given.device))
 
 
-PARTS = {part.__name__: part for part in (linear, networks, encoders, paper, race)}
+PARTS = {part.__name__: part for part in (scoring, training, encoders, paper, race)}
 
 if __name__ == "__main__":
     options = parser(__doc__)
@@ -118,7 +157,7 @@ if __name__ == "__main__":
     given = options.parse_args()
     for limit in (torch.set_num_threads, pa.set_cpu_count, threadpool_limits):
         limit(given.threads)
-    task = load_task("sentimix_hinglish", given.mirror, None, given.store)
+    task = task_of("sentimix_hinglish")
     inputs = samples(given.mirror)
     card = torch.cuda.get_device_name() if given.device == "cuda" else "no GPU"
     print(f"{given.threads} threads, {card};", {name: len(one) for name, one in inputs.items()})
