@@ -20,8 +20,9 @@ from snasa_core.stats.calibration import fit_weights, logits_of, shares_of, soft
 from snasa_core.stats.metrics import scores
 from snasa_core.text.words import Words
 
-# A shortcut gives at most about this share of all texts another label than the whole blend would.
-MOST_CHANGED = 0.005
+# These limit how far a shortcut may depart from the whole blend, as a mean over all texts.
+MOST_CHANGED = 0.005  # the share that get another label
+MOST_DIVERGENCE = 0.005  # Kullback-Leibler's, which is about the rise in log loss
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,23 @@ class Mix:
     sure_above: float = -np.inf
 
     @classmethod
-    def shortcut(cls, truth: np.ndarray, held_out: list[np.ndarray], labels: np.ndarray) -> Self:
-        """A mix of these members, for the texts where it gives the whole blend's `labels`.
+    def shortcut(cls, truth: np.ndarray, held_out: list[np.ndarray], whole: np.ndarray) -> Self:
+        """A mix of these members, for the texts where it is near the `whole` blend's probabilities.
 
         It is fitted to the truth as the whole blend is, so that its probabilities hold as well.
         """
         weights, bias = fit_weights(truth, held_out)
         logits = cls(weights, bias).logits(held_out)
-        # As in conformal prediction, a new text is counted as one more row that may be changed.
-        allowed = int(MOST_CHANGED * (len(truth) + 1)) - 1
-        if allowed < 0:
-            return cls(weights, bias, sure_above=np.inf)
-        leads_if_changed = np.where(logits.argmax(axis=1) != labels, _leads(logits), 0)
-        return cls(weights, bias, sure_above=float(np.sort(leads_if_changed)[-1 - allowed]))
+        leads = _leads(logits)
+        changed = logits.argmax(axis=1) != whole.argmax(axis=1)
+        divergence = (whole * (logits_of(whole) - logits_of(softmax(logits)))).sum(axis=1)
+
+        # Rows take the shortcut, the surest first, until one passes a limit. As in conformal
+        # prediction, a new text counts as one more changed row, so few rows allow no shortcut.
+        order = np.argsort(-leads)
+        too_many = (np.cumsum(changed[order]) + 1) / (len(truth) + 1) > MOST_CHANGED
+        too_far = np.cumsum(divergence[order]) / len(truth) > MOST_DIVERGENCE
+        return cls(weights, bias, float(leads[order][too_many | too_far].max(initial=0)))
 
     def logits(self, probabilities: list[np.ndarray]) -> np.ndarray:
         weighted = zip(self.weights, probabilities, strict=True)
@@ -125,10 +130,10 @@ class Blend:
 
 def fit_mixes(truth: np.ndarray, held_out: list[np.ndarray]) -> list[Mix]:
     """A shortcut after each member but the last, and then the mix of them all."""
-    whole = Mix(*fit_weights(truth, held_out))
-    labels = whole.logits(held_out).argmax(axis=1)
-    shortcuts = [Mix.shortcut(truth, held_out[:end], labels) for end in range(1, len(held_out))]
-    return [*shortcuts, whole]
+    of_all = Mix(*fit_weights(truth, held_out))
+    whole = softmax(of_all.logits(held_out))
+    shortcuts = [Mix.shortcut(truth, held_out[:end], whole) for end in range(1, len(held_out))]
+    return [*shortcuts, of_all]
 
 
 def cascade(

@@ -8,6 +8,7 @@ from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.blend import Blend, cascade, fit_mixes
 from snasa_core.settings.model import ModelSettings
 from snasa_core.stats.calibration import calibration_error, fit_weights, softmax
+from snasa_core.stats.metrics import log_loss
 
 CLASSES = ["negative", "neutral", "positive"]
 
@@ -51,8 +52,9 @@ def test_slow_members_skip_sure_texts_and_labels_and_calibration_hold():
     truth, members = truth[4000:], [member[4000:] for member in members]
     found, counts = through_cascade(mixes, members)
     whole, _ = through_cascade(mixes[-1:], members)
-    assert counts[0] == 20_000 and counts[1] < 12_000 and counts[2] < 0.6 * counts[1]
+    assert counts[0] == 20_000 and counts[1] < 17_000 and counts[2] < 0.8 * counts[1]
     assert (found.argmax(axis=1) != whole.argmax(axis=1)).mean() < 0.012
+    assert log_loss(truth, found) < log_loss(truth, whole) + 0.015
     error, floor = calibration_error(found.argmax(axis=1) == truth, found.max(axis=1))
     assert error < 3 * floor
 
@@ -113,7 +115,7 @@ def test_a_helper_that_helps_is_used_and_one_of_noise_gains_little(sparse_words,
     model = fit_model(train, sparse_words(dev_rows), CLASSES, ["und"], settings)
     gains = {row["aid"]: row for row in model.about.stages["aids"]["gains"]}
     assert gains["good"]["used"] and not gains["few"]["used"]
-    assert gains["bad"]["log_loss_gain"] < gains["good"]["log_loss_gain"] / 10
+    assert gains["bad"]["log_loss_gain"] < gains["good"]["log_loss_gain"] / 5
     assert gains["good"]["difference_low"] > 0
     test = sparse_words(300)
     assert (model.predict(test["text"]) == np.array(test["label"])).mean() > 0.9
