@@ -21,6 +21,7 @@ from tasks import CORPORA, OTHER_LANGUAGES, load_task
 from snasa_core.fitting.distillation import taught
 from snasa_core.fitting.examples import examples
 from snasa_core.fitting.recipe import fit_model
+from snasa_core.models.portable.conversion import made_portable
 from snasa_core.readers.labels import ordered
 from snasa_core.settings.model import ModelSettings
 
@@ -43,7 +44,8 @@ def ours(task, seed, helped=True, teacher=None, **settings):
     if teacher:
         train = taught(pa.concat_tables([train, rows(task.unlabelled)]), teacher)
     settings = ModelSettings(seed=seed, **settings)
-    return fit_model(train, rows(task.dev), ordered(task.train.label), languages, settings)
+    model = fit_model(train, rows(task.dev), ordered(task.train.label), languages, settings)
+    return made_portable(model)
 
 
 minilm = partial(ours, encoder={"model": MINILM})
