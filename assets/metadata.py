@@ -59,7 +59,9 @@ def with_interval(row: dict[str, Any], measure: str) -> str:
         return "-"
     low = percent(row[f"{measure}_low"])
     high = percent(row[f"{measure}_high"])
-    return f"{percent(row[measure])} ({low} to {high})"
+    # If the cell is narrow, the interval goes under the score in one piece.
+    interval = "\N{NO-BREAK SPACE}".join([low, "to", high])
+    return f"{percent(row[measure])} ({interval})"
 
 
 def balance(counts: dict[str, int]) -> dg.MetadataValue:

@@ -120,13 +120,13 @@ def _confusion(outcome: Outcome) -> dg.MetadataValue:
 
 def _evaluation(outcome: Outcome) -> Metadata:
     results = nested(scores_of(outcome.project.lake, outcome.manifest))
+    classes = {"by class": _by_class(outcome), "confusion matrix": _confusion(outcome)}
     return {
-        "by class": _by_class(outcome),
-        "confusion matrix": _confusion(outcome),
+        **(classes if results else {}),
         "input files": input_files(outcome.read("inputs").to_pylist()),
         **_epochs(outcome),
-        "config": dg.MetadataValue.json(EVALUATION.facts_in(outcome.manifest.facts).config),
         **_for_each_corpus({one["corpus"]: {key: one[key] for key in _FIGURES} for one in results}),
+        "config": dg.MetadataValue.json(EVALUATION.facts_in(outcome.manifest.facts).config),
     }
 
 

@@ -81,7 +81,8 @@ def _by_file(outcome: Outcome, parts: list[Part]) -> Metadata:
         if len(counts) <= sampled:
             first_part = parts[own["part"][0].as_py()]
             rows = lake.read_part(first_part).filter(of_file)[: PREVIEW_ROWS // sampled]
-            samples += [_post(row) | {"file": name} for row in rows.to_pylist()]
+            source = {"file": name} if sampled > 1 else {}
+            samples += [_post(row) | source for row in rows.to_pylist()]
     return {
         "by file": records(counts, total=len(files)),
         "preview": records(samples, total=len(posts)),

@@ -59,7 +59,8 @@ def metadata_of(stage: Stage, view: View, outcome: Outcome) -> Metadata:
         # Under its own key, Dagster lists every column at the top of the page, above any summary.
         shown["schema" if view.summary else "dagster/column_schema"] = schema
         shown["dagster/row_count"] = sum(part.rows for part in parts)
-        shown["manifest"] = dg.MetadataValue.path(lake.locate(f"{manifest.step}/manifest.json"))
+        # This is its path within the lake. The full one would be too wide for the page.
+        shown["manifest"] = dg.MetadataValue.path(f"{manifest.step}/manifest.json")
     return shown
 
 

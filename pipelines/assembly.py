@@ -1,8 +1,19 @@
 """Assemble a project's Dagster definitions: its assets, jobs, sensor, schedule and executor."""
 
+import sys
+
 import dagster as dg
 
-from assets.lineage import project_assets
+try:
+    from assets.lineage import project_assets
+except ModuleNotFoundError as error:
+    if error.name != "assets.lineage":
+        raise
+    raise ImportError(
+        f"{sys.modules['assets'].__file__} hides snasa's package `assets`. Give snasa a code "
+        "location of its own, whose working directory is the project's folder."
+    ) from None
+
 from assets.resource import RESOURCE_KEY, ProjectResource
 from pipelines.automation import inbox_sensor, retrain_schedule
 from pipelines.jobs import RETRAIN, project_jobs

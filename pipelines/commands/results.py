@@ -57,13 +57,13 @@ def show(project: "Project", found: list[dict[str, Any]], warnings: Sequence[str
 
     from snasa_core.reports.verdict import verdict_of
     from snasa_core.stages.publish.report import OVERVIEW_PAGE
-    from snasa_core.stages.publish.results import caveats, unmeasured
+    from snasa_core.stages.publish.results import caveats, title_of, unmeasured
 
     if found:
         rows = [_table_row(result) for result in found]
         click.echo(tabulate(rows, "keys", disable_numparse=True))
     for result in found:
-        click.echo(f"{_title(result)}: {verdict_of(result).headline}.")
+        click.echo(f"{title_of(result)}: {verdict_of(result).headline}.")
     unscored = unmeasured(project)
     for result in unscored:
         click.echo(result["notice"])
@@ -80,10 +80,11 @@ def show(project: "Project", found: list[dict[str, Any]], warnings: Sequence[str
 
 def _table_row(result: dict[str, Any]) -> dict[str, Any]:
     from snasa_core.reports.pages import percent
+    from snasa_core.stages.publish.results import title_of
 
     interval = f"{percent(result['macro_f1_low'])}-{percent(result['macro_f1_high'])}"
     row = {
-        "model": _title(result),
+        "model": title_of(result),
         "kind": result["kind"],
         "language": result["language"],
         "n": result["n"],
@@ -101,18 +102,13 @@ def _table_row(result: dict[str, Any]) -> dict[str, Any]:
 def _audit_line(result: dict[str, Any], month: dict[str, Any]) -> str:
     from snasa_core.reports.pages import percent
     from snasa_core.stages.monitor.audit import FIRST_MEASURE
+    from snasa_core.stages.publish.results import title_of
 
     interval = f"{percent(month['accuracy_low'])}-{percent(month['accuracy_high'])}"
     verdict = month["verdict"]
     if verdict != FIRST_MEASURE:
         verdict += " than when it was trained"
     return (
-        f"Audit of {_title(result)}, {month['month']}: accuracy {percent(month['accuracy'])} "
+        f"Audit of {title_of(result)}, {month['month']}: accuracy {percent(month['accuracy'])} "
         f"({interval}) on {month['n']:,} posts; {verdict}."
     )
-
-
-def _title(result: dict[str, Any]) -> str:
-    if result["corpus"] == result["model"]:
-        return result["model"]
-    return f"{result['model']} on {result['corpus']}"

@@ -35,6 +35,13 @@ def results(project: Project) -> list[Row]:
     return with_baselines(project.lake, still_declared(project, scores))
 
 
+def title_of(result: Row) -> str:
+    """The model's name, and the corpus's if that is another."""
+    if result["corpus"] == result["model"]:
+        return result["model"]
+    return f"{result['model']} on {result['corpus']}"
+
+
 def still_declared(project: Project, scores: list[Row]) -> list[Row]:
     """Stored scores outlive the declaration of their model or corpus, and must not be shown."""
     models = project.config.models
