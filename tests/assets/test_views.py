@@ -19,8 +19,7 @@ def run(workspace, *keys, instance=None):
     project = workspace.project
     resources = {"snasa": ProjectResource.of(project)}
     assets = project_assets(project)
-    selection = " or ".join(keys)
-    return dg.materialize(assets, resources=resources, selection=selection, instance=instance)
+    return dg.materialize(assets, resources=resources, selection=list(keys), instance=instance)
 
 
 def shown(result, key):
@@ -85,11 +84,21 @@ def test_the_overview_has_every_model_even_one_without_labels(trained, starter):
 
 
 @pytest.mark.slow
+def test_a_stream_shows_which_model_scored_each_post(trained, starter):
+    posts = starter("english-unlabelled")[:4] + starter("telugu-unlabelled")[:20]
+    trained.add("feed", posts, "--kind", "linear", language="auto")
+    trained.build(until="feed/clean")
+    preview = rows(shown(run(trained, "feed/predictions"), "feed/predictions")["preview"])
+    assert {row["model"] for row in preview[:-1]} == {"en", "ready"}
+
+
+@pytest.mark.slow
 def test_a_file_that_is_set_aside_is_red_and_listed_first(trained):
     for number in range(25):
         trained.drop("en", f"{number}.csv", [{"text": f"post {number}"}])
     (trained.root / "data_lake/inbox/en/z.xlsx").write_text("no workbook")
-    result = run(trained, "tag:fits_nothing")
+    keys = ["en/inbox", "en/raw", "en/clean", "en/predictions"]
+    result = run(trained, *keys, "reports/report_en", "reports/overview")
     first, second, *_, last = rows(shown(result, "en/raw")["files"])
     assert (first["file"], first["status"]) == ("z.xlsx", "set aside")
     assert second["status"] == "used (new)" and last["file"] == "… and 6 more"

@@ -1,10 +1,13 @@
 """`make test` builds every stage at least here, so this test must never be marked slow."""
 
+from assets.lineage import view_of
+from assets.views import Outcome, metadata_of
+from snasa_core.engine.build import inputs_of
 from snasa_core.papers.experiments import TABLES
 from snasa_core.stages.graph import model_stages, steps
 
 
-def test_every_stage_is_built_and_then_current(workspace, starter):
+def test_every_stage_is_built_and_then_current_and_can_be_shown(workspace, starter):
     """The starter's texts stand in for a paper's two corpora."""
     english, hindi = "paper-semeval2017_4a", "paper-iitp_product_midas"
     workspace.add(english, starter("english")[:45], "--kind", "asv", "--representation", "glove")
@@ -24,3 +27,10 @@ def test_every_stage_is_built_and_then_current(workspace, starter):
     assert {step.stage.area for step in every} == {"corpora", "models", "reports", "papers"}
     assert {stage.name for stage in model_stages()} <= {step.stage.name for step in every}
     assert workspace.build() == []
+
+    project = workspace.project
+    for step in every:
+        manifest = project.lake.manifest(step.path)
+        outcome = Outcome(project, step.name, manifest, inputs_of(project, step), earlier=None)
+        shown = metadata_of(step.stage, view_of(step.stage), outcome)
+        assert ("preview" in shown) == bool(step.stage.tables), step.path
