@@ -1,6 +1,6 @@
 """How often `snasa trend` marks a change where there is none, and how well it finds a real one.
 
-python benchmarks/changes.py [--from DIR] [--cache DIR] [--streams 25] [--seed 1]
+python benchmarks/changes.py [--from DIR] [--cache DIR] [--streams 20] [--seed 1]
 
 Streams are drawn from real posts that a model never saw, with the scores that it gave them. For
 each corpus there are two models: `linear` from 300 labels, and the ready model. The settings were
@@ -191,7 +191,7 @@ def errors_of_shares(
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--cache", type=Path, default=Path(".trends_cache"))
-    arguments.add_argument("--streams", type=int, default=25, help="for each model and corpus")
+    arguments.add_argument("--streams", type=int, default=20, help="for each model and corpus")
     arguments.add_argument("--seed", type=int, default=1)
     options = arguments.parse_args()
     rng = np.random.default_rng(options.seed)

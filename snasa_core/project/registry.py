@@ -15,6 +15,8 @@ from snasa_core.project import Project
 from snasa_core.project.lake import FORMAT, Manifest
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from snasa_core.models.model import Model
     from snasa_core.project.judging import Judge, Seen
 
@@ -210,6 +212,12 @@ class Registry:
 
         with self._reading(version, [SEEN]):
             return Seen.read(self.lake, self.folder(version))
+
+    def held_out(self, version: str) -> "pa.Table":
+        from snasa_core.project.judging import HELD_OUT, read_held_out
+
+        with self._reading(version, [HELD_OUT]):
+            return read_held_out(self.lake, self.folder(version))
 
     def judge(self, version: str) -> "Judge":
         from snasa_core.project.judging import HELD_OUT, SEEN, Judge

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,6 +20,28 @@ _INTERNAL = ("extra", "text_key", "near_key")
 type Declared = dict[tuple[str, str], dict[str, pa.DataType]]  # by corpus and key, then by file
 
 
+class _Cells:
+    """Some posts' `extra` columns. Looking each up in the maps would read them all again."""
+
+    def __init__(self, posts: pa.Table) -> None:
+        self.files = posts.select(["corpus", "file"])
+        extra = posts["extra"].combine_chunks()
+        offsets = extra.offsets.to_numpy()
+        keys, self._values = extra.values[offsets[0] : offsets[-1]].flatten()
+        encoded = keys.dictionary_encode()
+        self.keys: list[str] = encoded.dictionary.to_pylist()
+        self._key = encoded.indices.to_numpy()
+        self._post = np.repeat(np.arange(len(posts)), np.diff(offsets))
+
+    def texts(self, keys: list[str]) -> pa.Array:
+        """Each post's value for one of these keys."""
+        is_wanted = np.array([key in keys for key in self.keys], bool)
+        cells = np.flatnonzero(is_wanted[self._key])
+        cell_of_post = np.full(len(self.files), -1)
+        cell_of_post[self._post[cells]] = cells
+        return self._values.take(pa.array(cell_of_post, mask=cell_of_post < 0))
+
+
 @dataclass
 class _Column:
     """One of the user's. Its `keys` differ only in case, and no post has two of them."""
@@ -29,12 +52,8 @@ class _Column:
     # These are the types whose patterns all its values have matched so far.
     possible: list[pa.DataType] = field(default_factory=lambda: list(WRITTEN_AS))
 
-    def texts(self, posts: pa.Table) -> pa.Array:
-        values = (pc.map_lookup(posts["extra"], key, "first") for key in self.keys)
-        return pc.coalesce(*values).combine_chunks()
-
-    def take_in(self, posts: pa.Table, declared: Declared) -> None:
-        texts = self.texts(posts)
+    def take_in(self, posts: _Cells, declared: Declared) -> None:
+        texts = posts.texts(self.keys)
         is_filled = pc.not_equal(texts, "")
         distinct = texts.filter(is_filled).unique()
         self.possible = [
@@ -42,7 +61,7 @@ class _Column:
             for kind in self.possible
             if not pc.match_substring_regex(distinct, WRITTEN_AS[kind]).false_count
         ]
-        files = posts.select(["corpus", "file"]).filter(is_filled).group_by(["corpus", "file"])
+        files = posts.files.filter(is_filled).group_by(["corpus", "file"])
         self.has_untyped_values |= any(
             all(row["file"] not in declared.get((row["corpus"], key), ()) for key in self.keys)
             for row in files.aggregate([]).to_pylist()
@@ -55,8 +74,8 @@ class _Column:
             types.add(next(iter(self.possible), pa.string()))
         return common_type(types) if types else pa.string()
 
-    def values(self, posts: pa.Table, kind: pa.DataType) -> pa.Array | None:
-        texts = self.texts(posts)
+    def values(self, posts: _Cells, kind: pa.DataType) -> pa.Array | None:
+        texts = posts.texts(self.keys)
         if not self.declared:  # A table has no other way to write a missing value.
             texts = pc.if_else(pc.equal(texts, ""), None, texts)
         return restored(texts, kind)
@@ -79,8 +98,9 @@ def stored_posts(project: Project, name: str) -> Iterator[pa.Table]:
     for part in parts:
         posts = lake.read_part(part)
         found = {one: posts[one] for one in posts.column_names if one not in _INTERNAL}
+        cells = _Cells(posts)
         for column, kind in columns:
-            found[_free_name(column.keys[0], found)] = column.values(posts, kind)
+            found[_free_name(column.keys[0], found)] = column.values(cells, kind)
         yield pa.table(found)
 
 
@@ -96,9 +116,9 @@ def _typed_columns(
 ) -> list[tuple[_Column, pa.DataType]]:
     """The user's columns in the order in which they first occur, each with a type that fits."""
 
-    def extras() -> Iterator[pa.Table]:
+    def extras() -> Iterator[_Cells]:
         """They are read again for each pass, since all at once might not fit in memory."""
-        return (lake.read_part(part, ["corpus", "file", "extra"]) for part in parts)
+        return (_Cells(lake.read_part(part, ["corpus", "file", "extra"])) for part in parts)
 
     columns = _columns_in(extras, [key for _, key in declared])
     for column in columns:
@@ -116,18 +136,15 @@ def _typed_columns(
     return list(zip(columns, kinds, strict=True))
 
 
-def _columns_in(extras: Callable[[], Iterator[pa.Table]], declared: list[str]) -> list[_Column]:
+def _columns_in(extras: Callable[[], Iterator[_Cells]], declared: list[str]) -> list[_Column]:
     """`Brand` in one file and `brand` in another are one column; in the same file, two."""
-    chunks = (chunk for posts in extras() for chunk in posts["extra"].chunks)
-    keys = dict.fromkeys(key for chunk in chunks for key in chunk.keys.unique().to_pylist())
+    keys = dict.fromkeys(key for posts in extras() for key in posts.keys)
     keys |= dict.fromkeys(declared)  # A column of nothing but nulls is in no post.
     columns: list[_Column] = []
 
     def occur_together(first: _Column, second: _Column) -> bool:
-        return any(
-            pc.and_(first.texts(posts).is_valid(), second.texts(posts).is_valid()).true_count
-            for posts in extras()
-        )
+        pairs = ((posts.texts(first.keys), posts.texts(second.keys)) for posts in extras())
+        return any(pc.and_(one.is_valid(), other.is_valid()).true_count for one, other in pairs)
 
     for key in keys:
         new = _Column([key])

@@ -70,6 +70,7 @@ def project(_trained, tmp_path_factory, starter):
     made.drop(
         "en", "c.csv", [{"text": text} | row for text, row in zip(texts[4:], CSV, strict=True)]
     )
+    made.drop("en", "copies.csv", starter("english"))  # These make a part without rows.
     made.build(until="predictions")
     made.snasa("posts", "en", "-o", "posts.parquet")
     return made

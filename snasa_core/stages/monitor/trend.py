@@ -106,9 +106,14 @@ def _calibration(served: Served, posts: pa.Table) -> tuple[pa.Table, pa.Table]:
 def _held_out(served: Served) -> pa.Table:
     """The version's dev and out-of-fold rows. The order of their keys is a random one."""
     assert served.registry is not None
-    judge = served.registry.judge(served.version)
-    rows = judge.held_out.sort_by("text_key")[:MOST_CALIBRATION_ROWS]
-    honest, probabilities = judge.probabilities(rows)
+    rows = served.registry.held_out(served.version).sort_by("text_key")[:MOST_CALIBRATION_ROWS]
+    if "probabilities" in rows.column_names:
+        honest = np.ones(len(rows), bool)
+        probabilities = pc.list_flatten(rows["probabilities"]).to_numpy()
+        probabilities = probabilities.reshape(len(rows), len(served.classes))
+    else:
+        # Release 0.1.0 stored none, so only its versions have to be loaded, which may be slow.
+        honest, probabilities = served.registry.judge(served.version).probabilities(rows)
     return pa.table(
         {"text_key": rows["text_key"], "given_label": rows["label"]}
         | dict(zip(_p_columns(served.classes), probabilities.T, strict=True))
