@@ -167,8 +167,8 @@ class History:
         series = []
         for columns, usable in ((scores, in_scope & ~from_file), (labels, from_file)):
             for rows in self._rows_by_group(usable & self._is_charted):
-                values = [one.take(rows).cast(pa.float64()).fill_null(0) for one in columns]
-                series.append((rows, np.stack(values, axis=1)))
+                taken = [one.take(rows).cast(pa.float64()).fill_null(0) for one in columns]
+                series.append((rows, np.stack(taken, axis=1)))
         text_keys = posts["text_key"].to_numpy()
         found: dict[int, list[Shift]] = {}
         for rows, values in series:

@@ -114,9 +114,9 @@ def plausibly_dated(days: pa.Array, least_gap: int = _STRAY_GAP) -> np.ndarray:
         # A stream that has just resumed also has few posts after a gap, but many on one day.
         is_trickle = later.sum() <= few and later.max() <= max(np.median(posts) / 20, _STRAY_POSTS)
         has_yet_to_come = as_date(distinct[gap]) <= date.today() < as_date(distinct[gap + 1] - 1)
-        return is_trickle or has_yet_to_come
+        return bool(is_trickle or has_yet_to_come)
 
-    last = next(filter(ends_the_stream, long_gaps), len(gaps))
+    last = next(filter(ends_the_stream, long_gaps.tolist()), len(gaps))
     first = 0
     for gap in long_gaps[long_gaps < last]:
         most = posts[: last + 1].sum() / 4 if gaps[gap] > _WRONG_YEAR_GAP else few

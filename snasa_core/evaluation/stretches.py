@@ -60,8 +60,8 @@ def benchmarked(
         periods, period = np.unique(starts, return_inverse=True)
         posts = np.zeros((len(periods), len(stretches)))
         np.add.at(posts, (period, np.searchsorted(firsts, days[group], side="right") - 1), 1)
-        rows = np.flatnonzero((group_of_row == group) & np.isin(period_of_row, periods))
-        rows = rows.reshape(len(periods), -1)  # (period, class)
+        is_own = (group_of_row == group) & np.isin(period_of_row, periods)
+        rows = np.flatnonzero(is_own).reshape(len(periods), -1)  # (period, class)
 
         # A week or a month may have days of several stretches.
         blend = posts / posts.sum(axis=1, keepdims=True)
