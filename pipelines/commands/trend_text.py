@@ -49,7 +49,7 @@ def _change_lines(number: int, change: Change, sides: list[tuple[str, Evidence]]
     lines = [f"{number}. {words.change_in_brief(change)}.", f"   {words.change_in_detail(change)}"]
     for title, side in sides:
         found = ", ".join(
-            f"{one.word} ({words.share(one.before)} -> {words.share(one.after)} of posts)"
+            f"{one.text} ({words.share(one.before)} -> {words.share(one.after)} of posts)"
             for one in side.words
         )
         lines.append(f"   {title}: {found or 'no word stands out'}")

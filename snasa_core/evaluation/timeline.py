@@ -24,7 +24,7 @@ class Stretch:
 class Word:
     """The share of the posts that have a word, before and after a change."""
 
-    word: str
+    text: str
     before: float
     after: float
 

@@ -6,10 +6,15 @@ from base64 import b64decode
 from datetime import datetime, timedelta
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from lxml import etree, html
 
+from snasa_core.workflows.forgetting.erasure import erase
+from snasa_core.workflows.forgetting.plan import plan
+
 pytestmark = pytest.mark.slow
+PREDICTIONS = "models/en/predictions"
 RELEASED = "period group class share low high n raw_count labelled out_of_scope version"
 
 
@@ -90,9 +95,17 @@ def test_a_terminal_gets_a_table_in_percent(project):
 
 
 def test_a_mistyped_year_spoils_neither_the_last_7_days_nor_the_reports_chart(project):
-    *_, recent = project.table("models/en/predictions", "drift")
+    *_, recent = project.table(PREDICTIONS, "drift")
     assert (recent["posts"], recent["n"]) == ("their last 7 days", 7 * 48)
     page = html.parse(project.root / "data_lake/reports/en.html").getroot()
     (chart,) = page.xpath("//div[@class='wide']/svg/@aria-label")
     assert "Negative posts rose" in chart and "1 Jan to 9 Feb 2024" in chart
     assert "recall" in page.xpath("//ol[@class='changes']//blockquote")[0].text_content()
+
+
+def test_forgetting_posts_erases_the_words_behind_a_change(project, tmp_path):
+    copy = project.copy(tmp_path / "project")
+    assert any(row["text"] == "recall" for row in copy.table(PREDICTIONS, "change_evidence"))
+    erase(copy.project, plan(copy.project, ("brand", "acme")).journal, lambda: None)
+    for path in (copy.root / "data_lake" / PREDICTIONS).glob("*.parquet"):
+        assert "'recall'" not in repr(pq.read_table(path).to_pylist()), path.name

@@ -16,8 +16,6 @@ _STRETCH = pa.struct(
         **dict.fromkeys(["shares", "low", "high"], pa.map_(pa.string(), pa.float64())),
     }
 )
-_WORD = pa.struct({"word": pa.string(), "before": pa.float64(), "after": pa.float64()})
-_EVIDENCE = pa.struct({"label": pa.string(), "words": pa.list_(_WORD)})
 _SIDES = ("gained", "lost")
 
 CHANGES = pa.schema(
@@ -28,16 +26,19 @@ CHANGES = pa.schema(
         "earliest": pa.date32(),
         "latest": pa.date32(),
         "gradual": pa.bool_(),
-        **dict.fromkeys(_SIDES, _EVIDENCE),
+        **dict.fromkeys(_SIDES, pa.string()),  # the classes
     }
 )
-# The posts are apart, in a column `text`, so that `snasa forget` finds them.
-CHANGE_POSTS = pa.schema(
+# All that users wrote is in this table, which `snasa forget` empties. A row is a word or a post.
+EVIDENCE_TABLE = "change_evidence"
+EVIDENCE = pa.schema(
     {
         "change": pa.int64(),  # a row of the changes
         "side": pa.string(),
         "text": pa.string(),
-        "day": pa.date32(),
+        "before": pa.float64(),  # Only a word has this share and the next.
+        "after": pa.float64(),
+        "day": pa.date32(),  # Only a post has the last two.
         "copies": pa.int64(),
     }
 )
@@ -45,20 +46,20 @@ CHANGE_POSTS = pa.schema(
 
 def change_tables(changes: list[Change]) -> dict[str, list[dict[str, Any]]]:
     rows = [asdict(change) for change in changes]
-    posts = [
-        {"change": number, "side": side} | post
-        for number, row in enumerate(rows)
-        for side in _SIDES
-        for post in row[side].pop("posts")
-    ]
-    return {"changes": rows, "change_posts": posts}
+    evidence = []
+    for number, row in enumerate(rows):
+        for side in _SIDES:
+            found = [*row[side]["words"], *row[side]["posts"]]
+            evidence += [{"change": number, "side": side} | one for one in found]
+            row[side] = row[side]["label"]
+    return {"changes": rows, EVIDENCE_TABLE: evidence}
 
 
-def changes_in(changes: pa.Table, posts: pa.Table) -> list[Change]:
+def changes_in(changes: pa.Table, evidence: pa.Table) -> list[Change]:
     rows = changes.to_pylist(maps_as_pydicts="strict")
     for row in rows:
         for side in _SIDES:
-            row[side]["posts"] = []
-    for post in posts.to_pylist():
-        rows[post["change"]][post["side"]]["posts"].append(post)
+            row[side] = {"label": row[side], "words": [], "posts": []}
+    for one in evidence.to_pylist():
+        rows[one["change"]][one["side"]]["posts" if one["day"] else "words"].append(one)
     return TypeAdapter(list[Change]).validate_python(rows)

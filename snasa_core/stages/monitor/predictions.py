@@ -18,7 +18,13 @@ from snasa_core.project.config import Config
 from snasa_core.project.lake import Lake, Manifest, fingerprint
 from snasa_core.stages.corpus.clean import CLEAN
 from snasa_core.stages.dataset.rows import targets_of
-from snasa_core.stages.monitor.change_tables import CHANGE_POSTS, CHANGES, change_tables, changes_in
+from snasa_core.stages.monitor.change_tables import (
+    CHANGES,
+    EVIDENCE,
+    EVIDENCE_TABLE,
+    change_tables,
+    changes_in,
+)
 from snasa_core.stages.monitor.lineup import Lineup, scoring_libraries, served_versions
 from snasa_core.stages.monitor.scoring import Batch, batches, score
 from snasa_core.stages.monitor.trend import columns_needed, history_of, texts_at, word_reader
@@ -87,8 +93,8 @@ def build(work: Work) -> PredictionsFacts:
 def stored_timeline(lake: Lake, predictions: Manifest) -> Timeline:
     facts = PREDICTIONS.facts_in(predictions.facts)
     changes = []
-    if "changes" in predictions.tables:  # Release 0.1.0 marked none.
-        changes = changes_in(*(lake.read(predictions, one) for one in ("changes", "change_posts")))
+    if EVIDENCE_TABLE in predictions.tables:  # Release 0.1.0 marked none.
+        changes = changes_in(*(lake.read(predictions, one) for one in ("changes", EVIDENCE_TABLE)))
     rows = lake.read(predictions, "trend").to_pylist()
     return Timeline({}, facts.every, UTC, rows, changes, facts.left_out_of_trend)
 
@@ -135,7 +141,7 @@ def _drift(posts: pa.Table, lineup: Lineup) -> list[dict[str, Any]]:
 PREDICTIONS = Stage(
     name="predictions",
     area="models",
-    version=6,
+    version=7,
     description=(
         "One row per post of the target corpora: label, confidence, version, time and the "
         "user's other columns, and in a mixed stream the model. Scoring never triggers a fit."
@@ -144,7 +150,7 @@ PREDICTIONS = Stage(
     needs=[served_versions, output_of(CLEAN, targets_of)],
     libraries=scoring_libraries,
     tables=dict.fromkeys(["posts", "drift", "trend"])
-    | {"changes": CHANGES, "change_posts": CHANGE_POSTS},
+    | {"changes": CHANGES, EVIDENCE_TABLE: EVIDENCE},
     facts=PredictionsFacts,
     applies=Config.is_in_use,
     on_arrival=True,

@@ -25,6 +25,7 @@ from snasa_core.project.judging import Seen
 from snasa_core.project.lake import Lake, Manifest, Part
 from snasa_core.stages.corpus.inbox import inbox_path
 from snasa_core.stages.dataset.rows import DATASET
+from snasa_core.stages.monitor.change_tables import EVIDENCE, EVIDENCE_TABLE
 from snasa_core.stages.monitor.predictions import PREDICTIONS
 from snasa_core.stages.publish.report import OVERVIEW, OVERVIEW_PAGE, REPORT, page_path
 
@@ -85,6 +86,8 @@ def has_columns_of_posts(rows: pa.Table) -> bool:
 
 def doomed_rows(rows: pa.Table, target: Target) -> np.ndarray:
     """A table without the user's columns cannot tell whose a short text is, so it loses it."""
+    if rows.column_names == EVIDENCE.names:
+        return np.ones(len(rows), bool)
     if has_columns_of_posts(rows):
         return target.marks.found_in(rows)
     text_key, _ = text_keys(rows["text"].combine_chunks().cast(pa.string()).fill_null(""))
@@ -97,8 +100,12 @@ def find_traces(lake: Lake, target: Target, files: set[str]) -> Traces:
     for path, rows in tables_with_texts(lake):
         if rows is None or doomed_rows(rows, target).any():
             traces.files.add(path)
+    steps = {path.rpartition("/")[0] for path in traces.files}
     for path in stored_files(lake):
         folder, _, name = path.rpartition("/")
+        # The words behind a trend's changes come from many posts, and cannot be traced to them.
+        if folder in steps and name.startswith(EVIDENCE_TABLE):
+            traces.files.add(path)
         if not is_version(folder):
             continue
         if path in traces.files or (name == SUMMARY and _has_learned(lake, folder, target, files)):

@@ -103,7 +103,7 @@ def test_the_periods_average_to_the_figures_of_the_headline(jump):
 
 def test_a_change_comes_with_its_words_and_posts_which_stay_text(jump):
     gained = jump.changes[0].gained
-    assert [(one.word, one.before) for one in gained.words] == [("refund", 0)]
+    assert [(one.text, one.before) for one in gained.words] == [("refund", 0)]
     assert gained.words[0].after == pytest.approx(0.55 * 0.4, abs=0.03)
     section = html.fromstring(trend_section(jump))
     assert "the <b>Refund" in section.xpath("//blockquote")[0].text_content()
