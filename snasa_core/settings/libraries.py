@@ -9,7 +9,7 @@ from snasa_core.settings.model import GENSIM_METHODS, ModelSettings
 
 _READING = ("chardet", "ftfy", "lxml", "openpyxl", "pandas", "pyarrow")
 _TEXT = ("emoji", "ftfy", "pyarrow", "regex")
-_FITTING = ("morfessor", "numpy", "scikit-learn", "scipy", "torch")
+_FITTING = ("morfessor", "numpy", "onnxruntime", "scikit-learn", "scipy", "torch")
 
 
 @cache
