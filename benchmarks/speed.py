@@ -12,6 +12,7 @@ import time
 from functools import cache, partial
 from pathlib import Path
 
+import encoder_peers
 import fastest_fasttext
 import numpy as np
 import peers
@@ -27,6 +28,7 @@ from threadpoolctl import threadpool_limits
 
 import snasa_core
 from snasa_core.base.files import export_files
+from snasa_core.models.portable.conversion import made_portable
 from snasa_core.models.storage import model_files
 from snasa_core.settings.kinds import DEFAULT_ENCODER
 
@@ -76,7 +78,7 @@ def loaded(kind, encoder=None, corpus="sentimix_hinglish", labels=None):
     training = {"device": given.device}
     model = ours(rows, 0, helped=False, kind=kind, encoder={"model": encoder}, training=training)
     with tempfile.TemporaryDirectory() as folder:
-        export_files(Path(folder), model_files(model).items())
+        export_files(Path(folder), model_files(made_portable(model)).items())
         return snasa_core.load(folder, given.device)
 
 
@@ -124,16 +126,19 @@ def training():
 
 def encoders():
     """An encoder's speed owes nothing to its labels, so it gets few."""
-    from sentence_transformers import SentenceTransformer
-
-    for name, size in ((MINILM, 1500), (DEFAULT_ENCODER, 400)):
-        texts, peer = inputs["tweets"][:size], SentenceTransformer(name, device=given.device)
-        own, work = (
-            rate(loaded("encoder", name, labels=300).predict, texts),
-            f"`encoder` scores, {Path(name).name}",
-        )
-        show(work, own, "sentence-transformers", rate(peer.encode, texts), "/s")
-        show(work, own, "the same in bfloat16", rate(peer.bfloat16().encode, texts), "/s")
+    for name, size in ((MINILM, 600), (DEFAULT_ENCODER, 200)):
+        texts = inputs["tweets"][:size]
+        model = loaded("encoder", name, labels=300)
+        with encoder_peers.backends(name, given.store, given.threads) as peer_seconds:
+            # A few texts are enough to find its fastest backend, and its best size of batch.
+            backend = min(encoder_peers.BACKENDS, key=lambda one: peer_seconds(one, texts[:32], 8))
+            batch_size = min((1, 8, 32), key=partial(peer_seconds, backend, texts))
+            own = theirs = 0
+            for _ in range(ROUNDS):
+                own = max(own, rate(model.predict, texts))
+                theirs = max(theirs, size / peer_seconds(backend, texts, batch_size))
+        peer = f"sentence-transformers, {backend}, batches of {batch_size}"
+        show(f"`encoder` scores, {Path(name).name}", own, peer, theirs, "/s")
 
 
 def paper():
