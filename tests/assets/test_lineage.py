@@ -47,7 +47,7 @@ def test_the_graph(siamese):
         "mix/predictions": "mix/clean mix/promoted",
         "mix/doubts": "mix/dataset",
         "mix/audit": "mix/clean mix/promoted",
-        "reports/report_hi-en": "mix/audit mix/doubts mix/evaluation mix/predictions",
+        "reports/report_hi-en": "en/clean mix/audit mix/doubts mix/evaluation mix/predictions",
         "reports/overview": "reports/report_hi-en",
     }
 

@@ -1,6 +1,6 @@
 """What a language's page shows of each model, gathered from the lake."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import pyarrow.compute as pc
@@ -64,9 +64,17 @@ def full_section(project: Project, inputs: dict[str, Manifest], result: Row) -> 
         section["doubts"] = DOUBTS.facts_in(doubts.facts)
     used = dict.fromkeys(file["corpus"] for file in section["inputs"])
     section["corpora"] = {name: corpora[name] for name in used if name in corpora}
-    version = Registry(project, model).read().get(result["version"])
-    section["trained"] = datetime.fromisoformat(version.created).date() if version else None
+    section["trained"] = _trained_on(project, result)
     return section | _findings(section)
+
+
+def _trained_on(project: Project, result: Row) -> date | None:
+    """A list of versions that had to be rebuilt does not know the day."""
+    version = Registry(project, result["model"]).read().get(result["version"])
+    try:
+        return datetime.fromisoformat(version.created).date() if version else None
+    except ValueError:
+        return None
 
 
 def _findings(section: dict[str, Any]) -> dict[str, Any]:
