@@ -68,7 +68,9 @@ class _Texts:
         return self.uses["row"].filter(pc.equal(self.uses["word"], word)).to_numpy()
 
     def share_with(self, word: str) -> float:
-        return len(self.rows_with(word)) / len(self.posts)
+        """Of the posts, each copy included."""
+        copies = self.posts["copies"].to_numpy()
+        return float(copies[self.rows_with(word)].sum() / copies.sum())
 
     def count(self, words: pa.Array, among: np.ndarray | None = None) -> np.ndarray:
         """How many texts have each word, of all or of a mask of them."""

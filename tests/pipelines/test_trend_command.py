@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 from base64 import b64decode
 from datetime import datetime, timedelta
 
@@ -91,7 +92,7 @@ def test_a_terminal_gets_a_table_in_percent(project):
     os.close(terminal)
     (week,) = (line for line in printed.splitlines() if line.startswith("15 to 21 Jan 2024"))
     assert week.count("%") == 3 and week.endswith("<- change 1")
-    assert "recall (0% ->" in printed
+    assert 58 < int(re.search(r"recall \(0% -> (\d+)% of posts", printed)[1]) < 70
 
 
 def test_a_mistyped_year_spoils_neither_the_last_7_days_nor_the_reports_chart(project):
