@@ -40,9 +40,8 @@ def test_materialize_from_the_ui_and_trace_an_evaluation_to_its_corpora(
         expect(page.get_by_text("(95% interval ").first).to_be_in_viewport(ratio=1)
         expect(page.get_by_text("english.csv").first).to_be_attached()
         expect(page.get_by_text("Not evaluated")).to_have_count(0)
-        with page.expect_popup() as opened:
-            page.get_by_role("link", name="Open the report").click()
-        expect(opened.value.locator(".verdict").first).to_be_visible()
+        page.get_by_role("link", name="Open the report").click()
+        expect(page.locator(".verdict").first).to_be_visible()
 
         page.goto(
             f"{server.url}/assets/telugu/evaluation?view=lineage&lineageScope=upstream&lineageDepth=20"
