@@ -46,8 +46,9 @@ class _Scoring(nn.Module):
 def snasa_graph() -> bytes:
     """The `snasa` network from its words' vectors on, for any number of classes."""
     network = snasa.Network(np.arange(1, dtype=np.uint64), classes=3)
+    lstm: Any = network.directions[0]
     example = {
-        "table": torch.zeros(5, network.directions[0].input_size),
+        "table": torch.zeros(5, lstm.input_size),
         "group": torch.zeros(2, 3, 4, dtype=torch.int32),
     }
     model = _traced(_Scoring(network, network.read_group), example, free_axes=[[0], [1, 2]])
