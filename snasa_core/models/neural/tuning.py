@@ -1,7 +1,8 @@
 """Tuning a transformer's top layers within a time limit, once for each set of held-out rows.
 
 Each network starts from a head that was trained on the frozen transformer, so that even a few steps
-gain something. It learns from the target's rows alone, and without dropout.
+gain something. With few labels, a first epoch has rows of the helpers too. The rest have the
+target's alone, and none has dropout.
 """
 
 import logging
@@ -18,7 +19,7 @@ from snasa_core.base.progress import Countdown
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.encoder_network import EncoderNetwork
 from snasa_core.models.neural.frozen import FrozenOutputs
-from snasa_core.models.neural.runs import REFERENCES_PER_CLASS
+from snasa_core.models.neural.runs import HELPER_WEIGHT, REFERENCES_PER_CLASS
 from snasa_core.text.ragged import Ragged
 
 # These were chosen on dev rows.
@@ -32,6 +33,8 @@ WARM_UP = 0.1  # of the steps
 BATCH = 16
 ROWS_FOR_ONE_EPOCH = 10_000  # A quarter as many rows get twice the epochs.
 MOST_EPOCHS = 8
+HELPED_BELOW = 1000  # rows of the target
+MOST_HELPER_ROWS = 1200
 _STEPS_TO_TIME = 5  # The first steps are slow, so the pace is judged only after these.
 log = logging.getLogger(__name__)
 
@@ -51,9 +54,9 @@ class Tuning:
         """
         data = self.data
         learnable = data.native & data.trusted
-        epochs = round(np.clip(math.sqrt(ROWS_FOR_ONE_EPOCH / learnable.sum()), 1, MOST_EPOCHS))
         rng = np.random.default_rng(data.seed)
-        plans = [list(self._batches(learnable & ~mask, epochs, rng)) for mask in data.held_out]
+        epochs = self._epochs(learnable, rng)
+        plans = [list(self._batches(epochs, mask, rng)) for mask in data.held_out]
         steps_left = sum(map(len, plans))
         deadline = time.monotonic() + 60 * minutes
         held_out = []
@@ -63,6 +66,7 @@ class Tuning:
                 steps_left -= len(plan)
                 network = start(position)
                 weights = data.balanced_weights(learnable & ~mask)
+                weights[data.helper] = HELPER_WEIGHT
                 self._tune(network, plan, weights, Schedule(len(plan), seconds), countdown)
                 vectors = self._vectors(network, np.flatnonzero(mask))
                 held_out.append(network.probabilities(vectors).detach().cpu().numpy())
@@ -71,12 +75,21 @@ class Tuning:
         self._prepare_to_match(served, rng.permutation(np.flatnonzero(learnable)))
         return served.cpu(), np.concatenate(held_out)
 
+    def _epochs(self, learnable: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        """The rows of each epoch."""
+        own = np.flatnonzero(learnable)
+        epochs = [own] * round(np.clip(math.sqrt(ROWS_FOR_ONE_EPOCH / len(own)), 1, MOST_EPOCHS))
+        encoded = np.flatnonzero(self.data.helper & (self.tokens.lengths > 0))
+        if len(own) >= HELPED_BELOW or not len(encoded):
+            return epochs
+        return [np.append(own, rng.permutation(encoded)[:MOST_HELPER_ROWS]), *epochs]
+
     def _batches(
-        self, usable: np.ndarray, epochs: int, rng: np.random.Generator
+        self, epochs: list[np.ndarray], held_out: np.ndarray, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         """A batch has texts of about one length, so that next to nothing is spent on padding."""
-        rows = np.flatnonzero(usable)
-        for _ in range(epochs):
+        for epoch in epochs:
+            rows = epoch[~held_out[epoch]]
             blurred_lengths = self.tokens.lengths[rows] * rng.lognormal(0, 0.05, len(rows))
             by_length = rows[np.argsort(blurred_lengths)]
             batches = np.array_split(by_length, math.ceil(len(rows) / BATCH))

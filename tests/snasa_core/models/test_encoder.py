@@ -13,10 +13,12 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.fitting.examples import cleaner_of, examples
 from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.explaining import _written_without
+from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural import backbone, encoder, tuning
 from snasa_core.models.neural.backbone import Backbone
 from snasa_core.models.neural.frozen import FrozenOutputs
 from snasa_core.settings.model import ModelSettings
+from snasa_core.text.lexicon import Lexicon
 from snasa_core.text.words import Words
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -114,6 +116,19 @@ def test_each_text_is_encoded_once_for_the_trials_the_folds_and_the_fit(
     assert model.about.stages["aids"]["gains"][0]["judged_on"]
     keys = [key for _, some, *_ in written for key in some]
     assert len(own) < len(keys) == len(set(keys))
+
+
+def test_helper_rows_come_only_in_a_first_epoch_and_held_out_rows_never():
+    own = examples([f"own {number}" for number in range(90)], ["a", "b"] * 45, "und")
+    helper = examples([f"other {number}" for number in range(40)], ["a", "b"] * 20, "en", True)
+    data = TrainingData.of(["a", "b"], pa.concat_tables([own, helper]), own[:0], 0, Lexicon.of())
+    plan, rng = tuning.Tuning(data, data.words.texts, None), np.random.default_rng(0)
+    fold = data.held_out[1]
+    rows = np.concatenate(list(plan._batches(plan._epochs(data.own, rng), fold, rng)))
+    assert fold.any() and not fold[rows].any()
+    first_epoch = 130 - fold.sum()
+    assert data.helper[rows[:first_epoch]].sum() == data.helper[rows].sum() == 40
+    assert len(rows) > 2 * first_epoch
 
 
 def spying(function, calls):
