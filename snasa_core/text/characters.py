@@ -77,13 +77,16 @@ def _learn(character: str) -> None:
 @kernel
 def decode(data: np.ndarray, at: int) -> tuple[int, int]:
     """The code point that starts at a byte, and where the next one starts."""
-    code, size = np.int64(data[at]).item(), 1
-    if code >= 0x80:
-        size = 2 + (code >= 0xE0) + (code >= 0xF0)
-        code &= 0x7F >> size
-        for i in range(1, size):
-            code = code << 6 | data[at + i] & 0x3F
-    return code, at + size
+    first = np.int64(data[at]).item()
+    if first < 0x80:
+        return first, at + 1
+    code = (first & 0x1F) << 6 | data[at + 1] & 0x3F
+    if first < 0xE0:
+        return code, at + 2
+    code = code << 6 | data[at + 2] & 0x3F
+    if first < 0xF0:
+        return code, at + 3
+    return (code << 6 | data[at + 3] & 0x3F) & 0x1FFFFF, at + 4
 
 
 @kernel
@@ -92,7 +95,12 @@ def encode(code: int, data: np.ndarray, at: int) -> int:
     if code < 0x80:
         data[at] = code
         return at + 1
-    size = 2 + (code >= 0x800) + (code >= 0x10000)
+    if 0x800 <= code < 0x10000:  # Most scripts of Asia are here, and are spared the loop.
+        data[at] = 0xE0 | code >> 12
+        data[at + 1] = 0x80 | code >> 6 & 0x3F
+        data[at + 2] = 0x80 | code & 0x3F
+        return at + 3
+    size = 2 if code < 0x800 else 4
     data[at] = (0xFF00 >> size | code >> 6 * (size - 1)) & 0xFF
     for i in range(1, size):
         data[at + i] = 0x80 | code >> 6 * (size - 1 - i) & 0x3F

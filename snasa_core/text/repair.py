@@ -6,21 +6,24 @@ The keys of stored rows depend on this module, so its rules are frozen. New rule
 import re
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from snasa_core.text.pieces import Pieces
 
 # This is a UTF-8 lead byte and a continuation byte, as Latin-1 or Windows-1252 show them.
 _MOJIBAKE = r"[Â-ô][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"
 _ESCAPES = r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*"
 _ENTITY = r"&#?[0-9A-Za-z]{1,24};"
 _SPLIT_ENTITY = r"& ?(amp|lt|gt|quot) ?;"
+_DAMAGE = "|".join([_MOJIBAKE, _ESCAPES, _ENTITY, _SPLIT_ENTITY])
 _FEW = 100
 
 
 def repair(texts: pa.Array) -> pa.Array:
-    if not may_hold(texts, rb"[\\&\xc3]"):
-        return texts
-    return where(texts, "|".join([_MOJIBAKE, _ESCAPES, _ENTITY, _SPLIT_ENTITY]), _repair)
+    # In UTF-8, each letter that mojibake may start with has 0xC3 as its first byte.
+    return where_hinted(texts, [b"\\u", b"&", b"\xc3"], lambda some: where(some, _DAMAGE, _repair))
 
 
 def may_hold(strings: pa.Array, hint: bytes) -> bool:
@@ -34,7 +37,38 @@ def may_hold(strings: pa.Array, hint: bytes) -> bool:
 
 def where(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Spend a costly change only on the texts that a vectorized test flags."""
-    flagged = pc.match_substring_regex(texts, pattern)
+    return _changed(texts, pc.match_substring_regex(texts, pattern), change)
+
+
+def where_hinted(
+    texts: pa.Array, hints: list[bytes], change: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
+    """Apply a change that leaves a text as it is unless it has one of the hints.
+
+    A search of the whole batch's bytes costs a small part of what a pattern does.
+    """
+    whole = Pieces.whole(texts)
+    if len(texts) <= _FEW:
+        data = whole.data.tobytes()
+        return change(texts) if any(hint in data for hint in hints) else texts
+    flagged = np.zeros(len(texts), bool)
+    for hint in hints:
+        flagged[np.searchsorted(whole.ends, _places(hint, whole.data), side="right")] = True
+    return _changed(texts, pa.array(flagged), change)
+
+
+def _places(wanted: bytes, data: np.ndarray) -> np.ndarray:
+    """Where these bytes start in the data."""
+    places = np.flatnonzero(data == wanted[0])
+    places = places[places + len(wanted) <= len(data)]
+    for distance, byte in enumerate(wanted[1:], start=1):
+        places = places[data[places + distance] == byte]
+    return places
+
+
+def _changed(
+    texts: pa.Array, flagged: pa.Array, change: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
     if not flagged.true_count:
         return texts
     return pc.replace_with_mask(texts, flagged, change(texts.filter(flagged)))

@@ -1,9 +1,11 @@
 """Links, mentions and retweet prefixes, which become markers."""
 
+from functools import partial
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text.pieces import Pieces
+from snasa_core.text.repair import where_hinted
 from snasa_core.text.tokens import RETWEET, URL, USER
 
 # Each entry has strings of which any match holds one, a pattern, and the pattern's replacement.
@@ -31,7 +33,7 @@ def _spans(address: str, opening: str, split_handle: str) -> Spans:
         ([b"/", b"w.", b"W."], link, f" {URL} "),
         ([b"RT"], r"^\s*RT\s+@", f"{RETWEET} @"),
         ([b"@ "], rf"^{opening}(?:{_SPLIT_NAME}(?: :\B)?(?: |$))+", rf"\1 {USER} "),
-        ([b"@", b"<"], rf"{handle}(?:\s*{handle})*", f" {USER} "),
+        ([b"@", USER.encode()], rf"{handle}(?:\s*{handle})*", f" {USER} "),
         ([b"# "], r"(^|\s)# ([^\s\d[:punct:]])", r"\1#\2"),
     ]
 
@@ -42,9 +44,7 @@ FORMER_SPANS = _spans("[!-~]*", f"({RETWEET} )?", f"{_LIKE_A_HANDLE}|[A-Za-z]{{1
 
 
 def with_markers(texts: pa.Array, spans: Spans) -> pa.Array:
-    # A search of the whole batch's bytes costs a small part of what a pattern does.
-    data = Pieces.whole(texts).data.tobytes()
     for hints, pattern, replacement in spans:
-        if any(hint in data for hint in hints):
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
+        replace = partial(pc.replace_substring_regex, pattern=pattern, replacement=replacement)
+        texts = where_hinted(texts, hints, replace)
     return texts

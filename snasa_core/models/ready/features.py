@@ -32,7 +32,8 @@ INTENSIFIED, BEFORE_CONTRAST, AFTER_CONTRAST = 1.5, 0.5, 1.3
 VALENCE = np.array([0, -1, -0.5, 0.5, 1, -1, -0.3, 0.3, 0.8])
 NEGATED_VALENCE = np.array([0, 0.3, 0.3, -0.7, -0.7])
 
-_COUNTS = _FOR, _AGAINST, _NEGATIONS, _QUESTION, _LINK = 0, 1, 2, 3, 4
+_SUMS = _FOR, _AGAINST, _NEGATIONS, _QUESTION, _LINK = 0, 1, 2, 3, 4
+_POLAR_TAGS = Tag.POSITIVE + 1
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,9 @@ class Features:
     def of(cls, tagged: Tagged, entries: int) -> Self:
         tagged = _without_repeated_signs(tagged)
         tags = tagged.tags
-        counts, negated = _count(tags.values, tags.offsets, tagged.negated)
-        pro, con, negations, question, link = counts.T
+        sums, (plain, turned), negated = _count(tags.values, tags.offsets, tagged.negated)
+        pro, con, negations, question, link = sums.T
         negations, length = np.maximum(negations, 0), np.maximum(tags.lengths, 1)
-        plain, turned = _by_tag(tags.filter(~negated)), _by_tag(tags.filter(negated))
         columns = {
             "for": np.sqrt(pro),
             "against": np.sqrt(con),
@@ -72,23 +72,20 @@ def _without_repeated_signs(tagged: Tagged) -> Tagged:
     """A row of one emoji says no more than one of them does."""
     tags = tagged.tags
     sign = (tags.values >= Tag.NEGATIVE_SIGN) & (tags.values <= Tag.POSITIVE_SIGN)
-    repeated = (np.diff(tagged.shared, prepend=-1) == 0) & (np.diff(tags.owners, prepend=-1) == 0)
+    repeated = tagged.shared == np.roll(tagged.shared, 1)
+    repeated[tags.offsets[:-1][tags.lengths > 0]] = False  # A text's first token repeats none.
     kept = ~(sign & repeated)
     return Tagged(tags.filter(kept), tagged.negated[kept], tagged.shared[kept])
-
-
-def _by_tag(tags: Ragged) -> np.ndarray:
-    """(tag, text): how many tokens have it."""
-    cells = tags.values * len(tags) + tags.owners
-    return np.bincount(cells, minlength=len(Tag) * len(tags)).reshape(len(Tag), len(tags))
 
 
 @kernel
 def _count(
     tags: np.ndarray, offsets: np.ndarray, by_affix: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(text, one of _COUNTS), and for each token whether it is a negated polar word."""
-    counts, negated = np.zeros((len(offsets) - 1, len(_COUNTS))), np.zeros(len(tags), np.bool_)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each text's _SUMS, its polar words counted by tag, and which tokens are negated ones."""
+    counts = np.zeros((len(offsets) - 1, len(_SUMS)))
+    by_tag = np.zeros((2, _POLAR_TAGS, len(counts)))  # (plain or negated, tag, text)
+    negated = np.zeros(len(tags), np.bool_)
     for text in range(len(counts)):
         start, end = offsets[text], offsets[text + 1]
         contrast = -1
@@ -97,8 +94,11 @@ def _count(
                 contrast = at
         for at in range(start, end):
             tag, valence = tags[at], 0.0
+            if tag == Tag.NONE:
+                continue
             if Tag.NEGATIVE <= tag <= Tag.POSITIVE:
                 negated[at] = by_affix[at] or _is_negated(tags, at, start, end)
+                by_tag[1 if negated[at] else 0, tag, text] += 1
                 valence = NEGATED_VALENCE[tag] if negated[at] else VALENCE[tag]
                 if negated[at] and valence > 0:  # the "no" of "no trouble" is no complaint
                     counts[text, _NEGATIONS] -= 1
@@ -115,7 +115,7 @@ def _count(
             elif tag == Tag.URL:
                 counts[text, _LINK] = 1
             counts[text, _FOR if valence > 0 else _AGAINST] += abs(valence)
-    return counts, negated
+    return counts, by_tag, negated
 
 
 @kernel

@@ -56,12 +56,13 @@ _MARKS = {
     URL: Tag.URL,
 }
 # Romanized text has no standard spelling: these are the ways in which one word's spellings differ.
+# Each starts with a plain letter, which Python finds many times faster than a class of them.
 _ROMANIZED = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in [
         ("ee", "i"), ("oo", "u"), ("w", "v"), ("z", "j"), ("q", "k"), ("ph", "f"),
-        ("h(?<=[bcdgjkst]h)h*", ""), ("m(?=[^aeiouy*\\n])", "n"), ("[ae]?y$", "e"),
-        (r"([a-z])(?=\1)", ""),
+        ("h(?<=[bcdgjkst]h)h*", ""), ("m(?=[^aeiouy*\\n])", "n"),
+        ("ay$", "e"), ("ey$", "e"), ("y$", "e"),
     ]
 ]  # fmt: skip
 _INDEXES = ("entries", "openings", "loose")
@@ -256,7 +257,10 @@ def _loosely(words: pa.Array) -> pa.Array:
     text = "\n".join(words.to_pylist())
     for pattern, replacement in _ROMANIZED:
         text = pattern.sub(replacement, text)
-    return pa.array(text.split("\n")[: len(words)], pa.string())
+    # Last, a doubled letter becomes one.
+    data = np.frombuffer(text.encode(), np.uint8)
+    doubled = (data == np.append(data[1:], 0)) & (data >= ord("a")) & (data <= ord("z"))
+    return pc.split_pattern(data[~doubled].tobytes().decode(), "\n").values[: len(words)]
 
 
 def _at_least(words: pa.Array, letters: int) -> np.ndarray:

@@ -195,6 +195,15 @@ def test_sorting_marks_changes_no_normal_form(runs):
     assert unicodedata.normalize("NFKD", changed) == unicodedata.normalize("NFKD", text)
 
 
+def test_a_large_batch_is_repaired_and_marked_as_each_of_its_texts_is_alone():
+    # The hints stand at the texts' edges, where one could be credited to a neighbour.
+    hinted = ["&lt;3 x", "x &lt;", r"\u0041", "Ã©", "@a", "RT @a", "<user> <user>", "x # b", "@ a1"]
+    texts = [*hinted, "", "", "www.a.in", "w", ".", "http://a", "é अ 😍 \U0010fffd", "\\"]
+    alone = [clean(text)[0] for text in texts]
+    batch = pa.array(["@cut", *texts * 10])[1:]
+    assert HINGLISH(batch).join().to_pylist() == alone * 10
+
+
 def test_a_long_run_of_marks_is_sorted_before_it_is_normalized():
     texts = pa.array(["a" + "\u0301\u0316" * 1000])
     assert with_sorted_marks(texts).to_pylist() == ["a" + "\u0316" * 1000 + "\u0301" * 1000]
