@@ -6,7 +6,6 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 READY := .venv/ready
 GPU_PYTHON ?= $(if $(wildcard $(INSTALLED) $(READY)),$(BIN)/python,python3)
-BENCH := $(BIN)/python benchmarks/speed.py $(if $(FROM),--from "$(FROM)")
 
 .PHONY: run ui test test-slow test-browser test-encoders test-cluster test-install test-faults bench gensim gpu lint
 
@@ -39,8 +38,7 @@ test-faults: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
-	$(BENCH) --threads 1 linear networks
-	$(BENCH) --threads 2 encoders paper race
+	$(BIN)/python benchmarks/bench.py $(if $(FROM),--from "$(FROM)") $(PARTS)
 
 # PyPI has no gensim for this Python, and its source release does not compile there.
 gensim: $(READY)

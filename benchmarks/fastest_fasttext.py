@@ -8,7 +8,7 @@ import peers
 
 MARGIN = 0.01  # of macro-F1
 NGRAMS = [(0, 0), (3, 3), (3, 5), (2, 5)]  # of characters: the shortest and the longest
-SCHEDULES = [{"epoch": 5, "lr": 0.1}, {"epoch": 5, "lr": 0.5}, {"epoch": 20, "lr": 0.5}]
+RATES = (0.1, 0.3, 1.0)
 SMALL = {"dim": 10, "bucket": 200_000}
 LARGE = {"dim": 32, "bucket": 500_000}
 
@@ -20,16 +20,17 @@ def fit(task, settings):
 
 
 def search(task):
-    """Settings with their dev scores. The schedule is tuned once for each choice of features."""
+    """Settings with their dev scores. The rate is tuned once for each choice of features."""
 
     def scored(candidates):
         for settings in candidates:
             with suppress(RuntimeError):
                 yield peers.dev_score(task, fit(task, settings)), settings
 
+    epochs = 5 if len(task.train) > 10_000 else 20
     for (shortest, longest), words in itertools.product(NGRAMS, (1, 2)):
         features = {"minn": shortest, "maxn": longest, "wordNgrams": words, "lowered": True}
-        tuned = scored(features | SMALL | schedule for schedule in SCHEDULES)
+        tuned = scored(features | SMALL | {"epoch": epochs, "lr": rate} for rate in RATES)
         score, best = max(tuned, key=lambda found: found[0])
         yield score, best
         yield from scored([best | {"lowered": False}, best | LARGE])
