@@ -45,7 +45,13 @@ def start_session(graph: bytes, weights: dict[str, np.ndarray] | None = None) ->
     values = {name: library.OrtValue.ortvalue_from_numpy(x) for name, x in (weights or {}).items()}
     if values:
         options.add_external_initializers(list(values), list(values.values()))
-    session = library.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = library.InferenceSession(
+        graph,
+        options,
+        providers=["CPUExecutionProvider"],
+        # On a CPU, that fused operator is slower than the two which it replaces.
+        disabled_optimizers=["SkipLayerNormFusion"],
+    )
     # The session may go on reading their memory.
     session.weights = values
     return session
