@@ -50,11 +50,13 @@ def batches(lake: Lake, corpora: dict[str, Manifest]) -> Iterator[Batch]:
         repeated = copies[post_of_row] > 1
         merged = _merged(lake, parts, starts, repeated)
         keep = ~repeated
-        keep[merged["row"].to_numpy()] = True
+        merged_rows = merged["row"].to_numpy()
+        keep[merged_rows] = True
         labels = _labels(lake, clean, rows)
         for part, start, end in zip(parts, starts, starts[1:], strict=False):
             kept = np.flatnonzero(keep[start:end])
-            own = merged.filter((pc.field("row") >= start) & (pc.field("row") < end))
+            # An Arrow expression would be planned anew for each of thousands of parts.
+            own = merged.filter((start <= merged_rows) & (merged_rows < end))
             known = labels.take(start + kept).append_column("row", pa.array(kept))
             yield Batch(corpus, part, known, own.drop_columns("row"))
 
