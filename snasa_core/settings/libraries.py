@@ -8,7 +8,7 @@ from importlib import metadata
 from snasa_core.settings.model import GENSIM_METHODS, ModelSettings
 
 _READING = ("chardet", "ftfy", "lxml", "openpyxl", "pandas", "pyarrow")
-_TEXT = ("emoji", "ftfy", "pyarrow", "regex")
+_TEXT = ("emoji", "ftfy", "indic-nlp-library", "pyarrow", "regex")
 _FITTING = ("morfessor", "numpy", "onnxruntime", "scikit-learn", "scipy", "torch")
 
 

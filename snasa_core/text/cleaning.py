@@ -6,13 +6,14 @@ each word its standard letters and spelling, and cuts scripts without spaces int
 
 import unicodedata
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text import indic, unspaced
+from snasa_core.text import unspaced
 from snasa_core.text.folding import FOLDING
 from snasa_core.text.marks import with_sorted_marks
 from snasa_core.text.markup import ESCAPES, TAGS
@@ -32,6 +33,8 @@ _FORMER = 2  # It left markup and scripts without spaces as they were, and folde
 _rewrite = Rewriter([ESCAPES, TAGS, *FOLDING])
 _LOOSE_ACCENT = r"[\x{300}-\x{36f}]"
 _compose = partial(unicodedata.normalize, "NFC")
+# indic-nlp-library has one normalizer per script, named by a language, in Unicode block order.
+_INDIC_BLOCKS = ("hi", "bn", "pa", "gu", "or", "ta", "te", "kn", "ml")
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,21 @@ def _normalize(words: pa.Array) -> pa.Array:
     written = with_sorted_marks(words.filter(non_ascii)).to_pylist()
     lines = np.array(list(map(_compose, written)), object)
     codes = np.frombuffer("\n".join(lines).encode("utf-32-le"), np.uint32)
-    # Code points below those of the Indic scripts wrap around to be huge.
-    blocks = (codes - indic.FIRST_CODE) // indic.BLOCK_SIZE
+    # The Indic scripts have 128 code points each, from U+0900. Lower ones wrap around to be huge.
+    blocks = (codes - 0x900) >> 7
     line_ends = np.flatnonzero(codes == ord("\n"))
-    for block in np.flatnonzero(np.bincount(blocks[blocks < len(indic.SCRIPTS)])):
+    for block in np.flatnonzero(np.bincount(blocks[blocks < len(_INDIC_BLOCKS)])):
         in_script = np.logical_or.reduceat(blocks == block, np.append(0, line_ends))
-        normalizer = indic.Normalizer.of(indic.SCRIPTS[block])
-        lines[in_script] = normalizer("\n".join(lines[in_script])).split("\n")
+        normalizer = _indic_normalizer(_INDIC_BLOCKS[block])
+        lines[in_script] = normalizer.normalize("\n".join(lines[in_script])).split("\n")
     return pc.replace_with_mask(words, non_ascii, pa.array(lines, pa.string()))
+
+
+@cache
+def _indic_normalizer(language: str) -> Any:
+    from indicnlp.normalize.indic_normalize import IndicNormalizerFactory
+
+    # Writers use the nukta, the chandrabindu and half nasals as they please; fold all three.
+    return IndicNormalizerFactory().get_normalizer(
+        language, remove_nuktas=True, nasals_mode="to_anusvaara_strict", do_normalize_chandras=True
+    )
