@@ -46,7 +46,8 @@ def test_copies_of_a_post_merge_column_by_column_in_any_order(trained, stream, n
     posts = [row | {"id": f"p{n}"} for n, row in enumerate(stream)]
     known = [{"id": row["id"], "text": row["text"]} for row in posts[:10]]
     trained.drop("en", f"{names[0]}.csv", posts)
-    trained.drop("en", f"{names[1]}.csv", [row | {"label": "negative"} for row in known])
+    labels = dict(zip((row["id"] for row in known), ["negative", "positive"] * 5, strict=True))
+    trained.drop("en", f"{names[1]}.csv", [row | {"label": labels[row["id"]]} for row in known])
     trained.drop("en", f"{names[2]}.csv", [row | {"Brand": "", "city": "Pune"} for row in known])
     rescore(trained)
 
@@ -54,7 +55,7 @@ def test_copies_of_a_post_merge_column_by_column_in_any_order(trained, stream, n
     assert len(trained.table(PREDICTIONS, "posts")) == 360 + len(posts) == 360 + len(found)
     for row in posts[:10]:
         post = found[row["id"]]
-        assert (post["given_label"], post["label_source"]) == ("negative", "given")
+        assert (post["given_label"], post["label_source"]) == (labels[row["id"]], "given")
         assert dict(post["extra"]) == {"brand": row["brand"], "city": "Pune"}
     assert found["p10"]["given_label"] is found["p10"]["label_source"] is None
 
