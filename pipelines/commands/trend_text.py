@@ -53,7 +53,5 @@ def _change_lines(number: int, change: Change, sides: list[tuple[str, Evidence]]
             for one in side.words
         )
         lines.append(f"   {title}: {found or 'no word stands out'}")
-        for post in side.posts:
-            text = " ".join(post.text.split())
-            lines.append(f"     > {text[:_POST_CHARS]}{'…' if len(text) > _POST_CHARS else ''}")
+        lines += [f"     > {words.excerpt(post.text, side, _POST_CHARS)}" for post in side.posts]
     return lines

@@ -1,5 +1,6 @@
 """A timeline in words. Its chart, its page and the terminal all say the same."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
@@ -105,6 +106,18 @@ def with_evidence(timeline: Timeline) -> Iterator[tuple[Change, list[tuple[str, 
             sides.append((f"{class_name(change.lost.label)} posts before it", change.lost))
         yield change, sides
         previous = change
+
+
+def excerpt(text: str, side: Evidence, most: int) -> str:
+    """About `most` characters of a post, with the first of the side's words that it has."""
+    text = " ".join(text.split())
+    matches = (re.search(re.escape(word.text), text, re.IGNORECASE) for word in side.words)
+    word = next(filter(None, matches), None)
+    start = 0
+    if word and word.end() > most:
+        start = min(max(word.start() - most // 2, 0), len(text) - most)
+    end = start + most
+    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
 
 
 def _undoes(later: Change, change: Change) -> bool:
