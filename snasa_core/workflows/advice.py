@@ -110,7 +110,7 @@ def _improving(project: Project, status: Status) -> Advice:
             choice = f" --corpus {corpus.name}" if len(targets) > 1 else ""
             return Advice(
                 command=f"snasa review {name}{choice} -o {sheet}",
-                why=f"{corpus.name} has {labels:,} labels, and more would make its model better.",
+                why=f"{corpus.name} has {labels:,} labels, and more are likely to help its model.",
             )
     if status.sensor.running:
         return Advice(command=None, why="Nothing: all is up to date, and the sensor is on.")
