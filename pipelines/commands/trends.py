@@ -24,7 +24,7 @@ _MOST_TABLES = 12
     metavar="ZONE",
     default="UTC",
     show_default=True,
-    help="Where days begin, like Asia/Kolkata. Times written without a zone are read as UTC.",
+    help="Where days begin, like Asia/Kolkata. Times written without a zone are not shifted.",
 )
 @click.option(
     "--by",
@@ -72,7 +72,7 @@ def trend(
         timelines = found.timelines(every, _MOST_TABLES)
         click.echo("\n\n\n".join(map(timeline_text, timelines)))
         say(*found.unshown_notice(timelines), "For charts, add: -o trend.html")
-    say(*found.unmeasured_notice())
+    say(*found.local_times_notice(), *found.unmeasured_notice())
 
 
 @click.command()

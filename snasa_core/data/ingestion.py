@@ -27,7 +27,8 @@ POSTS = pa.schema(
 )
 WEAK_LABELS = pa.schema({"text_key": pa.int64(), "label": pa.string()})
 # A row's `schema` is a serialized Arrow schema, of those of the file's own columns that have types.
-COLUMNS = pa.schema({"file": pa.string(), "schema": pa.binary()})
+# `local_times` says that the file's times were written without a zone.
+COLUMNS = pa.schema({"file": pa.string(), "schema": pa.binary(), "local_times": pa.bool_()})
 REJECTED = pa.schema(
     {
         "file": pa.string(),
@@ -56,10 +57,13 @@ def with_labels_apart(batch: dict[str, pa.Table]) -> dict[str, pa.Table]:
 
 
 def column_types(reading: Reading, file: str) -> pa.Table:
-    """A table of COLUMNS. It is empty for a format without types."""
+    """A table of COLUMNS. It is empty for a file with neither types nor local times."""
     schema = pa.schema(reading.value_types)
-    rows = [{"file": file, "schema": schema.serialize().to_pybytes()}] if schema.names else []
-    return pa.Table.from_pylist(rows, COLUMNS)
+    if not schema.names and not reading.has_local_times:
+        return COLUMNS.empty_table()
+    serialized = schema.serialize().to_pybytes()
+    row = {"file": file, "schema": serialized, "local_times": reading.has_local_times}
+    return pa.Table.from_pylist([row], COLUMNS)
 
 
 def ingest(

@@ -35,6 +35,7 @@ class History:
     """`estimate` makes the trend table from each post's period and the number of its group.
 
     `by` has the values that each post is grouped by. Groups are numbered in the order of those.
+    `is_local` is a mask of the posts whose times are in `zone` already.
     """
 
     def __init__(
@@ -43,11 +44,12 @@ class History:
         estimate: Estimate,
         by: dict[str, pa.ChunkedArray] | None = None,
         zone: str = UTC,
+        is_local: np.ndarray | bool = False,
     ) -> None:
         self._posts = posts
         self._estimate = estimate
         self._zone = zone
-        self._dates = local_days(posts, zone)
+        self._dates = local_days(posts, zone, is_local)
         self._days = day_numbers(self._dates)
         self._is_charted = plausibly_dated(self._dates)
         self._is_counted = pc.or_(posts["given_label"].is_valid(), posts["in_scope"]).to_numpy()

@@ -36,8 +36,11 @@ def known_zone(name: str) -> str:
     raise SnasaError(f"There is no time zone {name!r}. {hint}")
 
 
-def local_days(posts: pa.Table, zone: str) -> pa.Array:
-    """The date of each post's `time` in a zone. A `file` with dates alone keeps them as written."""
+def local_days(posts: pa.Table, zone: str, is_local: np.ndarray | bool = False) -> pa.Array:
+    """The date of each post's `time` in a zone.
+
+    The posts in the mask `is_local` keep their dates as written, as does a `file` with dates alone.
+    """
     times = posts["time"].combine_chunks()
     days = times.cast(pa.date32())
     if zone == UTC:
@@ -48,7 +51,8 @@ def local_days(posts: pa.Table, zone: str) -> pa.Array:
     # Arrow's own table of zones lacks summer time after 2037, and is missing on Windows.
     clock = times.to_pandas().dt.tz_convert(ZoneInfo(zone)).dt.tz_localize(None)
     local = pa.array(clock).cast(pa.date32())
-    return pc.if_else(pc.is_in(posts["file"].combine_chunks(), files_with_hours), local, days)
+    is_timed = pc.is_in(posts["file"], files_with_hours).to_numpy()
+    return pc.if_else(is_timed & np.logical_not(is_local), local, days)
 
 
 def periods_of(days: pa.Array, every: str) -> pa.Array:

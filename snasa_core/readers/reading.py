@@ -32,6 +32,7 @@ from snasa_core.readers.texts import faults_of, joined_texts
 from snasa_core.readers.times import (
     ORDERS,
     TIME,
+    count_zoned,
     date_format,
     parse_times,
     possible_orders,
@@ -99,6 +100,8 @@ class Reading:
             self._labelling = Labelling(self._records, request)
         #: The order of day and month that the dates have shown, once the rows are read.
         self.date_order: str | None = None
+        #: Whether most times have no zone, and so are the writer's own, once the rows are read.
+        self.has_local_times = False
 
         id_cells = sample[self._roles["id"]] if "id" in self._roles else []
         ids = tidy_ids(pa.array(id_cells, pa.string()))
@@ -176,6 +179,8 @@ class Reading:
 
         classes = Settled(whole_file, _labels_in, label_meanings)
         dates = Settled(whole_file, _dates_in, order_of_dates)
+        dated = 0
+        zoned = 0
         with about(self._request.source.path):
             for chunk, draft in self._drafts():
                 rows = dict(draft)
@@ -188,7 +193,12 @@ class Reading:
 
                 rows["time"] = pa.nulls(len(chunk.lines), TIME)
                 if "time" in self._roles:
-                    rows["time"] = parse_times(draft["time"], dates.given(draft))
+                    form = dates.given(draft)
+                    rows["time"] = parse_times(draft["time"], form)
+                    readable = draft["time"].filter(rows["time"].is_valid())
+                    dated += len(readable)
+                    zoned += count_zoned(readable, form)
+                    self.has_local_times = 2 * zoned < dated
                     self.date_order = next((one for one in ORDERS if one in dates.examples), None)
                 rows["extra"] = self._extra(chunk, rows)
                 table = pa.table([rows[name] for name in ROWS.names], schema=ROWS)

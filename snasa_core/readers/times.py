@@ -1,4 +1,4 @@
-"""Parse times as people and programs write them. One without a zone is taken as UTC.
+"""Parse times as people and programs write them. One without a zone is stored as if in UTC.
 
 Whether 01/02/2024 is day-first or month-first is decided once for a whole file, and never guessed.
 """
@@ -28,6 +28,8 @@ _COUNTS = [
     (r"\d{12,13}(?:\.0)?", "ms", "unix"),
     (r"[3-6]\d{4}(?:\.\d+)?", "D", "1899-12-30"),
 ]
+_ZONE = r"(?i)UTC|GMT|\d\s*Z\b|[:T]\d+([.,]\d+)?\s*([ap]m)?\s*[+-]\d"
+_UNIX_TIME = r"^\s*\d{9,13}(\.\d+)?\s*$"
 
 
 class UnknownOrder(SnasaError):
@@ -91,6 +93,13 @@ def unreadable_times(values: pa.Array, given: str | None) -> pa.Array:
     """The values that are no times in the `given` format, or else in the order that fits best."""
     forms = [given] if given else list(ORDERS)
     return min((values.filter(parse_times(values, form).is_null()) for form in forms), key=len)
+
+
+def count_zoned(values: pa.Array, form: str) -> int:
+    """How many of the times say which zone they are in. Unix time is in UTC by definition."""
+    # With a pattern such as %Y%m%d%H%M, a long number is no Unix time.
+    zoned = f"{_ZONE}|{_UNIX_TIME}" if form in ORDERS else _ZONE
+    return pc.match_substring_regex(values, zoned).true_count
 
 
 def _parse(values: pa.Array, form: str) -> pa.Array:

@@ -11,9 +11,11 @@ from snasa_core.base.errors import NotBuiltError
 from snasa_core.project import Project
 from snasa_core.project.lake import Lake, Part
 from snasa_core.readers.column_types import WRITTEN_AS, common_type, restored
+from snasa_core.readers.times import TIME
 from snasa_core.stages.corpus.raw import RAW, stored_types
 from snasa_core.stages.monitor.predictions import PREDICTIONS
 from snasa_core.workflows.file_rows import free_name
+from snasa_core.workflows.local_times import has_local_time
 
 _INTERNAL = ("extra", "text_key", "near_key")
 
@@ -95,13 +97,24 @@ def stored_posts(project: Project, name: str) -> Iterator[pa.Table]:
         for file, key, kind in stored_types(lake, raw) if raw else ():
             declared.setdefault((corpus, key), {})[file] = kind
     columns = _typed_columns(lake, parts, declared)
+    time_type = _time_type(project, name, lake.read(stored, "posts", ["corpus", "file", "time"]))
     for part in parts:
         posts = lake.read_part(part)
         found = {one: posts[one] for one in posts.column_names if one not in _INTERNAL}
+        found["time"] = posts["time"].cast(time_type)
         cells = _Cells(posts)
         for column, kind in columns:
             found[_free_name(column.keys[0], found)] = column.values(cells, kind)
         yield pa.table(found)
+
+
+def _time_type(project: Project, name: str, posts: pa.Table) -> pa.DataType:
+    """Times that were all written without a zone get none, or DuckDB would shift them."""
+    is_local = has_local_time(project, name, posts)
+    dated = len(posts) - posts["time"].null_count
+    if is_local is not None and dated and is_local.sum() == dated:
+        return pa.timestamp("us")
+    return TIME
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:

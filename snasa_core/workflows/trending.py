@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,7 +12,7 @@ from snasa_core.base.progress import progress
 from snasa_core.data.posts import extra_column
 from snasa_core.data.taking import take
 from snasa_core.evaluation.history import Texts
-from snasa_core.evaluation.periods import known_zone, periods_of
+from snasa_core.evaluation.periods import UTC, known_zone, periods_of
 from snasa_core.evaluation.timeline import Timeline
 from snasa_core.project import Project
 from snasa_core.reports.trend_page import trend_page
@@ -27,6 +28,7 @@ from snasa_core.stages.monitor.trend import (
     word_reader,
 )
 from snasa_core.workflows.file_rows import free_name
+from snasa_core.workflows.local_times import has_local_time
 
 _BY_MODEL = "model"
 
@@ -40,7 +42,7 @@ class Trend:
         zone = known_zone(zone)
         self._project = project
         self.lineup = Lineup.now(project, name, version)
-        columns = columns_needed(self.lineup) + (["extra", "corpus"] if by else [])
+        columns = [*columns_needed(self.lineup), "corpus"] + (["extra"] if by else [])
         posts, self._texts = _scored_posts(project, self.lineup, columns)
         if posts["time"].null_count == len(posts):
             raise SnasaError(
@@ -48,7 +50,12 @@ class Trend:
                 "(--time-column names it)."
             )
         groups = {column: _groups(self.lineup, posts, column) for column in by}
-        self._history = history_of(self.lineup, posts, groups, zone)
+        is_local = False if zone == UTC else has_local_time(project, name, posts)
+        if is_local is None:
+            raise NotBuiltError(f"For --timezone, the files of {name} must be read again.")
+        self._zone = zone
+        self._local_times = np.count_nonzero(is_local)
+        self._history = history_of(self.lineup, posts, groups, zone, is_local)
 
     def table(self, every: str) -> pa.Table:
         """A row for each period, group and class. One grouping column is called `group`."""
@@ -80,6 +87,13 @@ class Trend:
         if groups == len(shown):
             return []
         return [f"These are the {len(shown)} largest of {groups:,} groups. -o trend.csv has all."]
+
+    def local_times_notice(self) -> list[str]:
+        if not self._local_times:
+            return []
+        return [
+            f"Times without a zone ({self._local_times:,}) are taken to be in {self._zone} already."
+        ]
 
     def unmeasured_notice(self) -> list[str]:
         """What a reader must know if it counts posts whose model's errors nobody knows."""

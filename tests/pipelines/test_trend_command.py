@@ -69,6 +69,31 @@ def test_months_zones_and_several_columns(project):
     assert posts(in_india, "2024-02-01") == 10 * 48
 
 
+def test_a_zone_shifts_only_the_times_that_have_one(new_workspace):
+    made = new_workspace()
+    evenings = {
+        "local": "2024-01-01 20:00",
+        "local_too": "01/13/2024 8:00 PM",
+        "utc": "2024-01-01T20:00:00Z",
+    }
+    files = [
+        made.save(f"{name}.csv", [{"text": f"a good day {name}", "created_at": time, "f": name}])
+        for name, time in evenings.items()
+    ]
+    made.snasa("add", "en", *files[:2], "--language", "en", "--kind", "linear")
+    made.build()
+    assert made.lines("posts", "en")[0]["time"] == "2024-01-01T20:00:00"
+    made.snasa("add", "en", files[2])
+    made.build()
+    assert made.lines("posts", "en")[0]["time"] == "2024-01-01T20:00:00Z"
+    rows = negative(made, "--by", "f", "--timezone", "Asia/Kolkata")
+    assert {row["group"]: row["period"] for row in rows} == {
+        "local": "2024-01-01",
+        "local_too": "2024-01-13",
+        "utc": "2024-01-02",
+    }
+
+
 def test_the_page_has_a_chart_for_each_group_at_its_own_period(project):
     project.snasa("trend", "en", "--by", "brand", "-o", "trend.html")
     page = html.parse(project.root / "trend.html").getroot()

@@ -324,7 +324,7 @@ def forgotten_notices(project: Project, name: str, raw: Manifest) -> list[str]:
 RAW: Stage[RawFacts] = Stage(
     name="raw",
     area="corpora",
-    version=4,
+    version=5,
     description="One row per post, as it was written. Unusable rows are in a table beside it.",
     build=build,
     needs=[tables_of(INBOX, "files")],

@@ -29,9 +29,13 @@ def columns_needed(lineup: Lineup) -> list[str]:
 
 
 def history_of(
-    lineup: Lineup, posts: pa.Table, by: dict[str, pa.ChunkedArray] | None = None, zone: str = UTC
+    lineup: Lineup,
+    posts: pa.Table,
+    by: dict[str, pa.ChunkedArray] | None = None,
+    zone: str = UTC,
+    is_local: np.ndarray | bool = False,
 ) -> History:
-    return History(posts, _Estimator(lineup, posts).trend, by, zone)
+    return History(posts, _Estimator(lineup, posts).trend, by, zone, is_local)
 
 
 def texts_at(lake: Lake, parts: list[Part], rows: np.ndarray) -> pa.Array:
