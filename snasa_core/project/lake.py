@@ -39,7 +39,7 @@ from snasa_core.project.damage import contradicts_name, is_damaged, part_hash
 
 FORMAT = 1
 _VERSION_KEYS = ("ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
-_DAMAGE_MARK = ".damaged"  # ends the name of an empty file beside the damaged one
+DAMAGE_MARK = ".damaged"  # ends the name of an empty file beside the damaged one
 log = logging.getLogger(__name__)
 
 
@@ -156,7 +156,7 @@ class Lake:
     def sizes(self, paths: Collection[str]) -> dict[str, int]:
         """The size of each of these files that exists, and has not been found damaged."""
         if len(paths) < 3:
-            asked = [name for path in paths for name in (path, path + _DAMAGE_MARK)]
+            asked = [name for path in paths for name in (path, path + DAMAGE_MARK)]
             found = {name: size for name in asked if (size := self._size_of(name)) is not None}
         else:
             # Listing takes one request for each folder, instead of two for each file.
@@ -165,7 +165,7 @@ class Lake:
                 for folder in {path.rpartition("/")[0] for path in paths}
                 for name, (size, *_) in self.files(folder).items()
             }
-        faults = self.examine(path for path in paths if path + _DAMAGE_MARK in found)
+        faults = self.examine(path for path in paths if path + DAMAGE_MARK in found)
         return {path: found[path] for path in paths if path in found and path not in faults}
 
     def has_all(self, paths: list[str]) -> bool:
@@ -194,9 +194,9 @@ class Lake:
         # Somebody who may only read the lake still learns which file it is.
         with suppress(WriteError, UnreachableError):
             if not damaged:
-                self.remove(path + _DAMAGE_MARK)
-            elif not self.exists(path + _DAMAGE_MARK):
-                self.write(path + _DAMAGE_MARK, b"")
+                self.remove(path + DAMAGE_MARK)
+            elif not self.exists(path + DAMAGE_MARK):
+                self.write(path + DAMAGE_MARK, b"")
 
     def refuse_damaged(self, paths: Iterable[str]) -> None:
         """After a failure, say so if one of these files is damaged. A run can rebuild them."""

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from snasa_core.base.errors import DamagedError
+from snasa_core.base.errors import DamagedError, SnasaError
 from snasa_core.models.storage import SHARED_FOLDER, SUMMARY, archive_of, shared_files_in
 from snasa_core.project import Project
-from snasa_core.project.lake import Lake
+from snasa_core.project.lake import DAMAGE_MARK, Lake
 
 
 @contextmanager
@@ -40,13 +40,20 @@ def remove_unneeded(project: Project) -> None:
     with project.lock_if_free(SHARED_FOLDER) as locked:
         if not locked:
             return
-        unneeded = {f"{SHARED_FOLDER}/{name}" for name in lake.files(SHARED_FOLDER)}
+        needed: set[str] = set()
         for file in lake.files("models"):
             folder, _, name = file.rpartition("/")
             if name == SUMMARY:
                 try:
-                    unneeded -= set(needed_by(lake, f"models/{folder}"))
+                    needed.update(needed_by(lake, f"models/{folder}"))
                 except DamagedError:
                     return  # Nothing says which files it needs, and a backup may yet restore it.
-        for path in unneeded:
-            lake.remove(path)
+                except SnasaError:
+                    # A run may have pruned the version since the files were listed.
+                    if lake.exists(f"models/{file}"):
+                        raise
+        for name in lake.files(SHARED_FOLDER):
+            path = f"{SHARED_FOLDER}/{name}"
+            # A damaged file's mark stays with it, or no run would know to write it again.
+            if path.removesuffix(DAMAGE_MARK) not in needed:
+                lake.remove(path)

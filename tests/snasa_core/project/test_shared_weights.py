@@ -6,6 +6,7 @@ import pytest
 import snasa_core
 from snasa_core.base.errors import SnasaError
 from snasa_core.models.neural import encoder
+from snasa_core.project import shared_weights
 from snasa_core.project.registry import Registry
 from snasa_core.workflows.tidying import tidy
 
@@ -61,6 +62,14 @@ def test_an_export_stands_alone_and_a_copied_version_says_that_it_does_not(two_v
         snasa_core.load(copied)
 
 
+def test_empty_and_huge_texts_are_scored_and_explained(_two_versions):
+    model = Registry(_two_versions.project, "en").load()
+    texts = ["", " ", "😍😍", "@someone https://example.com", "so good " * 5000]
+    np.testing.assert_allclose(model.predict_proba(texts).sum(axis=1), 1, atol=1e-5)
+    assert [one.label for one in model.explain(texts)] == model.predict(texts).tolist()
+    assert model.predict_proba([]).shape == (0, 3)
+
+
 @pytest.mark.parametrize("fault", ["gone", "damaged"])
 def test_a_lost_shared_file_is_named_and_made_again(fault, two_versions):
     file = min(shared(two_versions))
@@ -70,8 +79,24 @@ def test_a_lost_shared_file_is_named_and_made_again(fault, two_versions):
         file.write_bytes(content[:200] + b"!" * 100 + content[300:])
     with pytest.raises(SnasaError, match=f"{file.name} is {fault}"):
         Registry(two_versions.project, "en").load()
+    tidy(two_versions.project)
     two_versions.build(until="promoted")
     assert len(Registry(two_versions.project, "en").load().predict(TEXTS)) == 2
+
+
+def test_a_version_that_is_pruned_meanwhile_does_not_stop_the_tidying(two_versions, monkeypatch):
+    before, needed_by = shared(two_versions), shared_weights.needed_by
+    pruned = two_versions.versions("en").versions[0].id
+
+    def after_pruning(lake, folder):
+        if folder.endswith(pruned):
+            lake.remove_folder(folder)
+        return needed_by(lake, folder)
+
+    (two_versions.root / "data_lake/pretrained/stray.npz").write_bytes(b"")
+    monkeypatch.setattr(shared_weights, "needed_by", after_pruning)
+    shared_weights.remove_unneeded(two_versions.project)
+    assert shared(two_versions) == before
 
 
 def test_shared_weights_go_with_the_last_version_that_needs_them(two_versions):
