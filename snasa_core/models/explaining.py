@@ -4,6 +4,7 @@ A word is weighed by scoring the text without it, which works for every kind of 
 texts come from a Parquet file of examples, which is made here too and kept in the model's folder.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
@@ -140,17 +141,24 @@ def _written_without(cleaner: Cleaner, text: Words, omitted: np.ndarray) -> pa.A
     words_of_chunks = cleaner(pa.array(chunks, pa.string())).lists().to_pylist()
 
     def without(word: str) -> str:
-        kept = []
-        for chunk, words in zip(chunks, words_of_chunks, strict=True):
-            if word not in words:
-                kept.append(chunk)
-            elif word in chunk:
-                # Otherwise the cleaner has spelled the word anew, and its whole chunk goes.
-                kept.append(chunk.replace(word, ""))
-        return " ".join(kept)
+        kept = [
+            _chunk_without(chunk, word) if word in words else chunk
+            for chunk, words in zip(chunks, words_of_chunks, strict=True)
+        ]
+        return " ".join(filter(None, kept))
 
     words = [text.distinct[word] if word >= 0 else "" for word in omitted]
     return pa.array(map(without, words), pa.string())
+
+
+def _chunk_without(chunk: str, word: str) -> str:
+    """Whatever is attached to the word stays, unless the cleaner has spelled the word anew."""
+    anywhere = re.escape(word)
+    for pattern in (rf"(?<!\w){anywhere}(?!\w)", anywhere):
+        rest, found = re.subn(pattern, "", chunk, flags=re.IGNORECASE)
+        if found:
+            return rest
+    return ""
 
 
 def _strongest(weights: dict[str, float], count: int) -> list[tuple[str, float]]:

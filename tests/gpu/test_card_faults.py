@@ -56,6 +56,14 @@ def test_only_the_cards_errors_are_blamed_on_it(error, raised, said, fit, monkey
         fit("snasa")
 
 
+def test_the_cards_memory_is_given_back_after_tuning(fit, bert, monkeypatch):
+    events = []
+    monkeypatch.setattr(tuning.Tuning, "_tune", lambda *_: events.append("tuned"))
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: events.append("released"))
+    fit("encoder", epochs=1, encoder={"model": bert})
+    assert events[-2:] == ["tuned", "released"]
+
+
 def test_a_card_too_small_to_tune_on_leaves_the_frozen_model_whole(
     fit, save, bert, rows, monkeypatch
 ):

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
 
@@ -136,8 +137,14 @@ class Backbone(nn.Module):
     def _prose(self, texts: Words) -> pa.Array:
         return prose_of(texts, self.reads_prose, self.joins_unspaced)
 
-    def unknown_share(self, tokens: Ragged) -> float:
-        """The share of these tokens that stand for a word which the tokenizer cannot spell."""
+    def unknown_share(self, texts: Words) -> float:
+        """The share of the tokens that stand for a word which the tokenizer cannot spell.
+
+        Emoji do not count, since many a tokenizer that knows the language has none of them.
+        """
+        prose = pc.replace_substring_regex(self._prose(texts), r"\p{So}", " ")
+        prose = prose.filter(pc.match_substring_regex(prose, r"\pL"))
+        tokens = token_ids(self.tokenizer, prose, self.longest)
         unknown = [self.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")]
         is_unknown = np.isin(tokens.values, [number for number in unknown if number is not None])
         added = self.tokenizer.num_special_tokens_to_add(False) * len(tokens)

@@ -106,6 +106,12 @@ def move_together(modules: list[torch.nn.Module], name: str) -> None:
         _warn_once("The GPU has too little free memory for the model, so the CPU scores.")
 
 
+def release_memory(device: torch.device) -> None:
+    """A worker lives on after training, and other processes need the card's memory."""
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+
+
 def keeping_random_state() -> AbstractContextManager:
     """Building a network draws initial weights, which must not move the caller's generator."""
     return torch.random.fork_rng(devices=[])

@@ -6,8 +6,10 @@ layers are tuned with it, and whichever of the two does better on held-out rows 
 
 import logging
 import math
+import os
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from snasa_core.models.neural.devices import (
     choose_device,
     explaining_gpu_errors,
     keeping_random_state,
+    release_memory,
     seeded,
 )
 from snasa_core.models.neural.encoder_network import EncoderNetwork, Head, Pooled
@@ -40,6 +43,7 @@ MOST_CACHED_TEXTS = 100_000
 # An encoder is warned of, and then refused, if it cannot spell these shares of the texts' tokens.
 MANY_UNKNOWN = 0.05
 MOST_UNKNOWN = 0.5
+_ROWS_TO_CHECK = 10_000
 _ROWS_TO_STANDARDIZE = 10_000
 log = logging.getLogger(__name__)
 
@@ -49,16 +53,23 @@ class Encoder(Siamese):
 
     @classmethod
     def fit(cls, data: TrainingData, settings: ModelSettings) -> Fitted:
+        device = choose_device(settings.training.device)
+        fitted = cls._fit_on(device, data, settings)
+        release_memory(device)
+        return fitted
+
+    @classmethod
+    def _fit_on(cls, device: torch.device, data: TrainingData, settings: ModelSettings) -> Fitted:
         name = settings.encoder_name
         assert name is not None
-        device = choose_device(settings.training.device)
         backbone = _pretrained(name)
         layers = _layers_to_tune(backbone, settings.encoder, device)
         data = _without_emoji_labels(data)
         tokens = _tokens_of_used_rows(backbone, data)
-        _check_unknown(name, backbone.unknown_share(tokens.take(np.flatnonzero(data.own))))
+        own = np.flatnonzero(data.native & data.trusted)[:_ROWS_TO_CHECK]
+        _check_unknown(name, backbone.unknown_share(data.words.take(own)))
 
-        outputs = _frozen_outputs(name, len(backbone.layers()) - layers if layers else 0)
+        outputs = _frozen_outputs(backbone, len(backbone.layers()) - layers if layers else 0)
         with explaining_gpu_errors():
             on_device = backbone.copy().to(device)
             pooled = _pooled(on_device, tokens, outputs)
@@ -117,15 +128,31 @@ def _network(backbone: Backbone, head: Arrays) -> EncoderNetwork:
         return EncoderNetwork(backbone, classes=len(head["head.bias"])).restore(head)
 
 
-@lru_cache(1)
 def _pretrained(name: str) -> Backbone:
+    """It is loaded again if its name now stands for other files."""
+    files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
+    stats = [file.stat() for file in files if file.is_file()]
+    return _loaded(name, tuple((one.st_ino, one.st_size, one.st_ctime_ns) for one in stats))
+
+
+@lru_cache(1)
+def _loaded(name: str, files: tuple) -> Backbone:
+    """`files` only keys the cache."""
     log.info("Loading the encoder %s", name)
     return Backbone.for_sentiment(name)
 
 
+def _frozen_outputs(backbone: Backbone, depth: int) -> FrozenOutputs:
+    """They serve the trials of aids and then the fit. A forked process must not share the file."""
+    key = (backbone, depth, os.getpid())
+    if len(_cached_outputs(*key)) > MOST_CACHED_TEXTS:
+        _cached_outputs.cache_clear()
+    return _cached_outputs(*key)
+
+
 @lru_cache(1)
-def _frozen_outputs(name: str, depth: int) -> FrozenOutputs:
-    """`name` only keys the cache, which serves the trials of aids and then the fit itself."""
+def _cached_outputs(backbone: Backbone, depth: int, process: int) -> FrozenOutputs:
+    """`backbone` and `process` only key the cache."""
     return FrozenOutputs(depth)
 
 
@@ -172,8 +199,6 @@ def _check_unknown(name: str, share: float) -> None:
 
 
 def _pooled(backbone: Backbone, tokens: Ragged, outputs: FrozenOutputs) -> Pooled:
-    if len(outputs) > MOST_CACHED_TEXTS:
-        outputs.clear()
     used = np.flatnonzero(tokens.lengths)
     outputs.add(backbone, tokens.take(used))
     vectors = np.zeros((len(tokens), backbone.width), np.float16)

@@ -5,12 +5,14 @@ go to a temporary file, which has no name and vanishes with the process.
 """
 
 import tempfile
+import threading
 import weakref
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from snasa_core.base.errors import WriteError
 from snasa_core.base.progress import Countdown
 from snasa_core.models.neural.backbone import Backbone, from_array, to_array
 from snasa_core.text.ragged import Ragged
@@ -23,16 +25,13 @@ class FrozenOutputs:
         self.depth = depth
         self._vectors: dict[bytes, np.ndarray] = {}
         self._offsets: dict[bytes, int] = {}
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        # A forked process that closed a buffered file would move its parent's position in it.
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._position_lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def __len__(self) -> int:
         return len(self._vectors)
-
-    def clear(self) -> None:
-        self._vectors.clear()
-        self._offsets.clear()
-        self._file.truncate(0)
 
     @torch.no_grad()
     def add(self, backbone: Backbone, tokens: Ragged) -> None:
@@ -69,16 +68,28 @@ class FrozenOutputs:
         return torch.cat([kept[:, :skipped], vectors[:, skipped:]], dim=1)
 
     def _write(self, keys: list[bytes], states: np.ndarray, lengths: np.ndarray) -> None:
-        for key, of_text, length in zip(keys, states, lengths, strict=True):
-            self._offsets[key] = self._file.seek(0, 2)
-            self._file.write(of_text[:length].tobytes())
+        try:
+            for key, of_text, length in zip(keys, states, lengths, strict=True):
+                with self._position_lock:
+                    offset = self._file.seek(0, 2)
+                    unwritten = of_text[:length].tobytes()
+                    # A disk that is nearly full takes a part, and refuses only the next write.
+                    while unwritten:
+                        unwritten = unwritten[self._file.write(unwritten) :]
+                    self._offsets[key] = offset
+        except OSError as error:
+            raise WriteError(
+                f"The encoder's states do not fit in {tempfile.gettempdir()}. Set TMPDIR to a "
+                "folder with more room, or set tuned_layers = 0, which needs none."
+            ) from error
 
     def _read(self, tokens: Ragged, hidden_size: int) -> Tensor:
         """(text, token, hidden), padded with zeros."""
         states = np.zeros((len(tokens), tokens.lengths.max(), hidden_size), np.int16)
         for key, of_text, length in zip(_keys(tokens), states, tokens.lengths, strict=True):
-            self._file.seek(self._offsets[key])
-            self._file.readinto(of_text[:length].data)
+            with self._position_lock:
+                self._file.seek(self._offsets[key])
+                self._file.readinto(of_text[:length].data)
         return from_array(states)
 
 

@@ -10,12 +10,16 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-import torch
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.progress import progress_bar
 from snasa_core.models.inputs import TrainingData
-from snasa_core.models.neural.devices import choose_device, explaining_gpu_errors, seeded
+from snasa_core.models.neural.devices import (
+    choose_device,
+    explaining_gpu_errors,
+    release_memory,
+    seeded,
+)
 from snasa_core.models.neural.network import Batch, Network
 from snasa_core.models.neural.runs import PairedRun, Run
 from snasa_core.models.protocol import History
@@ -39,9 +43,7 @@ def train[N: Network](
     device = choose_device(settings.device)
     with explaining_gpu_errors(), seeded(device, data.seed):
         trained = _train(lambda: build().to(device), texts, data, settings)
-        if device.type == "cuda":
-            # A worker lives on after training, and other processes need the card's memory.
-            torch.cuda.empty_cache()
+        release_memory(device)
     return trained
 
 

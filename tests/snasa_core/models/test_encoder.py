@@ -1,26 +1,36 @@
 import itertools
+import os
 import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import torch
+import transformers
 
 import snasa_core
 from snasa_core import SentimentClassifier
-from snasa_core.base.errors import SnasaError
+from snasa_core.base.errors import SnasaError, WriteError
 from snasa_core.fitting.examples import cleaner_of, examples
+from snasa_core.fitting.pairs import pairs_of
 from snasa_core.fitting.recipe import fit_model
 from snasa_core.models.explaining import _written_without
-from snasa_core.models.inputs import TrainingData
+from snasa_core.models.inputs import TEACHER, TrainingData
 from snasa_core.models.neural import backbone, encoder, tuning
 from snasa_core.models.neural.backbone import Backbone
 from snasa_core.models.neural.frozen import FrozenOutputs
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.lexicon import Lexicon
+from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
+FULL_DISK = Path("/dev/full")
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -102,7 +112,7 @@ def test_a_tuned_model_serves_what_was_measured_on_dev(toy, tiny_encoder, monkey
 def test_each_text_is_encoded_once_for_the_trials_the_folds_and_the_fit(
     starter, tiny_encoder, monkeypatch
 ):
-    encoder._frozen_outputs.cache_clear()
+    encoder._cached_outputs.cache_clear()
     written = []
     monkeypatch.setattr(FrozenOutputs, "_write", spying(FrozenOutputs._write, written))
     own, helper = starter("hinglish")[:150], starter("english")[:90]
@@ -163,6 +173,67 @@ def test_an_encoder_that_cannot_spell_the_script_is_refused(tiny_encoder):
         )
 
 
+def test_texts_that_only_a_teacher_labelled_are_checked_for_their_script_too(tiny_encoder):
+    rows = examples([f"อร่อยมาก ไม่ดี{'ๆ' * number}" for number in range(60)], ["a", "b"] * 30, "th")
+    data = TrainingData.of(["a", "b"], rows[:50], rows[50:], 0, Lexicon.of())
+    data = replace(data, sources=np.where(data.dev, data.sources, TEACHER), given=data.dev)
+    settings = ModelSettings(kind="encoder", encoder={"model": str(tiny_encoder)})
+    with pytest.raises(SnasaError, match="cannot spell 100% of the words"):
+        encoder.Encoder.fit(replace(data, prepared={"pairs": pairs_of(data, settings)}), settings)
+
+
+def test_emoji_that_the_tokenizer_lacks_are_not_taken_for_an_unknown_script(tiny_encoder):
+    backbone = encoder._pretrained(str(tiny_encoder))
+    assert backbone.tokenizer.encode("🦩", add_special_tokens=False).tokens == ["[UNK]"]
+    cleaner = cleaner_of("en")
+    assert backbone.unknown_share(cleaner(pa.array(["good 🦩🦩🦩🦩", "🦩", ""]))) == 0
+    assert backbone.unknown_share(cleaner(pa.array(["🦩"]))) == 0
+    assert backbone.unknown_share(cleaner(pa.array(["good อร่อย 🦩"]))) == 0.5
+
+
+@pytest.mark.slow
+def test_a_folder_whose_weights_were_replaced_is_read_again(toy, tiny_encoder, tmp_path):
+    rows, folder = toy(), shutil.copytree(tiny_encoder, tmp_path / "encoder")
+
+    def probabilities(source):
+        model = rows.fit("encoder", encoder={"model": str(source), "tuned_layers": 0}, epochs=1)
+        return model.predict_proba(rows.texts[:20])
+
+    before = probabilities(folder)
+    transformers.BertModel(transformers.BertConfig.from_pretrained(folder)).save_pretrained(folder)
+    after = probabilities(folder)
+    assert not np.allclose(after, before)
+    np.testing.assert_array_equal(after, probabilities(shutil.copytree(folder, tmp_path / "copy")))
+
+
+def test_a_forked_process_gets_a_file_of_states_of_its_own(tiny_encoder, monkeypatch):
+    backbone = encoder._pretrained(str(tiny_encoder))
+    of_parent = encoder._frozen_outputs(backbone, 1)
+    assert encoder._frozen_outputs(backbone, 1) is of_parent
+    monkeypatch.setattr(encoder, "os", SimpleNamespace(getpid=lambda: os.getpid() + 1))
+    assert encoder._frozen_outputs(backbone, 1) is not of_parent
+
+
+def test_threads_that_share_the_file_of_states_each_read_what_they_wrote():
+    outputs = FrozenOutputs(depth=1)
+
+    def write_and_read(number):
+        tokens = Ragged(np.full(3, number, np.int32), np.array([0, 3]))
+        states = np.full((1, 3, 8), number, np.int16)
+        outputs._write([tokens.values.tobytes()], states, tokens.lengths)
+        return (backbone.to_array(outputs._read(tokens, 8)) == states).all()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(write_and_read, range(500)))
+
+
+@pytest.mark.skipif(not FULL_DISK.exists(), reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named_with_the_way_out(monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", partial(FULL_DISK.open, "r+b"))
+    with pytest.raises(WriteError, match="Set TMPDIR"):
+        FrozenOutputs(depth=1)._write([b"key"], np.ones((1, 3, 8), np.int16), np.array([3]))
+
+
 @pytest.mark.slow
 def test_emoji_that_labelled_a_row_are_never_read(starter, tiny_encoder, monkeypatch):
     read = []
@@ -185,9 +256,20 @@ def test_an_explanation_omits_each_word_from_the_text_as_it_was_written():
     omitted = np.array([-1, words.distinct.index("good"), words.distinct.index("不错")])
     assert _written_without(cleaner, words, omitted).to_pylist() == [
         "SOOO Good, 味道不错",
-        "SOOO 味道不错",
+        "SOOO , 味道不错",
         "SOOO Good, 味道",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "rest"),
+    [("Great😍 day", "great", "😍 day"), ("no,nothing", "no", ",nothing")],
+)
+def test_an_omitted_word_takes_no_other_with_it(text, word, rest):
+    cleaner = cleaner_of("en")
+    words = cleaner(pa.array([text]))
+    omitted = np.array([words.distinct.index(word)])
+    assert _written_without(cleaner, words, omitted).to_pylist() == [rest]
 
 
 def test_an_encoder_reads_a_script_without_spaces_as_it_was_written(tiny_encoder):
