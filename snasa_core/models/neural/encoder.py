@@ -40,6 +40,7 @@ from snasa_core.text.ragged import Ragged
 from snasa_core.text.words import Words
 
 MOST_CACHED_TEXTS = 100_000
+MOST_STORED_BYTES = 4_000_000_000
 # An encoder is warned of, and then refused, if it cannot spell these shares of the texts' tokens.
 MANY_UNKNOWN = 0.05
 MOST_UNKNOWN = 0.5
@@ -69,7 +70,7 @@ class Encoder(Siamese):
         own = np.flatnonzero(data.native & data.trusted)[:_ROWS_TO_CHECK]
         _check_unknown(name, backbone.unknown_share(data.words.take(own)))
 
-        outputs = _frozen_outputs(backbone, len(backbone.layers()) - layers if layers else 0)
+        outputs = _frozen_outputs(backbone, _depth_to_store(backbone, layers, tokens))
         with explaining_gpu_errors():
             on_device = backbone.copy().to(device)
             pooled = _pooled(on_device, tokens, outputs)
@@ -167,6 +168,14 @@ def _layers_to_tune(backbone: Backbone, settings: EncoderSettings, device: torch
             "Set tuned_layers = 0, or choose another encoder."
         )
     return min(settings.tuned_layers, layers)
+
+
+def _depth_to_store(backbone: Backbone, tuned_layers: int, tokens: Ragged) -> int:
+    """Nothing is stored of a huge corpus, since tuning has time for only a part of it."""
+    state_bytes = 2 * backbone.hidden_size * len(tokens.values)
+    if not tuned_layers or state_bytes > MOST_STORED_BYTES:
+        return 0
+    return len(backbone.layers()) - tuned_layers
 
 
 def _without_emoji_labels(data: TrainingData) -> TrainingData:

@@ -128,6 +128,16 @@ def test_each_text_is_encoded_once_for_the_trials_the_folds_and_the_fit(
     assert len(own) < len(keys) == len(set(keys))
 
 
+def test_the_states_of_a_huge_corpus_are_not_stored(tiny_encoder):
+    backbone = Backbone.for_sentiment(str(tiny_encoder))
+
+    def depth(tokens):
+        ids = np.broadcast_to(np.int32(1), tokens)
+        return encoder._depth_to_store(backbone, 1, Ragged(ids, np.array([0, tokens])))
+
+    assert (depth(10**6), depth(10**8)) == (1, 0)
+
+
 def test_helper_rows_come_only_in_a_first_epoch_and_held_out_rows_never():
     own = examples([f"own {number}" for number in range(90)], ["a", "b"] * 45, "und")
     helper = examples([f"other {number}" for number in range(40)], ["a", "b"] * 20, "en", True)
