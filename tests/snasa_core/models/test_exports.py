@@ -10,6 +10,7 @@ import pytest
 import snasa_core
 from snasa_core.fitting.examples import examples
 from snasa_core.fitting.recipe import fit_model
+from snasa_core.models.neural import encoder
 from snasa_core.settings.kinds import KINDS
 from snasa_core.settings.model import ModelSettings
 from snasa_core.text.pieces import Pieces
@@ -65,7 +66,8 @@ def test_every_class_of_classifier_is_searched():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "reads"), [*SYSTEMS.items(), WITH_SUBWORDS])
-def test_a_saved_model_holds_no_run_of_its_texts(kind, reads, texts, save, request):
+def test_a_saved_model_holds_no_run_of_its_texts(kind, reads, texts, save, request, monkeypatch):
+    monkeypatch.setattr(encoder, "MOST_UNKNOWN", 1)  # The tiny encoder knows none of these scripts.
     values = {"representation": reads, "vectors": {"dimensions": 4}, "training": {"epochs": 1}}
     if kind == "lstm":
         values["grid"] = {"layers": [1], "rate": [0.005]}
