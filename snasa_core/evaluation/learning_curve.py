@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from snasa_core.fitting.prior.members import joined
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.linear import fits_on
 from snasa_core.models.prior import PENALTY, Prior, usual_own_weight
@@ -72,9 +73,7 @@ def _subset(data: TrainingData, fold: np.ndarray, share: float) -> np.ndarray:
 def _prior_logits(prior: Prior | None, texts: Words) -> np.ndarray | None:
     """A transformer is left out, because it would have to read every text again."""
     members = [one for one in prior.members if one.kind != "encoder"] if prior else []
-    if not members:
-        return None
-    return np.sum([member.weight * member.logits(texts) for member in members], axis=0)
+    return joined(members, texts) if members else None
 
 
 def _joined(

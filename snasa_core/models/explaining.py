@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from snasa_core.base.errors import DamagedError
-from snasa_core.settings.kinds import Kind
+from snasa_core.settings.kinds import KINDS, Kind
 from snasa_core.stats.calibration import logits_of
 from snasa_core.text.cleaning import Cleaner
 from snasa_core.text.ragged import Ragged
@@ -117,11 +117,12 @@ def _word_weights(model: Explainable, text: Words, label: int) -> dict[str, floa
     # No word has the id -1, so the first variant is the whole text.
     omissions = np.append(-1, weighed)
     batches = min(len(omissions), len(omissions) * len(tokens) // _WORDS_PER_BATCH + 1)
+    has_transformer = KINDS["encoder"] in model.kinds
     log_odds = []
     for omitted in np.array_split(omissions, batches):
         copies = Ragged(np.tile(tokens, len(omitted)), np.arange(len(omitted) + 1) * len(tokens))
         variants = Words(text.table, copies.filter(copies.values != omitted[copies.owners]))
-        if text.written is not None:
+        if has_transformer and text.written is not None:
             written = _written_without(model.cleaner, text, omitted)
             variants = variants.written_as(written)
         probabilities = model.probabilities(variants)

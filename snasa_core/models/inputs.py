@@ -100,7 +100,7 @@ class TrainingData:
         if not self.helper.any():
             return {False: self}
         sampled = self.helper & (np.cumsum(self.helper) <= MOST_HELPER_ROWS)
-        share = min(1.0, (self.native & self.trusted).sum() / sampled.sum()) / 2
+        share = min(1.0, self.learnable.sum() / sampled.sum()) / 2
         helped = replace(self, weights=self.weights * np.where(self.helper, share, 1.0))
         return {False: self.take(~self.helper), True: helped.take(~self.helper | sampled)}
 
@@ -128,6 +128,11 @@ class TrainingData:
     def trusted(self) -> np.ndarray:
         """A mask: the training rows that may stand for their class, as partners and references."""
         return ~self.dev & (self.given | (self.sources == TEACHER))
+
+    @property
+    def learnable(self) -> np.ndarray:
+        """A mask: those of the trusted rows that are the target's."""
+        return self.native & self.trusted
 
     @property
     def drawn(self) -> np.ndarray:

@@ -35,6 +35,10 @@ _SCALARS: dict[type, pa.DataType] = {
 }
 
 
+def is_nested(kind: pa.DataType) -> bool:
+    return pa.types.is_nested(kind) or kind == pa.json_()
+
+
 def json_type(values: list[Any]) -> pa.DataType:
     """The type of some parsed JSON values. It is null where they do not show one."""
     kinds = set(map(type, values)) - {type(None)}
@@ -60,10 +64,7 @@ def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
     distinct = set(types) - {pa.null()}
     if len(distinct) < 2:
         return distinct.pop() if distinct else pa.null()
-    if all(pa.types.is_nested(one) or one == pa.json_() for one in distinct):
-        fallback = pa.json_()
-    else:
-        fallback = pa.string()
+    fallback = pa.json_() if all(map(is_nested, distinct)) else pa.string()
     schemas = [pa.schema({"value": one}) for one in sorted(distinct, key=str)]
     try:
         return pa.unify_schemas(schemas, promote_options="permissive").field("value").type
@@ -92,7 +93,7 @@ def _restored(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     # Bytes, at any depth, were written as text or in base64, and nothing says which.
     if "binary" in str(kind):
         return None
-    if types.is_nested(kind) or kind == pa.json_():
+    if is_nested(kind):
         encoded = texts.dictionary_encode()
         parsed = list(map(from_json, encoded.dictionary.to_pylist()))
         return (

@@ -18,6 +18,7 @@ from pydantic_core import from_json, to_json
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.base.files import replacing
+from snasa_core.readers.column_types import is_nested
 
 XLSX_ROWS = 1_048_576
 XLSX_COLUMNS = 16_384
@@ -87,7 +88,7 @@ def _json(column: pa.Array) -> pa.Array:
         text = pc.if_else(pc.is_finite(column), column, None).cast(pa.string())
     elif _is_number(column.type) or pa.types.is_boolean(column.type):
         text = column.cast(pa.string())
-    elif _is_nested(column.type):
+    elif is_nested(column.type):
         values = _text(column).to_pylist()
         text = pa.array([value and value.translate(_ALSO_ESCAPED) for value in values], pa.string())
     else:
@@ -108,12 +109,8 @@ def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def _is_nested(kind: pa.DataType) -> bool:
-    return pa.types.is_nested(kind) or kind == pa.json_()
-
-
 def _text(column: pa.Array) -> pa.Array:
-    if _is_nested(column.type):
+    if is_nested(column.type):
         # Parsing JSON and writing it again keeps it to one line.
         parse = from_json if column.type == pa.json_() else lambda value: value
         values = column.to_pylist()
@@ -160,7 +157,7 @@ def _xlsx_cells(column: pa.ChunkedArray) -> list[object]:
     kind = column.type
     is_exact = pa.types.is_integer(kind) or pa.types.is_decimal(kind)
     is_long = is_exact and pc.any(pc.match_substring_regex(_text(column), r"(\d\.?){16}")).as_py()
-    return (_text(column) if is_long or _is_nested(kind) else column).to_pylist()
+    return (_text(column) if is_long or is_nested(kind) else column).to_pylist()
 
 
 def _write_xlsx(

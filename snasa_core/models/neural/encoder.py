@@ -67,7 +67,7 @@ class Encoder(Siamese):
         layers = _layers_to_tune(backbone, settings.encoder, device)
         data = _without_emoji_labels(data)
         tokens = _tokens_of_used_rows(backbone, data)
-        own = np.flatnonzero(data.native & data.trusted)[:_ROWS_TO_CHECK]
+        own = np.flatnonzero(data.learnable)[:_ROWS_TO_CHECK]
         _check_unknown(name, backbone.unknown_share(data.words.take(own)))
 
         outputs = _frozen_outputs(backbone, _depth_to_store(backbone, layers, tokens))
@@ -99,7 +99,7 @@ class Encoder(Siamese):
         cls, backbone: Backbone, pooled: Pooled, data: TrainingData, settings: ModelSettings
     ) -> tuple[list[Head], Fitted]:
         """Also gives the head of each mask of `data.held_out`, for tuning to start from."""
-        own = np.flatnonzero(data.native & data.trusted)[:_ROWS_TO_STANDARDIZE]
+        own = np.flatnonzero(data.learnable)[:_ROWS_TO_STANDARDIZE]
         heads = []
 
         def build() -> Head:
@@ -189,7 +189,7 @@ def _without_emoji_labels(data: TrainingData) -> TrainingData:
 
 def _tokens_of_used_rows(backbone: Backbone, data: TrainingData) -> Ragged:
     """Most rows of a large helper corpus are in no pair. They get no tokens."""
-    used = np.union1d(data.paired, np.flatnonzero(data.dev | (data.native & data.trusted)))
+    used = np.union1d(data.paired, np.flatnonzero(data.dev | data.learnable))
     tokens = backbone.tokens(data.words.take(used))
     lengths = np.zeros(len(data.words), int)
     lengths[used] = tokens.lengths

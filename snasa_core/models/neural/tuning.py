@@ -53,7 +53,7 @@ class Tuning:
         Returns the first network, which has left out only dev, and the held-out probabilities.
         """
         data = self.data
-        learnable = data.native & data.trusted
+        learnable = data.learnable
         rng = np.random.default_rng(data.seed)
         epochs = self._epochs(learnable, rng)
         plans = [list(self._batches(epochs, mask, rng)) for mask in data.held_out]
