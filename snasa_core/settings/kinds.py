@@ -20,7 +20,7 @@ class Kind:
     trigrams_only: bool = False
     pairs_within: bool = False  # needed where the contrastive loss is the only one
     own_threads: bool = False  # it keeps the cores busy, so batches are scored one at a time
-    largest_batch: int = 1_300_000  # bytes of text; it bounds the memory of scoring
+    largest_batch: int = 4_000_000  # bytes of text; it bounds the memory of scoring
     # Its probabilities may differ by this much between machines. The usual value lets one reference
     # of a vote fall on the other side of its threshold. An encoder's are rounded to 8 bits.
     tolerance: float = 0.02
@@ -34,7 +34,12 @@ _SIAMESE = ("segmented", "vocabulary", "pairs")
 _POOLED = (f"{way}{method}" for way in ("", "weighted-", "tfidf+") for method in VECTOR_METHODS)
 _C = [0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
 _LEAF: list[float] = [1, 3, 10]
-_classical = partial(Kind, "baselines.classical.Classical", representations=("tfidf", *_POOLED))
+_classical = partial(
+    Kind,
+    "baselines.classical.Classical",
+    representations=("tfidf", *_POOLED),
+    largest_batch=1_300_000,
+)
 _network = partial(Kind, own_threads=True, largest_batch=200_000, representations=VECTOR_METHODS)
 _lstm = partial(
     _network, "baselines.lstm.Lstm", dimensions=256, grid={"layers": [1, 2], "rate": [1e-3, 3e-3]}
@@ -46,8 +51,14 @@ KINDS = {
         ready_below=math.inf,
         self_trained_below=500,
     ),
-    "linear": Kind("linear.Linear", ready_below=2000, largest_batch=4_000_000),
-    "encoder": Kind("portable.encoder.Encoder", ("pairs",), own_threads=True, tolerance=0.1),
+    "linear": Kind("linear.Linear", ready_below=2000),
+    "encoder": Kind(
+        "portable.encoder.Encoder",
+        ("pairs",),
+        own_threads=True,
+        largest_batch=1_300_000,
+        tolerance=0.1,
+    ),
     "snasa": Kind("portable.snasa.Snasa", _SIAMESE),
     "emoji-snasa": Kind(
         "portable.snasa.Snasa", ("segmented", "emoji_labeled", "vocabulary", "pairs")
@@ -58,6 +69,7 @@ KINDS = {
         trigrams_only=True,
         pairs_within=True,
         own_threads=True,
+        largest_batch=1_300_000,
     ),
     "ss-lstm": _lstm(representations=("fasttext", "word2vec", "glove")),
     "lstm": _lstm(representations=("fasttext", "word2vec", "glove", "characters", "bert")),

@@ -17,7 +17,7 @@ from snasa_core.text import unspaced
 from snasa_core.text.folding import FOLDING
 from snasa_core.text.marks import with_sorted_marks
 from snasa_core.text.markup import ESCAPES, TAGS
-from snasa_core.text.repair import each, may_hold, repair, where
+from snasa_core.text.repair import each, repair, where, where_hinted
 from snasa_core.text.rewriting import Rewriter
 from snasa_core.text.spans import FORMER_SPANS, SPANS, with_markers
 from snasa_core.text.spelling import Spelling
@@ -44,19 +44,22 @@ class Cleaner:
     version: int = field(default_factory=lambda: VERSION)
 
     def __call__(self, texts: pa.Array) -> Words:
-        words = self._tokens(texts)
-        standard = self._standard(words.table)
+        # From here on, what stands between two spaces is worked on once, however often it occurs.
+        chunks = Words.split(self._rewritten(texts))
+        tokens = tokenize(chunks.table)
+        standard = self._standard(tokens.table)
         if self.version > _FORMER:
             standard = self._cut(standard)
-        if not standard.equals(words.table):
-            words = words.replace(standard)
+        if not standard.equals(tokens.table):
+            tokens = tokens.replace(standard)
+        words = chunks.expand(tokens)
         return stripped(words, self.stop_words) if self.stop_words else words.written_as(texts)
 
     def settings(self) -> dict[str, object]:
         """All that decides the output."""
         return asdict(self)
 
-    def _tokens(self, texts: pa.Array) -> Words:
+    def _rewritten(self, texts: pa.Array) -> pa.Array:
         texts = repair(texts)
         if self.version > _FORMER:
             texts = with_markers(_rewrite(texts), SPANS)
@@ -64,7 +67,7 @@ class Cleaner:
             texts = with_markers(_composed(texts), FORMER_SPANS)
         for capital, lower in self.spelling.capitals.items():
             texts = pc.replace_substring(texts, capital, lower)
-        return tokenize(texts)
+        return texts
 
     def _standard(self, tokens: pa.Array) -> pa.Array:
         return self.spelling.standard(_normalize(tokens))
@@ -77,15 +80,17 @@ class Cleaner:
 
     @cached_property
     def _dictionary(self) -> unspaced.Dictionary:
-        listed = self._tokens(pa.array([self.spelling.dictionary]))
+        listed = tokenize(self._rewritten(pa.array([self.spelling.dictionary])))
         return unspaced.Dictionary.of(self._standard(listed.table).to_pylist())
 
 
 def _composed(texts: pa.Array) -> pa.Array:
     """The former version's way of putting accents on their letters."""
-    if not may_hold(texts, rb"[\xcc\xcd]"):
-        return texts
-    return where(texts, _LOOSE_ACCENT, lambda some: each(_compose)(with_sorted_marks(some)))
+
+    def compose(some: pa.Array) -> pa.Array:
+        return each(_compose)(with_sorted_marks(some))
+
+    return where_hinted(texts, [b"\xcc", b"\xcd"], lambda some: where(some, _LOOSE_ACCENT, compose))
 
 
 def _normalize(words: pa.Array) -> pa.Array:

@@ -37,7 +37,7 @@ class Index:
 def extend(key: np.uint64, data: np.ndarray, start: int, end: int) -> np.uint64:
     """FNV-1a: from the key of a string, that of the string with these bytes added."""
     for i in range(start, end):
-        key = (key ^ np.uint64(data[i])) * _PRIME
+        key = (key ^ np.uint64(data[np.uint64(i)])) * _PRIME
     return key
 
 
@@ -63,10 +63,16 @@ def position(slots: np.ndarray, key: np.uint64) -> int:
 
 
 @kernel
+def home(slots: np.ndarray, key: np.uint64) -> np.uint64:
+    """The slot in which to look for a key first. The number of slots is a power of two."""
+    return ((key * _SPREAD) >> _HALF) & np.uint64(len(slots) - 1)
+
+
+@kernel
 def _place(slots: np.ndarray, key: np.uint64) -> np.uint64:
     """The slot that holds the key, or the empty one where it belongs."""
     mask = np.uint64(len(slots) - 1)
-    at = ((key * _SPREAD) >> _HALF) & mask
+    at = home(slots, key)
     while slots[at] and slots[at] >> _HALF != key & _LOW:
         at = (at + np.uint64(1)) & mask
     return at
@@ -82,7 +88,14 @@ def _fill(keys: np.ndarray, size: int) -> np.ndarray:
 
 @kernel
 def _find_all(slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Most keys are settled by their first slot, so a pass without branches takes those."""
     found = np.empty(len(keys), np.int32)
+    unsettled, count = np.empty(len(keys) + 1, np.uint32), np.uint64(0)
     for i, key in enumerate(keys):
-        found[i] = position(slots, key)
+        slot = slots[home(slots, key)]
+        found[i] = np.int64(slot & _LOW) - 1
+        unsettled[count] = i
+        count += np.uint64((slot != 0) & (slot >> _HALF != key & _LOW))
+    for i in unsettled[:count]:
+        found[i] = position(slots, keys[i])
     return found

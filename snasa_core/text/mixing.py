@@ -19,7 +19,7 @@ def mixing(words: Words, tags: pa.Array) -> tuple[pa.Array, pa.Array]:
     Script mixing cannot see English and romanized Hindi mix, so the two are never conflated.
     """
     tagged = pc.is_valid(tags)
-    by_language = _minority_share(Words.from_lists(tags).map(_language))
+    by_language = _minority_share(Words.split(pc.binary_join(tags, " ")).map(_language))
     by_script = _minority_share(words.map(_script))
     return pc.if_else(tagged, by_language, by_script), pc.if_else(tagged, "language", "script")
 

@@ -53,11 +53,21 @@ class Pieces:
         return pa.LargeListArray.from_arrays(self.offsets, self.strings()).to_pylist()
 
 
+def strings_from(data: np.ndarray, edges: np.ndarray) -> pa.Array:
+    """String `i` has the UTF-8 bytes `data[edges[i]:edges[i + 1]]`. Nothing is copied."""
+    return pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data))
+
+
 @kernel
 def _keys(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     keys = np.empty(len(starts), np.uint64)
+    key, start, end = SEED, -1, -1
     for i in range(len(keys)):
-        keys[i] = extend(SEED, data, starts[i], ends[i])
+        # An n-gram is mostly the one before it and a further character, so its key goes on.
+        if starts[i] != start or ends[i] < end:
+            key, start, end = SEED, starts[i], starts[i]
+        key = extend(key, data, end, ends[i])
+        keys[i], end = key, ends[i]
     return keys
 
 
@@ -79,9 +89,11 @@ def _ngrams(
             length += byte & 0xC0 != 0x80
         edges[length], edges[length + 1] = at + 1, at + 2
         at, length = at + 2, length + 1
-        for n in range(min(shortest, length), longest + 1):
-            for i in range(length - n + 1):
-                firsts[count], lasts[count] = edges[i], edges[i + n]
+        least = min(shortest, length)
+        for i in range(length - least + 1):
+            for j in range(i + least, min(i + longest, length) + 1):
+                firsts[np.uint64(count)] = edges[np.uint64(i)]
+                lasts[np.uint64(count)] = edges[np.uint64(j)]
                 count += 1
         offsets[piece + 1] = count
     return padded, firsts[:count], lasts[:count], offsets

@@ -5,7 +5,7 @@ they can, by adding a comparison's result, because a branch that is hard to pred
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -16,6 +16,7 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_MANY_COLUMNS = 16
 log = logging.getLogger(__name__)
 
 
@@ -118,12 +119,15 @@ def _for_kernel(array: np.ndarray, dtype: type) -> np.ndarray:
     return array if array.flags.writeable else array.copy()
 
 
-def _flat(table: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
-    """The table in one dimension, and its width as the length of a tuple.
+def _flat(table: np.ndarray) -> tuple[np.ndarray, Sized]:
+    """The table in one dimension, and its width as the length of a tuple or of an array.
 
-    Numba knows a tuple's length when it compiles, so it unrolls the loop, which is twice as fast.
+    Numba knows a tuple's length when it compiles, so it unrolls the loop, which is twice as fast
+    for a few columns. For many, a loop of unknown length is faster, because it is vectorized.
     """
-    return _for_kernel(table, np.float32).ravel(), (0,) * table.shape[1]
+    width = table.shape[1]
+    columns = (0,) * width if width < _MANY_COLUMNS else np.empty(width)
+    return _for_kernel(table, np.float32).ravel(), columns
 
 
 @kernel
@@ -190,9 +194,7 @@ def _renumber(values: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _sums(
-    values: np.ndarray, offsets: np.ndarray, table: np.ndarray, columns: tuple[int, ...]
-) -> np.ndarray:
+def _sums(values: np.ndarray, offsets: np.ndarray, table: np.ndarray, columns: Sized) -> np.ndarray:
     sums = np.zeros((len(offsets) - 1, len(columns)), np.float32)
     for row in range(len(sums)):
         for i in range(offsets[row], offsets[row + 1]):
@@ -205,7 +207,7 @@ def _sums(
 
 @kernel
 def _spread(
-    values: np.ndarray, offsets: np.ndarray, rows: np.ndarray, columns: tuple[int, ...], width: int
+    values: np.ndarray, offsets: np.ndarray, rows: np.ndarray, columns: Sized, width: int
 ) -> np.ndarray:
     table = np.zeros(width * len(columns), np.float32)
     for row in range(len(offsets) - 1):

@@ -26,18 +26,9 @@ def repair(texts: pa.Array) -> pa.Array:
     return where_hinted(texts, [b"\\u", b"&", b"\xc3"], lambda some: where(some, _DAMAGE, _repair))
 
 
-def may_hold(strings: pa.Array, hint: bytes) -> bool:
-    """Whether to run a pattern that cannot match unless the strings' bytes contain the `hint`.
-
-    Arrow compiles its patterns anew at every call, which for one text costs more than all the rest.
-    In a large batch that cost is nothing, so only a small one is searched for the hint.
-    """
-    return len(strings) > _FEW or bool(re.search(hint, strings.buffers()[2] or b""))
-
-
 def where(texts: pa.Array, pattern: str, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """Spend a costly change only on the texts that a vectorized test flags."""
-    return _changed(texts, pc.match_substring_regex(texts, pattern), change)
+    return _changed(texts, pc.match_substring_regex(texts, pattern).to_numpy(False), change)
 
 
 def where_hinted(
@@ -45,7 +36,8 @@ def where_hinted(
 ) -> pa.Array:
     """Apply a change that leaves a text as it is unless it has one of the hints.
 
-    A search of the whole batch's bytes costs a small part of what a pattern does.
+    A search of the batch's bytes costs a small part of what a pattern does. Arrow also compiles a
+    pattern anew at every call, which for one text costs more than all the rest.
     """
     whole = Pieces.whole(texts)
     if len(texts) <= _FEW:
@@ -54,7 +46,7 @@ def where_hinted(
     flagged = np.zeros(len(texts), bool)
     for hint in hints:
         flagged[np.searchsorted(whole.ends, _places(hint, whole.data), side="right")] = True
-    return _changed(texts, pa.array(flagged), change)
+    return _changed(texts, flagged, change)
 
 
 def _places(wanted: bytes, data: np.ndarray) -> np.ndarray:
@@ -67,11 +59,15 @@ def _places(wanted: bytes, data: np.ndarray) -> np.ndarray:
 
 
 def _changed(
-    texts: pa.Array, flagged: pa.Array, change: Callable[[pa.Array], pa.Array]
+    texts: pa.Array, flagged: np.ndarray, change: Callable[[pa.Array], pa.Array]
 ) -> pa.Array:
-    if not flagged.true_count:
+    rows = np.flatnonzero(flagged)
+    if len(rows) == 0:
         return texts
-    return pc.replace_with_mask(texts, flagged, change(texts.filter(flagged)))
+    # This is quicker than Arrow's `replace_with_mask`.
+    sources = np.arange(len(texts))
+    sources[rows] = len(texts) + np.arange(len(rows))
+    return pa.concat_arrays([texts, change(texts.take(rows))]).take(sources)
 
 
 def each(fix: Callable[[str], str]) -> Callable[[pa.Array], pa.Array]:

@@ -1,17 +1,16 @@
 """Per-language spelling data: letters, elisions, contractions, short forms and variants."""
 
-import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.resources import files
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from snasa_core.text.repair import may_hold, where
+from snasa_core.text.repair import where_hinted
 
 # These have a lexicon, and are written without spaces.
 _UNSPACED_LANGUAGES = ("ja", "km", "my", "th", "zh")
@@ -72,12 +71,12 @@ class Spelling:
 
     def standard(self, tokens: pa.Array) -> pa.Array:
         """What each token becomes, with spaces between the words if that is several."""
-        if self.letters and may_hold(tokens, "|".join(self.letters).encode()):
-            tokens = where(tokens, "|".join(self.letters), self._standard_letters)
-        if self.elided and may_hold(tokens, b"'"):
+        tokens = where_hinted(tokens, _encoded(self.letters), self._standard_letters)
+        if self.elided:
             # The apostrophe stands alone, as it does in a text that has a space after it.
             elision = f"^({'|'.join(self.elided)})'"
-            tokens = pc.replace_substring_regex(tokens, elision, r"\1 ' ")
+            part = partial(pc.replace_substring_regex, pattern=elision, replacement=r"\1 ' ")
+            tokens = where_hinted(tokens, [b"'"], part)
         return self._standard_words(tokens)
 
     def _standard_letters(self, tokens: pa.Array) -> pa.Array:
@@ -87,9 +86,8 @@ class Spelling:
 
     def _standard_words(self, tokens: pa.Array) -> pa.Array:
         listed = pc.is_in(tokens, self._listed)
-        ending = "|".join(map(re.escape, self.endings))
-        if ending and may_hold(tokens, ending.encode()):
-            listed = pc.or_(listed, pc.match_substring_regex(tokens, f"(?:{ending})$"))
+        for ending in self.endings:
+            listed = pc.or_(listed, pc.ends_with(tokens, ending))
         if not listed.true_count:
             return tokens
         standard = [self._standard(token) for token in tokens.filter(listed).to_pylist()]
@@ -104,6 +102,10 @@ class Spelling:
             return self.words[token]
         ending = next(filter(token.endswith, self.endings))
         return f"{token.removesuffix(ending)} {self.endings[ending]}"
+
+
+def _encoded(strings: Iterable[str]) -> list[bytes]:
+    return [one.encode() for one in strings]
 
 
 @cache

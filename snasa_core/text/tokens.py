@@ -2,7 +2,7 @@
 
 A text is first read into `codes`, its code points, and `types`, what each of them is. Both end in
 spaces, so a rule may look a few characters ahead. The tokens' UTF-8 bytes are written to `out`,
-where token `i` lies between `edges[i]` and `edges[i + 1]`.
+with a space after each token. No rule looks past a space, so a text may be cut at its spaces first.
 """
 
 import numpy as np
@@ -27,7 +27,7 @@ from snasa_core.text.characters import (
     encode,
     table_for,
 )
-from snasa_core.text.pieces import Pieces
+from snasa_core.text.pieces import Pieces, strings_from
 from snasa_core.text.ragged import kernel
 from snasa_core.text.words import Words
 
@@ -43,14 +43,14 @@ _MARKERS = np.array([list(marker.encode().ljust(8, b"\0")) for marker in MARKERS
 _HASHTAG = MARKERS.index(HASHTAG)
 _STRETCHED = MARKERS.index(STRETCHED)
 _EYES = tuple(map(ord, ":;=<^-TxX"))  # what an emoticon may start with
+_DOTS = tuple(b"... ")
 _AHEAD = 8  # how many spaces follow a text
 
 
 def tokenize(texts: pa.Array) -> Words:
     whole = Pieces.whole(texts)
-    data, edges, offsets = _scan(whole.data, whole.starts, whole.ends, table_for(whole.data))
-    tokens = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(data))
-    return Words.of(tokens, offsets)
+    data, edges = _scan(whole.data, whole.starts, whole.ends, table_for(whole.data))
+    return Words.split(strings_from(data, edges))
 
 
 def is_emoticon(token: str) -> bool:
@@ -62,13 +62,13 @@ def is_emoticon(token: str) -> bool:
 @kernel
 def _scan(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The tokens' bytes, where each token starts, and where each text's tokens start."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens' bytes, and where each text's start."""
     room = LONGEST_READING * ((ends - starts).max() if len(starts) else 0) + _AHEAD
     codes, types = np.empty(room, np.int32), np.empty(room, np.uint8)
     # This is more than any text can need. What is not written to takes no memory.
-    out, edges = np.empty(6 * len(data) + 8, np.uint8), np.empty(2 * len(data) + 2, np.int32)
-    offsets, count, edges[0] = np.zeros(len(starts) + 1, np.int64), 0, 0
+    out = np.empty(8 * len(data) + 8, np.uint8)
+    edges, filled = np.zeros(len(starts) + 1, np.int32), 0
     for text in range(len(starts)):
         length, at = _read(data, starts[text], ends[text], table, codes, types), 0
         while at < length:
@@ -77,38 +77,35 @@ def _scan(
                 pass
             elif code in _EYES and _emoticon_end(codes, types, at) > at:
                 end = _emoticon_end(codes, types, at)
-                count, stretched = _put_signs(codes, at, end, table, out, edges, count)
+                filled, stretched = _put_signs(codes, at, end, table, out, filled)
             elif char_type >= DIGIT:
                 end = _word_end(codes, types, at)
-                count, stretched = _put_word(codes, types, at, end, table, out, edges, count)
+                filled, stretched = _put_word(codes, types, at, end, table, out, filled)
             elif char_type != SIGN:
                 end = _picture_end(types, at)
-                count = _put(codes, at, end, out, edges, count)
+                filled = _put(codes, at, end, out, filled)
             elif code == ord("#") and types[end] >= LETTER:
-                count = _put_marker(_HASHTAG, out, edges, count)
+                filled = _put_marker(_HASHTAG, out, filled)
                 while types[end] >= DIGIT or codes[end] == ord("_"):
                     at = end + (codes[end] == ord("_"))
                     end = _hashtag_word_end(types, at)
-                    count, word_stretched = _put_word(
-                        codes, types, at, end, table, out, edges, count
-                    )
+                    filled, word_stretched = _put_word(codes, types, at, end, table, out, filled)
                     stretched |= word_stretched
             elif code == ord("<") and _marker_end(codes, at) > at:
                 end = _marker_end(codes, at)
-                count = _put(codes, at, end, out, edges, count)
+                filled = _put(codes, at, end, out, filled)
             else:
                 end = _run_end(codes, at, code)
                 if code == ord(".") and end - at > 1:  # Any run of dots becomes three.
-                    out[edges[count] : edges[count] + 3] = code
-                    edges[count + 1] = edges[count] + 3
-                    count += 1
+                    for byte in _DOTS:
+                        filled = encode(byte, out, filled)
                 else:
-                    count, stretched = _put_signs(codes, at, end, table, out, edges, count)
+                    filled, stretched = _put_signs(codes, at, end, table, out, filled)
             if stretched:
-                count = _put_marker(_STRETCHED, out, edges, count)
+                filled = _put_marker(_STRETCHED, out, filled)
             at = end
-        offsets[text + 1] = count
-    return out[: edges[count]], edges[: count + 1], offsets
+        edges[text + 1] = filled
+    return out[:filled], edges
 
 
 @kernel
@@ -232,28 +229,22 @@ def _marker_end(codes: np.ndarray, at: int) -> int:
     return at
 
 
-# Each of these writes token number `count`, and gives the new count.
+# Each of these writes a token after the `filled` bytes of `out`, and gives their new number.
 
 
 @kernel
-def _put(
-    codes: np.ndarray, start: int, end: int, out: np.ndarray, edges: np.ndarray, count: int
-) -> int:
-    at = edges[count]
+def _put(codes: np.ndarray, start: int, end: int, out: np.ndarray, filled: int) -> int:
     for i in range(start, end):
-        at = encode(codes[i], out, at)
-    edges[count + 1] = at
-    return count + (end > start)
+        filled = encode(codes[i], out, filled)
+    return encode(ord(" "), out, filled)
 
 
 @kernel
-def _put_marker(which: int, out: np.ndarray, edges: np.ndarray, count: int) -> int:
-    at = edges[count]
+def _put_marker(which: int, out: np.ndarray, filled: int) -> int:
     for byte in _MARKERS[which]:
-        out[at] = byte
-        at += byte > 0
-    edges[count + 1] = at
-    return count + 1
+        out[filled] = byte
+        filled += byte > 0
+    return encode(ord(" "), out, filled)
 
 
 @kernel
@@ -263,8 +254,7 @@ def _put_signs(
     end: int,
     table: np.ndarray,
     out: np.ndarray,
-    edges: np.ndarray,
-    count: int,
+    filled: int,
 ) -> tuple[int, bool]:
     """Write signs without a nose or repeats, so `:-)))` is `:)`, and say if any were repeated."""
     last, kept = end - 1, start + 1
@@ -275,7 +265,7 @@ def _put_signs(
         if (codes[i] != ord("-") or i == last) and not codes[i] == codes[i + 1] == ord("_"):
             codes[kept] = table[codes[i], LOWER_CASE]
             kept += 1
-    return _put(codes, start, kept, out, edges, count), last < end - 1
+    return _put(codes, start, kept, out, filled), last < end - 1
 
 
 @kernel
@@ -286,8 +276,7 @@ def _put_word(
     end: int,
     table: np.ndarray,
     out: np.ndarray,
-    edges: np.ndarray,
-    count: int,
+    filled: int,
 ) -> tuple[int, bool]:
     """Write a word without its stretching, and say if it had any.
 
@@ -304,4 +293,4 @@ def _put_word(
         # A pair of letters that comes for the third time is taken back.
         if length >= 5 and types[i] > DIGIT and codes[kept - 5] == codes[kept - 3] == code:
             kept -= 2 * (codes[kept - 6] == codes[kept - 4] == codes[kept - 2])
-    return _put(codes, start, kept - tripled, out, edges, count), kept < end
+    return _put(codes, start, kept - tripled, out, filled), kept < end

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from snasa_core.text.characters import MARK, TYPE, VIRAMA, decode, table_for
 from snasa_core.text.index import SEED, Index, extend, position
-from snasa_core.text.pieces import Pieces
+from snasa_core.text.pieces import Pieces, strings_from
 from snasa_core.text.ragged import kernel
 
 # The first and the last code point of each block.
@@ -58,7 +58,7 @@ class Dictionary:
         whole = Pieces.whole(runs)
         known = self.entries.slots, self.words
         data, edges = _spaced(whole.data, whole.starts, whole.ends, *known, table_for(whole.data))
-        return pa.StringArray.from_buffers(len(runs), pa.py_buffer(edges), pa.py_buffer(data))
+        return strings_from(data, edges)
 
 
 def joined(texts: pa.Array) -> pa.Array:

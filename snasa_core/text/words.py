@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from snasa_core.text.pieces import Pieces
 from snasa_core.text.ragged import Ragged
+from snasa_core.text.splitting import split
 
 
 @dataclass(frozen=True)
@@ -25,26 +26,11 @@ class Words:
     written: pa.Array | pa.ChunkedArray | None = None
 
     @classmethod
-    def of(cls, words: pa.Array, offsets: np.ndarray) -> Self:
-        """Text `i` has the words `words[offsets[i]:offsets[i + 1]]`."""
-        encoded = pc.dictionary_encode(words)
-        return cls(encoded.dictionary, Ragged(encoded.indices.to_numpy(), offsets))
-
-    @classmethod
     def split(cls, texts: pa.Array | pa.ChunkedArray) -> Self:
-        return cls.from_lists(pc.ascii_split_whitespace(texts))
-
-    @classmethod
-    def from_lists(cls, lists: pa.Array | pa.ChunkedArray) -> Self:
-        """Null lists count as empty; empty strings are left out."""
-        if isinstance(lists, pa.ChunkedArray):
-            lists = lists.combine_chunks()
-        flat = pc.list_flatten(lists)
-        filled = pc.not_equal(flat, "")
-        owners = pc.list_parent_indices(lists).filter(filled).to_numpy()
-        # Counting from 1 puts a zero first, so that the running sum gives the offsets.
-        lengths = np.bincount(owners + 1, minlength=len(lists) + 1)
-        return cls.of(flat.filter(filled), np.cumsum(lengths))
+        """At ASCII whitespace. A null counts as an empty text."""
+        if isinstance(texts, pa.ChunkedArray):
+            texts = texts.combine_chunks()
+        return cls(*split(texts.fill_null("") if texts.null_count else texts))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -79,8 +65,11 @@ class Words:
 
     def replace(self, table: pa.Array) -> "Words":
         """Like `map`, given an array of what each distinct word becomes."""
-        new = Words.split(table)
-        return Words(new.table, self.texts.expand(new.texts))
+        return self.expand(Words.split(table))
+
+    def expand(self, parts: "Words") -> "Words":
+        """Replace every word by its parts. `parts` has a text for each distinct word."""
+        return Words(parts.table, self.texts.expand(parts.texts))
 
     def lists(self) -> pa.Array:
         words = self.table.take(self.texts.values)

@@ -27,10 +27,26 @@ def lists(made):
 def test_ngrams_are_of_characters(words, skipped):
     def expected(padded):
         sizes = range(min(4, len(padded)), 6)
-        return [padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1)]
+        starts = range(len(padded))
+        return [padded[i : i + n] for i in starts for n in sizes if i + n <= len(padded)]
 
     pieces = Pieces.whole(pa.array(words, pa.string())[skipped:]).ngrams(4, 5)
     assert pieces.lists() == [expected(f" {word} ") for word in words[skipped:]]
+
+
+@given(st.lists(st.text(min_size=1, max_size=6)))
+def test_an_ngram_has_the_key_of_its_string(words):
+    pieces = Pieces.whole(pa.array(words, pa.string())).ngrams(2, 5)
+    alone = [Pieces.whole(pa.array([one])).keys()[0] for one in pieces.strings()]
+    assert pieces.keys().tolist() == alone
+
+
+@given(st.lists(st.none() | st.text("ab\0\x1fé\xa0😀 \t\n\v\f\r", max_size=12)), st.integers(0, 2))
+def test_texts_are_split_at_ascii_whitespace(texts, skipped):
+    words = Words.split(pa.array(texts, pa.string())[skipped:])
+    expected = [[w.decode() for w in (text or "").encode().split()] for text in texts[skipped:]]
+    assert words.lists().to_pylist() == expected
+    assert words.distinct == list(dict.fromkeys(word for text in expected for word in text))
 
 
 def test_keys_are_fnv_1a_for_good():
