@@ -43,7 +43,7 @@ if __name__ == "__main__":
         os.environ["PYTHONPATH"] = str(given.source.resolve())
 
     with tempfile.TemporaryDirectory() as folder:
-        compile_loops(new_project(Path(folder, "warm"), given.mirror), rows[:30])
+        compile_loops(new_project(Path(folder, "warm"), given.mirror), rows[:100])
 
         made = new_project(Path(folder, "mine"), given.mirror)
         made.fetch(ENGLISH, "--no-model")

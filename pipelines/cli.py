@@ -68,7 +68,7 @@ for module in (data, pipeline, scoring, evaluating, models, trends, labels, upke
 
 
 def _skip_last_collection() -> None:
-    # Triton, which PyTorch's optimizers import, would report its uncollected objects as leaks.
+    # Triton, which PyTorch's compiler imports, would report its uncollected objects as leaks.
     if "triton" not in sys.modules:
         gc.freeze()
 

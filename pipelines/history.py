@@ -7,6 +7,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import dagster as dg
@@ -57,7 +58,11 @@ def prune_history(project: Project, instance: dg.DagsterInstance, seconds: float
     now = datetime.now(UTC)
     brief = now - timedelta(days=limits.keep_run_days)
     long = now - timedelta(days=limits.keep_training_days)
-    latest = {event.run_id for event in _latest_events(project, instance)}
+
+    @cache
+    def latest_runs() -> set[str]:
+        return {event.run_id for event in _latest_events(project, instance)}
+
     ours = owner_tags(project)[OWNER_TAG]
     for record in _finished_runs(project, instance, before=max(brief, long)):
         run = record.dagster_run
@@ -65,7 +70,7 @@ def prune_history(project: Project, instance: dg.DagsterInstance, seconds: float
         if project.config.deployment.postgres and run.tags.get(OWNER_TAG, ours) != ours:
             continue
         expiry = long if run.job_name != SCORE and run.is_success else brief
-        if run.run_id in latest or record.create_timestamp.timestamp() > expiry.timestamp():
+        if record.create_timestamp.timestamp() > expiry.timestamp() or run.run_id in latest_runs():
             continue
         if time.monotonic() > deadline:
             return False

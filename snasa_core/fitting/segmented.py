@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from snasa_core.base.errors import SnasaError
 from snasa_core.fitting.preparation import Preparation, Setup, Tables
+from snasa_core.models.inputs import FEW_ROWS
 from snasa_core.text.segmentation import Segmenter, learn_morphs, read_morphs
 from snasa_core.text.words import Words
 
@@ -33,7 +34,8 @@ def segment(tables: Tables, setup: Setup) -> tuple[Tables, SegmentedFacts]:
     # A word whose first letter also starts a supplied morph is in a script that those cover.
     covered = {morph[0] for morph in supplied}
     ranks = {word: rank for word, rank in ranks.items() if word[0] not in covered}
-    costs = learn_morphs(ranks, settings.segmentation.words, settings.seed) | supplied
+    epochs = 1 if len(own) <= FEW_ROWS else 3
+    costs = learn_morphs(ranks, settings.segmentation.words, settings.seed, epochs) | supplied
 
     morphs = Segmenter.of(costs)(own.pieces).lists()
     words = pa.table([own.table, morphs, own.frequencies], schema=WORDS)
@@ -83,7 +85,7 @@ def morphs_join_back_to_their_word(tables: Tables) -> str | None:
 
 SEGMENTED = Preparation(
     name="segmented",
-    version=1,
+    version=2,
     description="One row per distinct training word, with its morphs, as Morfessor learned them.",
     run=segment,
     reads=["train"],

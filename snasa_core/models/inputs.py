@@ -17,6 +17,7 @@ from snasa_core.text.words import Words
 SMALL_DEV = 500  # held-out rows; until there are so many, folds are added
 FEWEST_HELD_OUT = 150  # the same, for each target corpus
 FOLDS = 3
+FEW_ROWS = 1000  # of the target; up to here, some costly parts of training gain nothing
 MOST_HELPER_ROWS = 20_000  # for a kind that is not siamese
 BY_PEOPLE = ["given", "review"]  # of the label sources
 OWN, EMOJI, TEACHER = "", "emoji labels", "teacher labels"  # no corpus can have these names

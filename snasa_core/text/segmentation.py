@@ -46,7 +46,9 @@ class Segmenter:
         return Pieces(atoms.data, starts, ends, offsets)
 
 
-def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict[str, float]:
+def learn_morphs(
+    frequencies: Mapping[str, float], most: int, seed: int, epochs: int = 3
+) -> dict[str, float]:
     """Train Morfessor on the `most` frequent words; the seed settles ties."""
     import morfessor
 
@@ -63,7 +65,7 @@ def learn_morphs(frequencies: Mapping[str, float], most: int, seed: int) -> dict
     state = random.getstate()  # Morfessor draws from the global generator.
     random.seed(seed)
     try:
-        model.train_batch(max_epochs=3)
+        model.train_batch(max_epochs=epochs)
     finally:
         random.setstate(state)
     return _costs(model)

@@ -29,7 +29,7 @@ def _split(
     words, offsets = np.empty(len(slots), np.int32), np.zeros(len(starts) + 1, np.int64)
     edges[0] = distinct = count = 0
     for text in range(len(starts)):
-        at, end = np.int64(starts[text]), np.int64(ends[text])
+        at, end = np.int64(starts[text]).item(), np.int64(ends[text]).item()
         while at < end:
             start, key = at, SEED
             while at < end and not _is_space(data[np.uint64(at)]):

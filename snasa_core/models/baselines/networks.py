@@ -19,7 +19,7 @@ from snasa_core.models.neural.devices import (
     move_together,
 )
 from snasa_core.models.neural.network import Network
-from snasa_core.models.neural.optimizers import optimizers_for
+from snasa_core.models.neural.optimizers import Optimizer, optimizers_for
 from snasa_core.models.protocol import Fitted
 from snasa_core.models.state import State
 from snasa_core.settings.model import ModelSettings
@@ -37,7 +37,7 @@ class BaselineNetwork(Network):
         self.arguments = arguments
         self.dropout = torch.nn.Dropout(DROPOUT)
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
+    def optimizers(self) -> list[Optimizer]:
         return optimizers_for(self, self.arguments["rate"], EMBEDDING_RATE)
 
 

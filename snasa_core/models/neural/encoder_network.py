@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from snasa_core.models.neural.backbone import Backbone
 from snasa_core.models.neural.network import DIMENSIONS, SiameseNetwork
+from snasa_core.models.neural.optimizers import ClippedAdamW, Optimizer
 
 DEVIATION = 0.1  # The transformer's vectors are scaled to this standard deviation.
 DROPOUT = 0.5
@@ -51,8 +52,8 @@ class Head(SiameseNetwork):
     def top_weights(self) -> list[nn.Parameter]:
         return [*self.dense.parameters(), *self.head.parameters()]
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.AdamW(self.top_weights(), lr=RATE, fused=True)]
+    def optimizers(self) -> list[Optimizer]:
+        return [ClippedAdamW(self.top_weights(), RATE)]
 
 
 class EncoderNetwork(Head):

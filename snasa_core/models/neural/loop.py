@@ -27,7 +27,6 @@ from snasa_core.settings.model import TrainingSettings
 from snasa_core.stats.calibration import balanced_log_loss
 from snasa_core.stats.metrics import scores
 
-PATIENT_STEPS = 60  # A small corpus has short epochs, so it waits at least this many steps.
 LEAST_GAIN = 0.001  # An epoch that lowers the log loss by less does not prolong training.
 _SECONDS_BETWEEN_LOGS = 10
 log = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ def _train[N: Network](
         runs = [Run(build(), texts, data, mask) for mask in data.held_out]
     else:
         runs = [PairedRun(build(), texts, data, mask, settings.margin) for mask in data.held_out]
-    patience = max(settings.patience, PATIENT_STEPS // runs[0].steps_per_epoch)
+    patience = max(settings.patience, runs[0].network.patient_steps // runs[0].steps_per_epoch)
 
     history: History = []
     best_loss = np.inf
@@ -83,6 +82,7 @@ def _train[N: Network](
             "Training diverged: no epoch gave a finite loss. Try another seed or rate."
         )
     history = [row | {"chosen": row["epoch"] == best_epoch} for row in history]
+    runs[0].prepare_to_serve(best_network)
     held_out = best_network.cpu().fit_thresholds(data.truth, best_held_out)
     return best_network, history, held_out  # type: ignore[return-value]
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from snasa_core.models.inputs import TrainingData
 from snasa_core.models.neural.losses import halfway
+from snasa_core.models.neural.optimizers import Optimizer
 from snasa_core.stats.calibration import fit_shift, shifted
 
 DIMENSIONS = 128  # This is the size of the sentiment space, which the paper calls d.
@@ -36,6 +37,8 @@ class Network(nn.Module):
     """Maps a batch to a vector for each text, from which `head` gives the probabilities."""
 
     most_threads: ClassVar[int | None] = None
+    # A small corpus has short epochs, so training waits at least this many steps for a gain.
+    patient_steps: ClassVar[int] = 60
     head: nn.Linear
     device_marker: Tensor  # It is empty, and moves with the network to tell where that is.
 
@@ -43,8 +46,7 @@ class Network(nn.Module):
         super().__init__()
         self.register_buffer("device_marker", torch.zeros(0), persistent=False)
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        """The gradients of the first optimizer's parameters are clipped."""
+    def optimizers(self) -> list[Optimizer]:
         raise NotImplementedError
 
     def fit_evidence(self, texts: Any, data: TrainingData, rows: np.ndarray) -> Batch:
@@ -115,6 +117,7 @@ class SiameseNetwork(Network):
     The two towers of a siamese network share their weights, so one module serves as both.
     """
 
+    votes: ClassVar[bool] = False  # whether its probabilities come from the references
     references: Tensor  # (reference, DIMENSIONS), of unit length
     reference_classes: Tensor  # (reference,)
     threshold: Tensor  # Two texts match if their cosine is above it.

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from snasa_core.models.features import Encoded
 from snasa_core.models.groups import padded_groups
 from snasa_core.models.neural.network import Arrays, Objective, SiameseNetwork, Tensors
-from snasa_core.models.neural.optimizers import optimizers_for
+from snasa_core.models.neural.optimizers import Optimizer, optimizers_for
 from snasa_core.models.neural.padding import read_groups, real_steps
 from snasa_core.models.neural.replay import PaddedSizes
 from snasa_core.text.ragged import Ragged
@@ -59,7 +59,7 @@ class Recurrent(SiameseNetwork):
         """
         raise NotImplementedError
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
+    def optimizers(self) -> list[Optimizer]:
         return optimizers_for(self, self.rate, self.embedding_rate)
 
     def arrange(self, batch: Encoded, sizes: PaddedSizes | None = None) -> Arrays:

@@ -90,17 +90,18 @@ class Run:
 
     @torch.no_grad()
     def validate(self) -> np.ndarray:
-        """Make the average ready to serve, and return its probabilities for the held-out rows."""
-        rows = np.flatnonzero(self.held_out)
-        if len(rows) == 0:
-            rows = np.flatnonzero(self.data.own)[:STAND_IN_ROWS]
+        """The average's probabilities for the held-out rows."""
+        rows = self._judged_rows()
         vectors = self.average(self.texts.take(rows))
-        self._prepare_to_serve(rows, vectors)
         probabilities = self.average.probabilities(vectors).cpu().numpy()
         return probabilities[self.held_out[rows]]
 
-    def _prepare_to_serve(self, rows: np.ndarray, vectors: Tensor) -> None:
-        """A network with only a softmax head needs nothing more."""
+    def prepare_to_serve(self, network: Any) -> None:
+        """`network` is the average, or a snapshot. With only a softmax head it needs nothing."""
+
+    def _judged_rows(self) -> np.ndarray:
+        rows = np.flatnonzero(self.held_out)
+        return rows if len(rows) else np.flatnonzero(self.data.own)[:STAND_IN_ROWS]
 
     def _rounds(self) -> Iterator[list[Block]]:
         data = self.data
@@ -123,11 +124,9 @@ class Run:
     def _update_weights(self, forward: Forward, targets: Tensors) -> Tensor:
         loss, *other_measures = self._measure(forward, targets)
         loss.backward()
-        for group in self.optimizers[0].param_groups:
-            torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
         for optimizer in self.optimizers:
             optimizer.step()
-            optimizer.zero_grad()
+        self.network.zero_grad()
         return torch.stack([loss.detach(), *other_measures])
 
     def _measure(self, forward: Forward, targets: Tensors) -> list[Tensor]:
@@ -177,20 +176,23 @@ class PairedRun(Run):
 
         def step(inputs: Tensors) -> Tensor:
             network.zero_grad()  # A recording that failed may have left gradients.
-            # AdamW is recorded only with this flag, and warns if it has it at any other time.
-            for group in self.optimizers[0].param_groups:
-                group["capturable"] = torch.cuda.is_current_stream_capturing()
             return self._update_weights(partial(network.adversarial_read, inputs), inputs)
 
         block = _padded(block, self.sizes)
         texts: Any = self.texts.take(block.rows)
         return self.replayer.run(step, network.arrange(texts, self.sizes) | block.targets)
 
-    def _prepare_to_serve(self, rows: np.ndarray, vectors: Tensor) -> None:
+    def validate(self) -> np.ndarray:
+        if self.average.votes:
+            self.prepare_to_serve(self.average)
+        return super().validate()
+
+    @torch.no_grad()
+    def prepare_to_serve(self, network: SiameseNetwork) -> None:
         """Embed the reference sentences, and set the cosine above which two texts match."""
-        network = self.average
         network.set_references([self.texts.take(of_class) for of_class in self.references])
-        network.fit_match_threshold(vectors, self.data.labels[rows])
+        rows = self._judged_rows()
+        network.fit_match_threshold(network(self.texts.take(rows)), self.data.labels[rows])
 
     def _rounds(self) -> Iterator[list[Block]]:
         data = self.data

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from snasa_core.models.features import Encoded, hints_of
-from snasa_core.models.inputs import TrainingData
+from snasa_core.models.inputs import FEW_ROWS, TrainingData
 from snasa_core.models.neural.network import DIMENSIONS, Arrays, Objective, Tensors
 from snasa_core.models.neural.recurrent import Recurrent
 from snasa_core.models.neural.replay import PaddedSizes
@@ -31,7 +31,6 @@ WORD_DROPOUT = 0.2
 DROPOUT = 0.3
 PERTURBATION = 0.06  # A sentence's embeddings are moved by this share of their length.
 HINT_FOLDS = 8
-FEW_ROWS = 1000
 _SPARE_BAGS = 64  # A GPU sums each bag in turn, so padding is shared among at least this many.
 
 
@@ -165,6 +164,7 @@ class NetworkOfFewRows(Network):
     """Few rows are learned in a few dozen steps. Perturbing them doubles the cost, for no gain."""
 
     rate = 1e-2
+    patient_steps = 30
 
     def adversarial_read(self, inputs: Tensors, objective: Objective) -> Tensor:
         return self.read(self.vectors(inputs), inputs)

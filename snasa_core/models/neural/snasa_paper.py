@@ -24,6 +24,7 @@ class Network(Recurrent):
     units = 128
     rate = 2e-3
     passage_words = 64
+    votes = True
 
     def __init__(self, vocabulary: np.ndarray, classes: int) -> None:
         super().__init__(vocabulary, classes)
