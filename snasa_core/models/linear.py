@@ -5,6 +5,7 @@ n-grams are the sum of its words', so they are looked up once per distinct word.
 own, so that it can work on features in that form. Nothing here needs PyTorch.
 """
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ MOST_FEATURES = 500_000  # Each type of feature has this limit to itself.
 TALLY_SCALE = 0.5
 THREADED_ROWS = 20_000  # With fewer rows, starting threads costs about what they save.
 _MOST_NEWTON_STEPS = 20
+_MOST_GRADIENT_STEPS = 12  # within one of Newton's
+_PATH_GROWTH = 1.3  # Along C_GRID, each change of the solution is about this times the last.
 _TOLERANCE = 0.003  # The solver stops when a step lowers the loss by less than this share.
 
 
@@ -181,7 +184,7 @@ def fits_on(data: TrainingData, masks: list[np.ndarray]) -> list[np.ndarray]:
 
 
 class _Solver:
-    """Fits the regression to the masked rows. Each solution starts from the one before.
+    """Fits the regression to the masked rows. Each solve starts where those before it lead.
 
     The coefficients are one flat array. It has a row of classes for each sparse feature, type by
     type, then one for each dense column, and last one for the bias.
@@ -210,9 +213,13 @@ class _Solver:
         self.type_ends = np.cumsum([len(index) for index in vocabulary.values()])
         columns = self.type_ends[-1] + self.dense.shape[1]
         self.coefficients = np.zeros(columns * len(data.classes), np.float32)
+        self.solutions: deque[np.ndarray] = deque(maxlen=2)
 
     def solve(self, c: float) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """Run Newton's method in single precision. Returns a `Linear`'s tables, dense and bias."""
+        if len(self.solutions) == 2:
+            earlier, last = self.solutions
+            self.coefficients = last + _PATH_GROWTH * (last - earlier)
         logits = self._logits(self.coefficients)
         for _ in range(_MOST_NEWTON_STEPS):
             before = self._loss(logits, self.coefficients, c)
@@ -228,6 +235,7 @@ class _Solver:
             logits = logits + change
             if before - after < _TOLERANCE * before:
                 break
+        self.solutions.append(self.coefficients)
 
         # The scaling and the centring are folded into the weights, so that scoring skips them.
         sparse, dense = self._split(self.coefficients)
@@ -258,7 +266,7 @@ class _Solver:
         errors = self.weights * (probabilities - self.targets)
         gradient = self._gradient(errors) + self.coefficients / c
         hessian = LinearOperator((len(gradient), len(gradient)), hessian_times, dtype=np.float32)
-        step, _ = cg(hessian, -gradient, rtol=0.1, maxiter=25)
+        step, _ = cg(hessian, -gradient, rtol=0.1, maxiter=_MOST_GRADIENT_STEPS)
         return step
 
     def _split(self, coefficients: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
