@@ -18,6 +18,7 @@ PARTS = {
     "textbook": ["speed.py", "--threads", "2", "paper", "race"],
     "small-runs": ["small_runs.py"],
     "commands": ["interfaces.py"],
+    "features": ["features.py"],
     "serving": ["serving.py"],
     "scale": ["scale.py"],
     "files": ["year.py"],

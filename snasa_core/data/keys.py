@@ -31,7 +31,8 @@ def text_keys(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     truncated retweet shares it with its original.
     """
     plain = _without_noise(texts)
-    whole = pc.replace_substring_regex(plain, r"[\s\pZ]+", "")
+    # Each match of a pattern is costly, so the plain spaces go first.
+    whole = pc.replace_substring_regex(pc.replace_substring(plain, " ", ""), r"[\s\pZ]+", "")
     words = pc.split_pattern(_words_of(plain), " ")
     opening = pc.binary_join(pc.list_slice(words, 0, OPENING_WORDS), " ")
     has_no_words = pc.equal(opening, "")

@@ -5,6 +5,9 @@ row goes with them if it repeats one of their texts. Many people write "very goo
 of some length counts as repeated.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -15,6 +18,7 @@ from pydantic import BaseModel
 from snasa_core.data.keys import OPENING_WORDS, digest, plain_words, row_keys, text_keys
 from snasa_core.readers.ids import tidy_ids
 from snasa_core.text.marks import with_sorted_marks
+from snasa_core.text.pieces import Pieces
 
 # These count the characters of a text's plain words.
 COPIED_FROM = 20  # The same words are then a copy of it.
@@ -53,7 +57,7 @@ class Marks(BaseModel):
         _, near_key = text_keys(texts)
         has_id = rows["id"].is_valid().to_numpy()
         return cls(
-            posts=set(_row_keys(rows)[has_id].tolist()),
+            posts=set(_row_keys(_flat(rows["id"]), texts)[has_id].tolist()),
             copies={passages[row] for row in np.flatnonzero(words.sizes >= COPIED_FROM)},
             quotes={passages[row] for row in np.flatnonzero(words.sizes >= QUOTED_FROM)},
             openings=set(near_key[words.counts > OPENING_WORDS].tolist()),
@@ -82,7 +86,7 @@ class Marks(BaseModel):
         """A mask of the rows that have the value, retweet its account, or are a known post."""
         found = self._retweets(_flat(rows["text"]))
         if self.posts:
-            found |= np.isin(_row_keys(rows), list(self.posts))
+            found |= self._once(self._are_posts, _flat(rows["id"]), _flat(rows["text"]))
         for column in {column for column, _ in self.cells}:
             wanted = [cell for name, cell in self.cells if name == column]
             positions, values = column_of(rows, column_key(column))
@@ -111,14 +115,7 @@ class Marks(BaseModel):
 
     def repeated_in(self, texts: Strings) -> np.ndarray:
         """A mask of the texts that copy, quote or retweet a forgotten one."""
-        texts = _flat(texts)
-        words = _Words(texts)
-        found = self._retweets(texts) | words.contain(self.quotes)
-        found |= np.array([passage in self.copies for passage in words.whole()], bool)
-        cut_short = np.flatnonzero(pc.match_substring_regex(texts, _CUT_SHORT))
-        _, near_key = text_keys(texts.take(cut_short))
-        found[cut_short[np.isin(near_key, list(self.openings))]] = True
-        return found
+        return self._once(self._repeat, _flat(texts))
 
     def traced_in(self, strings: Strings) -> np.ndarray:
         """A mask of the strings that have a forgotten text anywhere, such as lines of a file."""
@@ -127,6 +124,29 @@ class Marks(BaseModel):
     def is_value(self, strings: Strings) -> np.ndarray:
         """A mask of the strings that are a forgotten value, for where the columns are unknown."""
         return np.isin(_hashes_of_cells(_flat(strings)), [cell for _, cell in self.cells])
+
+    def _once(self, find: Callable[..., np.ndarray], *columns: pa.Array) -> np.ndarray:
+        """An erasure meets the same texts in many tables, and goes through each several times."""
+        key = (find.__name__, *(_digest_of_all(column) for column in columns))
+        if key not in self._masks:
+            self._masks[key] = find(*columns)
+        return self._masks[key].copy()
+
+    @cached_property
+    def _masks(self) -> dict[tuple, np.ndarray]:
+        return {}
+
+    def _are_posts(self, ids: pa.Array, texts: pa.Array) -> np.ndarray:
+        return np.isin(_row_keys(ids, texts), list(self.posts))
+
+    def _repeat(self, texts: pa.Array) -> np.ndarray:
+        words = _Words(texts)
+        found = self._retweets(texts) | words.contain(self.quotes)
+        found |= np.array([passage in self.copies for passage in words.whole()], bool)
+        cut_short = np.flatnonzero(pc.match_substring_regex(texts, _CUT_SHORT))
+        _, near_key = text_keys(texts.take(cut_short))
+        found[cut_short[np.isin(near_key, list(self.openings))]] = True
+        return found
 
     def _retweets(self, texts: pa.Array) -> np.ndarray:
         handles = pc.struct_field(pc.extract_regex(texts, _RETWEETED), "handle")
@@ -176,9 +196,14 @@ def _hashes(strings: pa.Array) -> np.ndarray:
     return digest(distinct.dictionary)[distinct.indices.to_numpy()]
 
 
-def _row_keys(rows: pa.Table) -> np.ndarray:
-    text_key, _ = text_keys(_flat(rows["text"]))
-    return row_keys(_flat(rows["id"]), text_key)
+def _row_keys(ids: pa.Array, texts: pa.Array) -> np.ndarray:
+    text_key, _ = text_keys(texts)
+    return row_keys(ids, text_key)
+
+
+def _digest_of_all(strings: pa.Array) -> tuple[bytes, bytes]:
+    whole = Pieces.whole(strings)
+    return sha256(whole.data.data).digest(), sha256(whole.ends.data).digest()
 
 
 def _flat(strings: Strings) -> pa.Array:

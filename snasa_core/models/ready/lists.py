@@ -66,6 +66,9 @@ class WordLists:
         entries = entries.filter(pc.not_equal(texts, ""))
         return cls(names, list(unread), entries, affixes, cleaner)
 
+    def entries_of(self, code: str) -> pa.Table:
+        return self.entries.filter(pc.equal(self.entries["language"], code))
+
 
 @cache
 def bundled_languages() -> list[str]:

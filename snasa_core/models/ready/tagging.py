@@ -201,7 +201,7 @@ def shared_entries(lists: WordLists) -> list[str]:
 def _spelling(lists: WordLists, own: list[str]) -> Spelling:
     """English short forms are left alone where they are words of the language: `im`, `dont`."""
     native, english = Spelling.of(own), Spelling.of([ENGLISH])
-    taken = set(lists.entries.filter(pc.field("language").isin(own or [""]))["text"].to_pylist())
+    taken = {text for code in own for text in lists.entries_of(code)["text"].to_pylist()}
     words = {written: word for written, word in english.words.items() if written not in taken}
     # Tokens may come from a trained model's cleaner, which leaves them their language's letters.
     letters = LETTERS | _URDU_HEH if "ur" in own else LETTERS
@@ -209,7 +209,7 @@ def _spelling(lists: WordLists, own: list[str]) -> Spelling:
 
 
 def _entries(lists: WordLists, code: str, spelling: Spelling) -> dict[str, Tag]:
-    rows = lists.entries.filter(pc.field("language") == code).combine_chunks()
+    rows = lists.entries_of(code)
     first = Tag.NEGATIVE_SIGN if code == SIGNS else Tag.NEGATIVE
     tags = {name: Tag(first + step) for step, name in enumerate(LISTS[:4])} | {
         "negation": Tag.LATE_NEGATION if code in VERB_LAST else Tag.NEGATION,
@@ -224,14 +224,15 @@ def _entries(lists: WordLists, code: str, spelling: Spelling) -> dict[str, Tag]:
     of_stems = replace(spelling, words={}, endings={})
     stems = words.replace(of_stems.standard(words.table)).join().to_pylist()
     found: dict[str, Tag] = {}
-    for row, text, stem in zip(rows.to_pylist(), standard, stems, strict=True):
-        entry = f"{stem}*" if row["stem"] else text
-        if row["list"] == "negation" and " " in entry and entry != stem and not row["stem"]:
+    columns = zip(rows["list"].to_pylist(), rows["stem"].to_pylist(), standard, stems, strict=True)
+    for name, is_stem, text, stem in columns:
+        entry = f"{stem}*" if is_stem else text
+        if name == "negation" and " " in entry and entry != stem and not is_stem:
             continue  # "don't" has become "do not", and "not" is listed
-        if row["list"] in ("common", "intensifiers"):  # these do not undo a polarity
-            found[entry] = found.get(entry) or tags[row["list"]]
+        if name in ("common", "intensifiers"):  # these do not undo a polarity
+            found[entry] = found.get(entry) or tags[name]
         else:
-            found[entry] = tags[row["list"]]
+            found[entry] = tags[name]
     return found
 
 
