@@ -14,7 +14,7 @@ from harness import parser
 PARTS = {
     "scoring": ["speed.py", "--threads", "1", "scoring"],
     "training": ["speed.py", "--threads", "1", "training"],
-    "encoders": ["speed.py", "--threads", "2", "encoders"],
+    "encoders": ["speed.py", "--threads", "1", "encoders"],
     "textbook": ["speed.py", "--threads", "2", "paper", "race"],
     "small-runs": ["small_runs.py"],
     "commands": ["interfaces.py"],

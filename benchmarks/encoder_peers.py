@@ -1,7 +1,8 @@
 """sentence-transformers' CPU backends, each as a function from texts to the seconds that they take.
 
 Its ONNX backend needs an older transformers than snasa does. So it is installed into a folder of
-its own, and runs in a second process, which is this file.
+its own. Each backend runs in a process of its own, which is this file, since together they would
+not fit in memory.
 """
 
 import json
@@ -10,7 +11,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 PACKAGES = [
@@ -23,13 +23,14 @@ BACKENDS = ["PyTorch", "bfloat16", "ONNX", *(f"ONNX int8 for {one}" for one in Q
 
 
 @contextmanager
-def backends(name, store, threads):
-    """Gives `seconds(backend, texts, batch_size)`. Exported models are kept in `store`."""
+def running(backend, name, store, threads):
+    """Gives `seconds(texts, batch_size)`. Exported models are kept in `store`."""
     packages = store / "peers-onnx"
     if not packages.is_dir():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
         subprocess.check_call([*pip, "--target", packages, *PACKAGES])
-    command = [sys.executable, __file__, name, store / "exported" / Path(name).name, str(threads)]
+    folder = store / "exported" / Path(name).name
+    command = [sys.executable, __file__, backend, name, folder, str(threads)]
     environment = os.environ | {"PYTHONPATH": str(packages), "ORT_DISABLE_TELEMETRY": "1"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=environment, **pipes) as process:
@@ -58,33 +59,31 @@ def load(backend, name, folder, threads):
 
     if not (folder / "onnx/model.onnx").exists():
         onnx(name, export=True).save_pretrained(str(folder))
-    exported = partial(onnx, str(folder), file_name="onnx/model.onnx")
     if backend == "ONNX":
-        return exported()
+        return onnx(str(folder), file_name="onnx/model.onnx")
     instructions = backend.split()[-1]
     file = f"onnx/{QUANTIZATIONS[instructions]}"
     if not (folder / file).exists():
-        export_dynamic_quantized_onnx_model(exported(), instructions, str(folder))
-    return exported(file_name=file)
+        floats = onnx(str(folder), file_name="onnx/model.onnx")
+        export_dynamic_quantized_onnx_model(floats, instructions, str(folder))
+    return onnx(str(folder), file_name=file)
 
 
-def serve(name, folder, threads):
+def serve(backend, name, folder, threads):
     import torch
 
     torch.set_num_threads(threads)
     clock = time.process_time if threads == 1 else time.perf_counter
     # The libraries print to stdout, which must carry only the answers.
     answers, sys.stdout = sys.stdout, sys.stderr
-    models = {}
+    model = load(backend, name, folder, threads)
     for line in sys.stdin:
-        backend, texts, batch_size = json.loads(line)
-        if backend not in models:
-            models[backend] = load(backend, name, folder, threads)
-            models[backend].encode(texts[:8])
+        texts, batch_size = json.loads(line)
+        model.encode(texts[:4])
         start = clock()
-        models[backend].encode(texts, batch_size=batch_size)
+        model.encode(texts, batch_size=batch_size)
         print(clock() - start, file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    serve(sys.argv[1], sys.argv[2], Path(sys.argv[3]), int(sys.argv[4]))

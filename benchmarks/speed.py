@@ -31,6 +31,7 @@ from snasa_core.base.files import export_files
 from snasa_core.models.portable.conversion import made_portable
 from snasa_core.models.storage import model_files
 from snasa_core.settings.kinds import DEFAULT_ENCODER
+from snasa_core.text.prose import as_prose
 
 # Each sort of text is scored by models that were trained on texts like it.
 TRAINED_ON = {
@@ -76,7 +77,8 @@ def loaded(kind, encoder=None, corpus="sentimix_hinglish", labels=None):
     """As users get it: saved, and loaded again."""
     rows = task_of(corpus).within(labels or 1, 0)
     training = {"device": given.device}
-    model = ours(rows, 0, helped=False, kind=kind, encoder={"model": encoder}, training=training)
+    untuned = {"model": encoder, "tuning_minutes": 0}  # Tuning changes nothing of its speed.
+    model = ours(rows, 0, helped=False, kind=kind, encoder=untuned, training=training)
     with tempfile.TemporaryDirectory() as folder:
         export_files(Path(folder), model_files(made_portable(model)).items())
         return snasa_core.load(folder, given.device)
@@ -125,18 +127,30 @@ def training():
 
 
 def encoders():
-    """An encoder's speed owes nothing to its labels, so it gets few."""
+    """An encoder's speed owes nothing to its labels, so it gets few.
+
+    The peer is faster without links and mentions, so they are taken out before its clock starts.
+    """
     for name, size in ((MINILM, 600), (DEFAULT_ENCODER, 200)):
         texts = inputs["tweets"][:size]
-        model = loaded("encoder", name, labels=300)
-        with encoder_peers.backends(name, given.store, given.threads) as peer_seconds:
-            # A few texts are enough to find its fastest backend, and its best size of batch.
-            backend = min(encoder_peers.BACKENDS, key=lambda one: peer_seconds(one, texts[:32], 8))
-            batch_size = min((1, 8, 32), key=partial(peer_seconds, backend, texts))
+        prose = as_prose(pa.array(texts)).to_pylist()
+        model = loaded("encoder", name, labels=100)
+        running = partial(
+            encoder_peers.running, name=name, store=given.store, threads=given.threads
+        )
+        # A few texts are enough to find its fastest backend.
+        trials = {}
+        for backend in encoder_peers.BACKENDS:
+            with running(backend) as peer_seconds:
+                trials[backend] = 24 / peer_seconds(prose[:24], 4)
+        print("Its texts a second:", {one: round(found, 1) for one, found in trials.items()})
+        backend = max(trials, key=trials.get)
+        with running(backend) as peer_seconds:
+            batch_size = min((1, 8, 32), key=partial(peer_seconds, prose))
             own = theirs = 0
             for _ in range(ROUNDS):
                 own = max(own, rate(model.predict, texts))
-                theirs = max(theirs, size / peer_seconds(backend, texts, batch_size))
+                theirs = max(theirs, size / peer_seconds(prose, batch_size))
         peer = f"sentence-transformers, {backend}, batches of {batch_size}"
         show(f"`encoder` scores, {Path(name).name}", own, peer, theirs, "/s")
 
