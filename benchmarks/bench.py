@@ -17,6 +17,7 @@ PARTS = {
     "encoders": ["speed.py", "--threads", "1", "encoders"],
     "textbook": ["speed.py", "--threads", "2", "paper", "race"],
     "small-runs": ["small_runs.py"],
+    "encoder-runs": ["encoder_runs.py"],
     "commands": ["interfaces.py"],
     "features": ["features.py"],
     "serving": ["serving.py"],
