@@ -126,7 +126,10 @@ class Marks(BaseModel):
         return np.isin(_hashes_of_cells(_flat(strings)), [cell for _, cell in self.cells])
 
     def _once(self, find: Callable[..., np.ndarray], *columns: pa.Array) -> np.ndarray:
-        """An erasure meets the same texts in many tables, and goes through each several times."""
+        """An erasure meets the same texts in many tables, and goes through each several times.
+
+        The masks hold only for these marks, so marks are never changed or copied: `|` makes new.
+        """
         key = (find.__name__, *(_digest_of_all(column) for column in columns))
         if key not in self._masks:
             self._masks[key] = find(*columns)

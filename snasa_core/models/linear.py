@@ -184,7 +184,7 @@ def fits_on(data: TrainingData, masks: list[np.ndarray]) -> list[np.ndarray]:
 
 
 class _Solver:
-    """Fits the regression to the masked rows. Each solve starts where those before it lead.
+    """Fits the regression to the masked rows, for values of C that go up C_GRID.
 
     The coefficients are one flat array. It has a row of classes for each sparse feature, type by
     type, then one for each dense column, and last one for the bias.
@@ -217,7 +217,7 @@ class _Solver:
 
     def solve(self, c: float) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """Run Newton's method in single precision. Returns a `Linear`'s tables, dense and bias."""
-        if len(self.solutions) == 2:
+        if len(self.solutions) == 2:  # Their difference tells roughly where the next one lies.
             earlier, last = self.solutions
             self.coefficients = last + _PATH_GROWTH * (last - earlier)
         logits = self._logits(self.coefficients)

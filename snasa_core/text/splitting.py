@@ -15,6 +15,7 @@ def split(texts: pa.Array) -> tuple[pa.Array, Ragged]:
     """The distinct words in the order that they first occur, and each text's as positions there."""
     whole = Pieces.whole(texts)
     most_words = int(np.count_nonzero(whole.data <= ord(" "))) + len(texts)
+    # There must be more slots than words, or the search for an empty one would never end.
     slots = np.zeros(2 ** (5 * most_words // 4).bit_length(), np.int32)
     data, edges, words, offsets = _split(whole.data, whole.starts, whole.ends, slots)
     return strings_from(data, edges), Ragged(words, offsets)
@@ -63,6 +64,6 @@ def _is_word(
 ) -> bool:
     first = edges[word]
     is_same = edges[word + 1] - first == end - start
-    for i in range((end - start) * is_same):
+    for i in range(end - start if is_same else 0):
         is_same &= table[np.uint64(first + i)] == data[np.uint64(start + i)]
     return is_same

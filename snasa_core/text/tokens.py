@@ -63,7 +63,7 @@ def is_emoticon(token: str) -> bool:
 def _scan(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The tokens' bytes, and where each text's start."""
+    """The tokens' bytes, and the position there at which each text starts."""
     room = LONGEST_READING * ((ends - starts).max() if len(starts) else 0) + _AHEAD
     codes, types = np.empty(room, np.int32), np.empty(room, np.uint8)
     # This is more than any text can need. What is not written to takes no memory.

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from snasa_core.base.errors import DamagedError, SnasaError
 from snasa_core.engine.build import damage, out_of_date
 from snasa_core.engine.stage import Step
+from snasa_core.models.storage import SHARED_FOLDER
 from snasa_core.project import Project
 from snasa_core.project.failures import last_failure
 from snasa_core.project.forgotten import RECORD, is_erasing, read_record
@@ -205,10 +206,10 @@ def _sensor(project: Project) -> Sensor:
 
 
 def _disk(project: Project) -> dict[str, int]:
-    sizes = dict.fromkeys(["inbox", "tables", "versions", REMOVED], 0)
+    sizes = dict.fromkeys(["inbox", "tables", "versions", SHARED_FOLDER, REMOVED], 0)
     for path, (size, *_) in project.lake.files("").items():
         folders = path.split("/")[:-1]
-        if folders[:1] in (["inbox"], [REMOVED]):
+        if folders[:1] in (["inbox"], [SHARED_FOLDER], [REMOVED]):
             sizes[folders[0]] += size
         elif folders[2:3] == ["versions"]:
             sizes["versions"] += size

@@ -40,7 +40,7 @@ def choose_device(name: str) -> torch.device:
         return CPU
     if not torch.cuda.is_available():
         if name == "cuda":
-            raise SnasaError('device = "cuda", but PyTorch sees no CUDA card. Set device = "auto".')
+            raise SnasaError('The device is "cuda", but PyTorch sees no CUDA card. Choose "auto".')
         return CPU
     if name == "spare" and not _claim_card():
         return CPU

@@ -59,6 +59,7 @@ class Tuning:
         plans = [list(self._batches(epochs, mask, rng)) for mask in data.held_out]
         steps_left = sum(map(len, plans))
         deadline = time.monotonic() + 60 * minutes
+        log.info("Tuning the encoder, for at most %g minutes", minutes)
         held_out = []
         with Countdown("Tuning the encoder", total=steps_left) as countdown:
             for position, (mask, plan) in enumerate(zip(data.held_out, plans, strict=True)):
@@ -67,11 +68,15 @@ class Tuning:
                 network = start(position)
                 weights = data.balanced_weights(learnable & ~mask)
                 weights[data.helper] = HELPER_WEIGHT
-                self._tune(network, plan, weights, Schedule(len(plan), seconds), countdown)
+                schedule = Schedule(len(plan), seconds)
+                self._tune(network, plan, weights, schedule, countdown)
                 vectors = self._vectors(network, np.flatnonzero(mask))
                 held_out.append(network.probabilities(vectors).detach().cpu().numpy())
                 if position == 0:
                     served = network
+                    if schedule.steps < len(plan):
+                        message = "`tuning_minutes` left time for %d of the model's %d steps."
+                        log.info(message, schedule.steps, len(plan))
         self._prepare_to_match(served, rng.permutation(np.flatnonzero(learnable)))
         return served.cpu(), np.concatenate(held_out)
 
@@ -120,8 +125,6 @@ class Tuning:
             optimizer.zero_grad()
             countdown.advance(len(plan) * schedule.share_done - shown)
             shown = len(plan) * schedule.share_done
-        if schedule.steps < len(plan):
-            log.info("`tuning_minutes` left time for %d of %d steps.", schedule.steps, len(plan))
 
     @torch.no_grad()
     def _vectors(self, network: EncoderNetwork, rows: np.ndarray) -> Tensor:

@@ -8,6 +8,7 @@ from snasa_core.base.errors import SnasaError
 from snasa_core.models.neural import encoder
 from snasa_core.project import shared_weights
 from snasa_core.project.registry import Registry
+from snasa_core.workflows.status import status_of
 from snasa_core.workflows.tidying import tidy
 
 pytestmark = pytest.mark.slow
@@ -47,6 +48,12 @@ def test_a_further_version_stores_only_what_was_tuned(_two_versions):
     with np.load(served_folder(_two_versions) / "arrays.npz") as arrays:
         matrices = [name for name in arrays if "backbone/" in name and arrays[name].ndim > 1]
     assert matrices and all("encoder.layer.1." in name for name in matrices)
+
+
+def test_status_counts_the_shared_weights_apart(_two_versions):
+    files = _two_versions.project.lake.files("pretrained")
+    size = sum(size for size, *_ in files.values())
+    assert status_of(_two_versions.project).disk["pretrained"] == size > 0
 
 
 def test_an_export_stands_alone_and_a_copied_version_says_that_it_does_not(two_versions, tmp_path):
