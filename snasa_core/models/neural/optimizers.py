@@ -35,7 +35,12 @@ class ClippedAdamW:
         self.weights = [weight for weight in weights if weight.requires_grad]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
-        self.steps = [weight.new_zeros(()) for weight in self.weights]
+        # The fused kernel counts the steps on the device, so a CUDA graph can record it.
+        device = self.weights[0].device
+        self.is_fused = device.type in ("cpu", "cuda")
+        self.steps = [
+            torch.zeros((), device=device if self.is_fused else "cpu") for _ in self.weights
+        ]
 
     @torch.no_grad()
     def step(self) -> None:
@@ -48,8 +53,7 @@ class ClippedAdamW:
             exp_avg_sqs=[self.squares[i] for i in gradients],
             max_exp_avg_sqs=[],
             state_steps=[self.steps[i] for i in gradients],
-            # The fused kernel counts the steps on the device, so a CUDA graph can record it.
-            fused=self.weights[0].device.type in ("cpu", "cuda"),
+            fused=self.is_fused,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
