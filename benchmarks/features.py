@@ -2,7 +2,7 @@
 
 python benchmarks/features.py [--from DIR]
 
-The posts are Tamil-English comments, which nothing was tuned on, with made-up times and authors.
+The posts are Tamil-English comments, with made-up times and authors.
 """
 
 import time
